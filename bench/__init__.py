@@ -1,0 +1,1 @@
+"""plait's benchmark against other runtimes. `python -m bench --help` lists its options."""

@@ -1,0 +1,79 @@
+"""The benchmark's networks: their names, their files and their seeded inputs."""
+
+import os
+from argparse import ArgumentTypeError
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+
+VOCABULARY_SIZE = 30522
+DEFAULT_TOKENS = 128
+
+
+@dataclass(frozen=True)
+class Network:
+    """An image classifier, or a text encoder when `image_size` is None."""
+
+    name: str
+    image_size: int | None
+
+    @property
+    def reads_text(self) -> bool:
+        return self.image_size is None
+
+    def path(self, folder: Path) -> Path:
+        return folder / f"{self.name}.onnx"
+
+    def inputs(self, batch: int = 1, tokens: int = DEFAULT_TOKENS, seed: int = 0) -> Arrays:
+        random = np.random.default_rng(seed)
+        if self.image_size is not None:
+            shape = (batch, 3, self.image_size, self.image_size)
+            return {"input": random.standard_normal(shape, dtype=np.float32)}
+        return {
+            "input_ids": random.integers(VOCABULARY_SIZE, size=(batch, tokens), dtype=np.int64),
+            "attention_mask": np.ones((batch, tokens), dtype=np.int64),
+            "token_type_ids": np.zeros((batch, tokens), dtype=np.int64),
+        }
+
+
+NETWORKS = {
+    network.name: network
+    for network in (
+        Network("resnet18", 224),
+        Network("resnet34", 224),
+        Network("resnet50", 224),
+        Network("vgg16", 224),
+        Network("vgg19", 224),
+        Network("densenet121", 224),
+        Network("inception_v3", 299),
+        Network("mobilenet_v2", 224),
+        Network("squeezenet1_0", 224),
+        Network("squeezenet1_1", 224),
+        Network("efficientnet_b0", 224),
+        Network("vit_b_16", 224),
+        Network("minilm", None),
+        Network("bert_base", None),
+    )
+}
+
+# Small enough to time in seconds, and each stresses a different kernel.
+QUICK_NETWORKS = ("resnet18", "resnet50", "mobilenet_v2", "squeezenet1_1", "minilm")
+
+
+def find_network(name: str) -> Network:
+    """Looks a network up by name; the error suits argparse's `type=`."""
+    if name not in NETWORKS:
+        raise ArgumentTypeError(f"unknown network {name!r}; expected one of {', '.join(NETWORKS)}")
+    return NETWORKS[name]
+
+
+def default_folder() -> Path:
+    """Where the exports lie: 2.5 GB that every checkout can share, so in the user's cache."""
+    if folder := os.environ.get("PLAIT_BENCH_MODELS"):
+        return Path(folder)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "plait-bench"
