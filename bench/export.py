@@ -13,7 +13,7 @@ import torch
 import torchvision
 from torch import nn
 
-from bench.networks import NETWORKS, VOCABULARY_SIZE, Network, default_folder, find_network
+from bench.networks import NETWORKS, VOCABULARY_SIZE, Network, add_folder_option, find_network
 
 OPSET = 17
 
@@ -114,7 +114,7 @@ def export(network: Network, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Export the benchmark's networks to ONNX.")
     parser.add_argument("networks", nargs="*", type=find_network, help="default: all")
-    parser.add_argument("--models", type=Path, default=default_folder(), help="output folder")
+    add_folder_option(parser)
     parser.add_argument("--force", action="store_true", help="replace files that exist")
     arguments = parser.parse_args()
 

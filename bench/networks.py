@@ -1,7 +1,11 @@
 """The benchmark's networks: their names, their files and their seeded inputs."""
 
 import os
-from argparse import ArgumentTypeError
+import shlex
+import subprocess
+import sys
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +17,7 @@ Arrays = dict[str, NDArray[Any]]
 
 VOCABULARY_SIZE = 30522
 DEFAULT_TOKENS = 128
+MOST_TOKENS = 512  # The size of BERT's table of positions.
 
 
 @dataclass(frozen=True)
@@ -29,15 +34,16 @@ class Network:
     def path(self, folder: Path) -> Path:
         return folder / f"{self.name}.onnx"
 
-    def inputs(self, batch: int = 1, tokens: int = DEFAULT_TOKENS, seed: int = 0) -> Arrays:
+    def inputs(self, batch: int = 1, tokens: int | None = None, seed: int = 0) -> Arrays:
         random = np.random.default_rng(seed)
         if self.image_size is not None:
             shape = (batch, 3, self.image_size, self.image_size)
             return {"input": random.standard_normal(shape, dtype=np.float32)}
+        size = (batch, tokens or DEFAULT_TOKENS)
         return {
-            "input_ids": random.integers(VOCABULARY_SIZE, size=(batch, tokens), dtype=np.int64),
-            "attention_mask": np.ones((batch, tokens), dtype=np.int64),
-            "token_type_ids": np.zeros((batch, tokens), dtype=np.int64),
+            "input_ids": random.integers(VOCABULARY_SIZE, size=size, dtype=np.int64),
+            "attention_mask": np.ones(size, dtype=np.int64),
+            "token_type_ids": np.zeros(size, dtype=np.int64),
         }
 
 
@@ -72,8 +78,22 @@ def find_network(name: str) -> Network:
     return NETWORKS[name]
 
 
-def default_folder() -> Path:
-    """Where the exports lie: 2.5 GB that every checkout can share, so in the user's cache."""
-    if folder := os.environ.get("PLAIT_BENCH_MODELS"):
-        return Path(folder)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "plait-bench"
+def add_folder_option(parser: ArgumentParser) -> None:
+    # The exports take 2.3 GB that every checkout can share, so they lie in the user's cache.
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    parser.add_argument(
+        "--models",
+        type=Path,
+        default=Path(os.environ.get("PLAIT_BENCH_MODELS") or cache / "plait-bench"),
+        metavar="FOLDER",
+        help="where the exports lie; default: $PLAIT_BENCH_MODELS, or ~/.cache/plait-bench",
+    )
+
+
+def ensure_exported(networks: Iterable[Network], folder: Path) -> None:
+    """Exports what is missing through make, which installs torch only now that it is needed."""
+    missing = [network.name for network in networks if not network.path(folder).exists()]
+    if missing:
+        arguments = shlex.join([*missing, "--models", str(folder.resolve())])
+        command = ["make", "--no-print-directory", "bench-models", f"ARGS={arguments}"]
+        subprocess.run(command, cwd=Path(__file__).parents[1], stdout=sys.stderr, check=True)

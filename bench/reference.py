@@ -1,0 +1,63 @@
+"""What a network should give, and how much arithmetic that takes by the textbook algorithms."""
+
+import json
+import math
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from bench.networks import Arrays
+
+TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Reference:
+    output: NDArray[Any]
+    flop: int  # Two per multiply-add in Conv, Gemm and MatMul; the rest is negligible.
+
+    def check(self, output: NDArray[Any]) -> float:
+        """Returns the largest difference over the largest expected value; raises if too large."""
+        if output.shape != self.output.shape:
+            raise RuntimeError(f"output of shape {output.shape}, expected {self.output.shape}")
+        error = float(np.abs(output - self.output).max() / np.abs(self.output).max())
+        if not error <= TOLERANCE:  # Written so that NaN fails.
+            raise RuntimeError(f"relative error {error:.1e}, expected at most {TOLERANCE:.0e}")
+        return error
+
+
+def run_reference(path: Path, inputs: Arrays) -> Reference:
+    """Runs the graph as written in onnxruntime, whose profile lists every node's real shapes."""
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.disable_prepacking", "1")  # It hides weights' shapes.
+    options.enable_profiling = True
+    with tempfile.TemporaryDirectory() as folder:
+        options.profile_file_prefix = f"{folder}/profile"
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        output = session.run(None, inputs)[0]
+        events = json.loads(Path(session.end_profiling()).read_text())
+    nodes = [event["args"] for event in events if event["name"].endswith("_kernel_time")]
+    return Reference(output, 2 * sum(map(_multiply_adds, nodes)))
+
+
+def _multiply_adds(node: dict[str, Any]) -> int:
+    if node["op_name"] not in ("Conv", "Gemm", "MatMul"):
+        return 0
+    left, right = _shapes(node["input_type_shape"])[:2]
+    (output,) = _shapes(node["output_type_shape"])
+    if node["op_name"] == "Conv":
+        return math.prod(output) * math.prod(right[1:])
+    if node["op_name"] == "Gemm":
+        return output[0] * math.prod(right)  # Whichever operand is transposed.
+    return math.prod(output) * left[-1]
+
+
+def _shapes(tensors: list[dict[str, list[int]]]) -> list[list[int]]:
+    return [shape for tensor in tensors for shape in tensor.values()]

@@ -1,0 +1,92 @@
+"""Each runtime behind one interface: load a file for a thread count, then run it in float32.
+
+A runtime is imported only by the process that measures it, and has its package's name.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.networks import Arrays
+
+# Maps a network's inputs to its first output, in an array that the caller owns.
+Run = Callable[[Arrays], NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Job:
+    """What one runtime is asked to run."""
+
+    runtime: str
+    path: Path
+    threads: int
+    inputs: Arrays
+
+
+def load_plait(job: Job) -> Run:
+    import plait
+
+    model = plait.load(job.path, threads=job.threads)
+    name = model.outputs[0].name
+    return lambda inputs: np.asarray(model.run(inputs)[name])
+
+
+def load_onnxruntime(job: Job) -> Run:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = job.threads
+    session = onnxruntime.InferenceSession(job.path, options, providers=["CPUExecutionProvider"])
+    return lambda inputs: np.asarray(session.run(None, inputs)[0])
+
+
+def load_openvino(job: Job) -> Run:
+    import openvino
+
+    core = openvino.Core()
+    model = core.read_model(job.path)
+    # OpenVINO is fastest on fixed shapes, and a peer is measured at its best.
+    model.reshape({name: list(array.shape) for name, array in job.inputs.items()})
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": "f32",  # The default is bfloat16 where the CPU has it.
+        "INFERENCE_NUM_THREADS": job.threads,
+    }
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    return lambda inputs: np.asarray(request.infer(inputs, share_inputs=True)[0])
+
+
+def load_ncnn(job: Job) -> Run:
+    import ncnn
+
+    net = ncnn.Net()
+    net.opt.num_threads = job.threads
+    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
+    net.opt.use_bf16_storage = False
+    if net.load_param(str(job.path)) or net.load_model(str(job.path.with_suffix(".bin"))):
+        raise RuntimeError(f"ncnn cannot load {job.path.name}")
+
+    def run(inputs: Arrays) -> NDArray[Any]:
+        image = inputs["input"][0]  # The converted network has no batch axis.
+        with net.create_extractor() as extractor:
+            extractor.input("in0", ncnn.Mat(image))
+            status, output = extractor.extract("out0")
+        if status:
+            raise RuntimeError(f"ncnn failed with status {status}")
+        return np.array(output)[np.newaxis]
+
+    return run
+
+
+LOADERS = {
+    "plait": load_plait,
+    "onnxruntime": load_onnxruntime,
+    "openvino": load_openvino,
+    "ncnn": load_ncnn,
+}
+PEERS = tuple(name for name in LOADERS if name != "plait")

@@ -1,0 +1,103 @@
+"""Runs one runtime in a fresh process of its own.
+
+That keeps one runtime's thread pinning, floating-point mode and allocator from another's timings,
+and makes the first result and the peak memory those of a program that has just started.
+"""
+
+import importlib
+import multiprocessing
+import os
+import statistics
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from bench.runtimes import LOADERS, Job
+
+WARM_UP_SECONDS = 0.05
+FEWEST_TIMED_RUNS = 3
+
+
+@dataclass(frozen=True)
+class FirstResult:
+    output: NDArray[Any]
+    seconds: float  # From the call that loads the model; importing the runtime is not counted.
+
+
+class Worker:
+    """The parent's handle. A crash in the child raises BrokenProcessPool, a RuntimeError."""
+
+    def __init__(self) -> None:
+        self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+    def start(self, job: Job) -> FirstResult:
+        return self._process.submit(_start, job).result()
+
+    def take_turn(self, seconds: float) -> float:
+        """Returns the median seconds of a run, once the child's threads have gone to sleep."""
+        return self._process.submit(_take_turn, seconds).result()
+
+    def peak_bytes(self) -> int:
+        return self._process.submit(_peak_bytes).result()
+
+    def close(self) -> None:
+        self._process.shutdown()
+
+
+# The rest runs in the child.
+
+_run_once: Callable[[], NDArray[Any]]
+
+
+def _start(job: Job) -> FirstResult:
+    global _run_once
+    # The same cores for every runtime: on a shared host, one core can be far slower than another.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: job.threads])
+    importlib.import_module(job.runtime)
+    start = time.perf_counter()
+    _run_once = partial(LOADERS[job.runtime](job), job.inputs)
+    first = FirstResult(_run_once(), time.perf_counter() - start)
+    _settle()
+    return first
+
+
+def _take_turn(seconds: float) -> float:
+    # The others' turns have emptied the caches and put this runtime's threads to sleep.
+    _time_runs(WARM_UP_SECONDS, fewest=1)
+    times = _time_runs(seconds, FEWEST_TIMED_RUNS)
+    _settle()
+    return statistics.median(times)
+
+
+def _time_runs(seconds: float, fewest: int) -> list[float]:
+    times: list[float] = []
+    end = time.perf_counter() + seconds
+    while len(times) < fewest or time.perf_counter() < end:
+        start = time.perf_counter()
+        _run_once()
+        times.append(time.perf_counter() - start)
+    return times
+
+
+def _settle() -> None:
+    """Waits for the threads that spin after a run, which would take a core from the next turn."""
+    interval = 0.02  # Several scheduler ticks, at which other threads' CPU time is updated.
+    deadline = time.perf_counter() + 2.0
+    while time.perf_counter() < deadline:
+        before = time.process_time()
+        time.sleep(interval)
+        if time.process_time() - before < interval / 10:
+            return
+    raise RuntimeError("its threads are still busy two seconds after a run")
+
+
+def _peak_bytes() -> int:
+    # getrusage would not do: its maximum is inherited from the parent, even across exec.
+    status = Path("/proc/self/status").read_text()
+    return 1024 * int(status.split("VmHWM:")[1].split()[0])
