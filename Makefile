@@ -1,0 +1,138 @@
+# Each target installs what it needs on Debian 12: apt packages, through sudo unless root, and Python
+# packages in a local environment. `make help` lists the targets. ARGS passes options to a target's
+# main program, as in: make bench ARGS="--quick resnet18"
+
+PYTHON ?= /usr/bin/python3
+VENV ?= .venv
+# torch takes several gigabytes, so it has an environment of its own that only exports need.
+EXPORT_VENV ?= .venv-export
+WERROR ?= OFF
+
+BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config libhwy-dev libprotozero-dev libdlpack-dev \
+	libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libstb-dev libzip-dev python3-dev
+LINT_PACKAGES := git clang-format clang-tidy
+ARM_PACKAGES := g++-aarch64-linux-gnu qemu-user
+
+APT := scripts/install_packages.sh
+BIN := $(abspath $(VENV))/bin
+WITH_PLAIT := PYTHONPATH=build/python $(BIN)/python
+WITH_TORCH := $(EXPORT_VENV)/bin/python
+CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp' '*.c' '*.h'))
+
+# The stamp files that say that requirements/NAME.txt is installed, for each NAME.
+installed = $(patsubst %,$(VENV)/installed-%,$(1))
+TORCH := $(EXPORT_VENV)/installed-export
+
+.DEFAULT_GOAL := build
+# apt and pip must not run twice at once; Ninja builds in parallel anyway.
+.NOTPARALLEL:
+.PHONY: $(shell sed -n 's/^\([a-z][a-z-]*\):.*/\1/p' Makefile)
+
+help:  ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
+
+# Building and running
+
+configure: build-packages $(call installed,build)
+	cmake --preset release -DPLAIT_WERROR=$(WERROR) -DPython_EXECUTABLE=$(BIN)/python
+
+build: configure  ## Build build/plait, the libraries, the tests and the Python package
+	cmake --build --preset release
+
+program: configure
+	cmake --build --preset release --target plait_cli
+
+demo: program  ## Classify a handwritten seven with the small model in examples/digits
+	build/plait run examples/digits/digits.onnx --input examples/digits/sample.png \
+		--labels examples/digits/labels.txt --top 3
+
+example-resnet: program $(TORCH)  ## Classify a photograph with a pretrained ResNet-18, beside PyTorch
+	$(WITH_TORCH) examples/resnet/classify.py $(ARGS)
+
+# Tests
+
+test: build $(call installed,test)  ## Run the C++ and Python tests
+	ctest --preset release
+	$(WITH_PLAIT) -m pytest $(ARGS)
+
+define test_preset
+cmake --preset $(1) -DPLAIT_WERROR=$(WERROR)
+cmake --build --preset $(1)
+ctest --preset $(1) $(ARGS)
+endef
+
+test-asan: build-packages  ## Run the C++ tests under AddressSanitizer and UBSan
+	$(call test_preset,asan)
+
+test-tsan: build-packages  ## Run the C++ tests under ThreadSanitizer
+	$(call test_preset,tsan)
+
+test-arm: build-packages  ## Cross-build for arm64 and run the C++ tests under qemu-user
+	@$(APT) $(ARM_PACKAGES)
+	$(call test_preset,arm64)
+
+# Linters
+
+lint: lint-format lint-python lint-layers lint-tidy  ## Run every lint-* target
+
+lint-format: lint-tools  ## Check the formatting of C++ and Python
+	@clang-format --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff format --check
+
+lint-python: lint-tools $(call installed,test)  ## Run ruff and mypy
+	$(BIN)/ruff check
+	$(BIN)/mypy
+
+lint-layers: $(BIN)/python  ## Check that each folder includes only the layers beneath it
+	$(BIN)/python scripts/check_layers.py
+
+lint-tidy: lint-tools configure  ## Run clang-tidy on every source file, or on those in ARGS
+	$(BIN)/python scripts/tidy.py $(ARGS)
+
+format: lint-tools  ## Format C++ and Python in place
+	@clang-format -i $(CXX_FILES)
+	$(BIN)/ruff check --quiet --select I --fix
+	$(BIN)/ruff format
+
+# Benchmarks. Each exports the networks that it lacks, through bench-models.
+
+bench: build $(call installed,test bench bench-peers)  ## Time plait against its peers (try ARGS=--help)
+	$(WITH_PLAIT) -m bench $(ARGS)
+
+bench-length: program $(call installed,test)  ## Time what a new sequence length adds to BERT-base
+	$(BIN)/python -m bench.new_length $(ARGS)
+
+bench-models: $(TORCH)  ## Export the benchmark's networks
+	$(WITH_TORCH) -m bench.export $(ARGS)
+
+# Committed files that a script writes
+
+demo-model: $(TORCH)  ## Train the demo's model again
+	$(WITH_TORCH) examples/digits/train.py
+
+exports: $(TORCH)  ## Export the tiny models in tests/exports again
+	$(WITH_TORCH) tests/exports/make_exports.py
+
+clean:  ## Remove the build folders
+	rm -rf build build-asan build-tsan build-arm64
+
+# Installing
+
+build-packages:
+	@$(APT) $(BUILD_PACKAGES)
+
+lint-tools: $(call installed,lint)
+	@$(APT) $(LINT_PACKAGES)
+
+$(BIN)/python $(EXPORT_VENV)/bin/python: %/bin/python:
+	@$(APT) python3-venv
+	$(PYTHON) -m venv $*
+
+$(VENV)/installed-bench-peers: PIP_OPTIONS := --no-deps
+$(VENV)/installed-%: requirements/%.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet $(PIP_OPTIONS) --requirement $<
+	@touch $@
+
+$(TORCH): requirements/export.txt | $(EXPORT_VENV)/bin/python
+	$(WITH_TORCH) -m pip install --requirement $<
+	@touch $@

@@ -1,0 +1,54 @@
+"""Runs clang-tidy in parallel on the given files, or on every source file, each one once.
+
+Usage: python scripts/tidy.py [FILE...], after `cmake --preset release`.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+DATABASE = "compile_commands.json"
+
+
+def every_source() -> list[Path]:
+    command = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "*.cpp", "*.c"]
+    names = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
+    return [ROOT / name for name in names if (ROOT / name).exists()]
+
+
+def write_database(folder: Path) -> None:
+    """Keeps one command per file: clang-tidy would check a kernel again for each SIMD target."""
+    commands = json.loads((ROOT / "build" / DATABASE).read_text())
+    by_file = {command["file"]: command for command in commands}
+    (folder / DATABASE).write_text(json.dumps(list(by_file.values())))
+
+
+def passes(database: str, source: Path) -> bool:
+    # The flags are g++'s, and so is the last word on warnings.
+    command = ["clang-tidy", "--quiet", "-p", database, "--extra-arg=-w", str(source)]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        print(result.stdout + result.stderr, end="", flush=True)
+    return result.returncode == 0
+
+
+def main() -> int:
+    if not (ROOT / "build" / DATABASE).exists():
+        sys.exit(f"build/{DATABASE} is missing; run `make configure` first")
+    sources = [Path(name) for name in sys.argv[1:]] or every_source()
+    cores = len(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(cores) as pool:
+        write_database(Path(database))
+        passed = sum(pool.map(partial(passes, database), sources))
+    print(f"clang-tidy: {passed} of {len(sources)} files pass")
+    return 0 if passed == len(sources) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
