@@ -1,0 +1,90 @@
+"""The benchmark's arithmetic and its checks. Nothing here depends on how fast anything runs."""
+
+import numpy as np
+import onnx
+import onnx.parser
+import pytest
+
+from bench.measure import Effort, measure
+from bench.reference import Reference, run_reference
+from bench.results import (
+    Measurement,
+    Result,
+    geometric_mean,
+    plait_problems,
+    ratio,
+    run_milliseconds,
+)
+from bench.runtimes import Job
+
+INPUTS = {"input": np.linspace(-1, 1, 2 * 4 * 5 * 5, dtype=np.float32).reshape(2, 4, 5, 5)}
+ONE_SHORT_TURN = Effort(rounds=1, turn_seconds=0, fresh_processes=1)
+
+
+@pytest.fixture
+def network(tmp_path):
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        network (float[2, 4, 5, 5] input) => (float[2, 8] output) {
+            features = Conv<group = 2>(input, filters)
+            flat = Flatten(features)
+            hidden = Gemm<transB = 1>(flat, first)
+            output = MatMul(hidden, second)
+        }""")
+    random = np.random.default_rng(0)
+    for name, shape in {"filters": (6, 2, 3, 3), "first": (7, 54), "second": (7, 8)}.items():
+        weights = random.standard_normal(shape, dtype=np.float32)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(weights, name))
+    onnx.save(model, tmp_path / "network.onnx")
+    return tmp_path / "network.onnx"
+
+
+def result_of(threads=1, digest="same", **turns):
+    measurements = {name: Measurement(0, digest, [1], seconds) for name, seconds in turns.items()}
+    return Result("network", 1, None, threads, 0, measurements)
+
+
+def test_counts_two_operations_for_each_multiply_add(network):
+    convolution = (2 * 6 * 3 * 3) * (2 * 3 * 3)
+    assert run_reference(network, INPUTS).flop == 2 * (convolution + 2 * 54 * 7 + 2 * 7 * 8)
+
+
+def test_error_is_relative_to_the_largest_expected_value():
+    assert Reference(np.array([-100.0, 0.0]), 0).check(np.array([-100.0, 0.005])) == pytest.approx(
+        5e-5
+    )
+
+
+@pytest.mark.parametrize("output", [[-100, 0.02], [-100, np.nan], [[-100, 0]]])
+def test_check_refuses_a_wrong_value_or_shape(output):
+    with pytest.raises(RuntimeError, match="expected"):
+        Reference(np.array([-100.0, 0.0]), 0).check(np.array(output))
+
+
+def test_only_a_runtime_with_the_right_output_is_timed(network):
+    wrong_inputs = {"input": 2 * INPUTS["input"]}
+    jobs = [Job("plait", network, 1, INPUTS), Job("onnxruntime", network, 1, wrong_inputs)]
+    result = result_of()
+    measure(result, jobs, run_reference(network, INPUTS), ONE_SHORT_TURN)
+    assert result.failures == {"onnxruntime": "relative error 1.0e+00, expected at most 1e-04"}
+    assert list(result.measurements) == ["plait"]
+    assert len(result.measurements["plait"].turn_seconds) == 1
+
+
+def test_ratio_is_of_medians_against_the_best_peer_that_ran():
+    result = result_of(plait=[1, 2, 90], onnxruntime=[8], openvino=[4])
+    assert ratio(result, ["onnxruntime", "openvino", "ncnn"], run_milliseconds) == 0.5
+    assert ratio(result, ["ncnn"], run_milliseconds) is None
+
+
+def test_geometric_mean_leaves_out_what_was_not_measured():
+    assert geometric_mean([0.5, None, 8]) == pytest.approx(2)
+    assert geometric_mean([None]) is None
+
+
+def test_bits_that_depend_on_the_thread_count_are_a_problem():
+    one = result_of(threads=1, plait=[1])
+    assert plait_problems([one, result_of(threads=2, plait=[1])]) == []
+    assert plait_problems([one, result_of(threads=2, digest="other", plait=[1])]) == [
+        "network, batch 1: the output changes with the thread count"
+    ]
