@@ -1,0 +1,96 @@
+// Dense, row-major arrays in host memory: what a model takes and returns.
+#pragma once
+
+#include <plait/export.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <type_traits>
+
+namespace plait {
+
+/// An element type, by ONNX's number for it.
+enum class DataType : int32_t {
+  undefined = 0,
+  float32 = 1,
+  uint8 = 2,
+  int8 = 3,
+  uint16 = 4,
+  int16 = 5,
+  int32 = 6,
+  int64 = 7,
+  boolean = 9,
+  float16 = 10,
+  float64 = 11,
+  uint32 = 12,
+  uint64 = 13,
+  bfloat16 = 16,
+};
+
+/// numpy's name for the type, such as "float32". ONNX types that plait cannot hold have names too.
+PLAIT_API std::string_view name_of(DataType type);
+
+/// Bytes per element; 0 for a type that plait cannot hold.
+PLAIT_API size_t size_of(DataType type);
+
+/// The element type that stands for the C++ type T.
+template <class T>
+inline constexpr DataType data_type_of = DataType::undefined;
+// clang-format off
+template <> inline constexpr DataType data_type_of<float> = DataType::float32;
+template <> inline constexpr DataType data_type_of<double> = DataType::float64;
+template <> inline constexpr DataType data_type_of<bool> = DataType::boolean;
+template <> inline constexpr DataType data_type_of<int8_t> = DataType::int8;
+template <> inline constexpr DataType data_type_of<int16_t> = DataType::int16;
+template <> inline constexpr DataType data_type_of<int32_t> = DataType::int32;
+template <> inline constexpr DataType data_type_of<int64_t> = DataType::int64;
+template <> inline constexpr DataType data_type_of<uint8_t> = DataType::uint8;
+template <> inline constexpr DataType data_type_of<uint16_t> = DataType::uint16;
+template <> inline constexpr DataType data_type_of<uint32_t> = DataType::uint32;
+template <> inline constexpr DataType data_type_of<uint64_t> = DataType::uint64;
+// clang-format on
+
+/// A reference-counted handle: copies share their elements, and `clone` does not.
+class PLAIT_API Tensor {
+ public:
+  /// A handle to nothing. It tests false, has type `undefined` and no elements.
+  Tensor() = default;
+
+  /// Allocates a tensor whose elements are not initialised.
+  Tensor(DataType type, std::span<const int64_t> shape);
+  Tensor(DataType type, std::initializer_list<int64_t> shape)
+      : Tensor(type, std::span<const int64_t>(shape.begin(), shape.size())) {}
+
+  /// Wraps memory without a copy. `owner`, if given, is released with the last handle; otherwise the memory
+  /// must outlive the handles. plait never writes to an input.
+  static Tensor borrow(DataType type, std::span<const int64_t> shape, const void* data,
+                       std::shared_ptr<const void> owner = {});
+
+  explicit operator bool() const { return storage_ != nullptr; }
+  DataType type() const;
+  std::span<const int64_t> shape() const;
+  size_t size() const;  ///< in elements
+  size_t bytes() const;
+  void* data() const;
+  bool is_borrowed() const;
+  Tensor clone() const;
+
+  /// The elements. Throws InputError unless T is the tensor's element type.
+  template <class T>
+  std::span<T> values() const {
+    require_type(data_type_of<std::remove_const_t<T>>);
+    return {static_cast<T*>(data()), size()};
+  }
+
+ private:
+  struct Storage;
+  void require_type(DataType wanted) const;
+
+  std::shared_ptr<const Storage> storage_;
+};
+
+}  // namespace plait

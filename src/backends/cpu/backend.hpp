@@ -1,0 +1,22 @@
+// The CPU backend: tuned kernels for float32, on the widest vectors that the processor has.
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "device/backend.hpp"
+
+namespace plait::cpu {
+
+/// The SIMD targets that this build has and this processor can run, best first: "avx512", "avx2", "neon",
+/// "portable".
+std::vector<std::string_view> simd_targets();
+
+/// The first of them, or the one that PLAIT_SIMD names now. Throws DeviceError if that is not among them.
+std::string_view simd_target();
+
+/// A backend for `simd_target()`. The kernels that it compiles may outlive it.
+std::unique_ptr<Backend> make_backend();
+
+}  // namespace plait::cpu

@@ -1,0 +1,19 @@
+// Attention as one operator. Rewrites make it; no file names it.
+#pragma once
+
+#include "graph/op.hpp"
+
+namespace plait {
+
+/// MatMul(Softmax(MatMul(q, k) * scale + mask, last axis), v), in float32, with the broadcasting of those
+/// operators. Inputs: q [..., S, D], k [..., D, T], v [..., T, E], each of rank 2 or more, and an optional
+/// mask.
+struct DotProductAttention final : Op {
+  PLAIT_OP_RULES;
+
+  float scale = 1;
+  /// Probabilities that are NaN, as in a row masked with -infinity throughout, count as 0.
+  bool nan_to_zero = false;
+};
+
+}  // namespace plait

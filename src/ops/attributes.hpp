@@ -1,0 +1,43 @@
+// A node's attributes as the file gives them, before an operator parses them into its own struct.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <plait/tensor.hpp>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace plait {
+
+using Attribute = std::variant<int64_t, float, std::string, Tensor, std::vector<int64_t>, std::vector<float>,
+                               std::vector<std::string>>;
+
+class Attributes {
+ public:
+  void set(std::string name, Attribute value);
+  bool has(std::string_view name) const;
+  bool empty() const { return items_.empty(); }
+  /// The name of an attribute that nothing has taken, of which there must be one.
+  const std::string& first_name() const { return items_.front().first; }
+
+  /// Removes the attribute and returns it, so that what is left at the end is what the operator does not
+  /// know. T is one of Attribute's alternatives. Throws Invalid if the attribute has another type.
+  template <class T>
+  std::optional<T> take(std::string_view name);
+
+  template <class T>
+  T take_or(std::string_view name, T fallback) {
+    return take<T>(name).value_or(std::move(fallback));
+  }
+
+  /// Throws Invalid if it is missing.
+  template <class T>
+  T take_required(std::string_view name);
+
+ private:
+  std::vector<std::pair<std::string, Attribute>> items_;
+};
+
+}  // namespace plait

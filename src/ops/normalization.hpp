@@ -1,0 +1,31 @@
+// Normalisation layers, in inference mode, and softmax.
+#pragma once
+
+#include "graph/op.hpp"
+
+namespace plait {
+
+/// Inputs: x, scale, bias, mean, variance.
+struct BatchNorm final : Op {
+  PLAIT_OP_RULES;
+
+  float epsilon = 1e-5F;
+};
+
+/// Inputs: x, scale, optional bias. Optional further outputs: mean, inverse standard deviation.
+struct LayerNorm final : Op {
+  PLAIT_OP_RULES;
+
+  int64_t axis = -1;  ///< the first of the axes that are normalised together
+  float epsilon = 1e-5F;
+};
+
+/// Along one axis.
+struct Softmax final : Op {
+  PLAIT_OP_RULES;
+
+  int64_t axis = -1;
+  bool logarithm = false;  ///< LogSoftmax
+};
+
+}  // namespace plait

@@ -1,0 +1,30 @@
+// The sliding window that convolution and pooling share: its attributes, and where it falls on an input.
+#pragma once
+
+#include "graph/fact.hpp"
+#include "ops/attributes.hpp"
+
+namespace plait {
+
+/// One spatial axis of a window, for a concrete input.
+struct WindowAxis {
+  int64_t input = 1, output = 1;
+  int64_t kernel = 1, stride = 1, dilation = 1;
+  int64_t pad_begin = 0, pad_end = 0;  ///< as declared or as `auto_pad` gives; without ceil mode's overhang
+};
+
+/// Lists have one item per spatial axis, or are empty for ONNX's default.
+struct Window {
+  enum class AutoPad { none, valid, same_upper, same_lower };
+
+  Shape kernel, strides, dilations, pads_begin, pads_end;
+  AutoPad auto_pad = AutoPad::none;
+  bool ceil_mode = false;
+
+  static Window parse(Attributes& attributes);
+
+  /// Throws Invalid if the window does not fit.
+  WindowAxis resolve(size_t spatial_axis, int64_t input_size, int64_t kernel_size) const;
+};
+
+}  // namespace plait

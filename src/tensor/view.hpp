@@ -1,0 +1,35 @@
+// A dense tensor that owns nothing: what a reference kernel reads and writes.
+#pragma once
+
+#include <plait/tensor.hpp>
+
+#include "tensor/data_type.hpp"
+#include "tensor/shape.hpp"
+
+namespace plait {
+
+struct TensorView {
+  DataType type = DataType::undefined;  ///< `undefined` for an omitted input or output
+  Shape shape;
+  void* data = nullptr;
+
+  explicit operator bool() const { return type != DataType::undefined; }
+  size_t rank() const { return shape.size(); }
+  int64_t size() const { return element_count(shape); }
+  size_t bytes() const { return static_cast<size_t>(size()) * size_of(type); }
+  template <class T>
+  T* as() const {
+    return static_cast<T*>(data);
+  }
+};
+
+inline TensorView view_of(const Tensor& tensor) { return {tensor.type(), tensor.shape(), tensor.data()}; }
+
+/// The tensor itself if its elements are aligned for their type, or else a copy. Weights that are borrowed
+/// from a model's file mostly are not.
+Tensor aligned(const Tensor& tensor);
+
+/// The tensor itself if it owns its elements, or else a copy.
+inline Tensor owned(const Tensor& tensor) { return tensor.is_borrowed() ? tensor.clone() : tensor; }
+
+}  // namespace plait
