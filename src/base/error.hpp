@@ -36,11 +36,11 @@ enum class Blame { model, input };
 [[noreturn]] void rethrow_with_context(std::string_view context, Blame blame);
 
 /// Formats any T that has `std::string to_string(const T&)`: derive its fmt::formatter from this.
-struct FormatByToString : fmt::formatter<fmt::string_view> {
+struct FormatByToString {
+  constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
   template <class T>
   auto format(const T& value, fmt::format_context& context) const {
-    const std::string text = to_string(value);
-    return fmt::formatter<fmt::string_view>::format(text, context);
+    return fmt::format_to(context.out(), "{}", to_string(value));
   }
 };
 

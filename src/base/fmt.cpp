@@ -2,6 +2,8 @@
 // needs no libfmt at run time.
 #include <fmt/format-inl.h>
 
-template void fmt::detail::vformat_to<char>(fmt::detail::buffer<char>&, fmt::string_view,
-                                            fmt::basic_format_args<fmt::format_context>,
-                                            fmt::detail::locale_ref);
+namespace fmt::detail {
+template void vformat_to<char>(buffer<char>&, string_view, basic_format_args<format_context>, locale_ref);
+template thousands_sep_result<char> thousands_sep_impl<char>(locale_ref);
+template char decimal_point_impl<char>(locale_ref);
+}  // namespace fmt::detail
