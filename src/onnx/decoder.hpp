@@ -1,0 +1,30 @@
+// Turns encoded tensors and attributes into values.
+#pragma once
+
+#include "onnx/external_data.hpp"
+#include "onnx/proto.hpp"
+#include "ops/attributes.hpp"
+
+namespace plait::onnx {
+
+/// Its calls throw Invalid, ModelError, UnsupportedError or LimitError; the caller adds whose value it was.
+class Decoder {
+ public:
+  /// `file` holds the model, or is null if that is in the caller's memory.
+  Decoder(const MappedFile* file, std::optional<std::filesystem::path> data_dir)
+      : file_(file), external_(std::move(data_dir)) {}
+
+  /// Large tensors that are stored as plain bytes are borrowed; all others are copied.
+  Tensor tensor(std::string_view message);
+  /// The dense form of a SparseTensorProto.
+  Tensor sparse_tensor(std::string_view message);
+  Attributes attributes(const NodeProto& node);
+
+ private:
+  Attribute attribute(std::string_view message);
+
+  const MappedFile* file_;
+  ExternalData external_;
+};
+
+}  // namespace plait::onnx

@@ -1,0 +1,38 @@
+// Tensor data that lies in files beside the model.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "onnx/mapped_file.hpp"
+
+namespace plait::onnx {
+
+/// Where a tensor says that its data is; the numbers are decimal text.
+struct ExternalLocation {
+  std::string_view path;
+  std::optional<std::string_view> offset, length;
+};
+
+/// Bytes, and the file that they lie in; that is null for the caller's own memory.
+struct Extent {
+  std::string_view bytes;
+  const MappedFile* file = nullptr;
+};
+
+class ExternalData {
+ public:
+  explicit ExternalData(std::optional<std::filesystem::path> folder) : folder_(std::move(folder)) {}
+
+  /// The stated path must stay inside the folder, but links are followed wherever they lead: model caches
+  /// are built of them. Throws Invalid, naming the file, unless it has `size` bytes at that place.
+  Extent find(const ExternalLocation& location, size_t size);
+
+ private:
+  const MappedFile& open(const std::filesystem::path& path);
+
+  std::optional<std::filesystem::path> folder_;
+  std::map<std::string, std::shared_ptr<const MappedFile>> files_;
+};
+
+}  // namespace plait::onnx

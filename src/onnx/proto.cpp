@@ -1,0 +1,305 @@
+// The numbers in each switch are the field numbers of onnx.proto.
+#include "onnx/proto.hpp"
+
+#include <limits>
+
+#include "onnx/file_kind.hpp"
+#include "onnx/wire.hpp"
+
+namespace plait::onnx {
+namespace {
+
+// Protobuf stops at 2 GiB, but some writers go on; protozero reads lengths of 32 bits.
+constexpr size_t max_message_bytes = std::numeric_limits<uint32_t>::max();
+
+std::string_view canonical_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
+
+/// The string or message with this field number; empty if there is none.
+std::string_view find_field(std::string_view message, uint32_t number) {
+  std::string_view found;
+  for (Fields field(message); field.next();) {
+    if (field.number() == number) {
+      found = field.bytes();
+    } else {
+      field.skip();
+    }
+  }
+  return found;
+}
+
+void add_opset(Opsets& opsets, std::string_view message) {
+  std::string_view domain;
+  int64_t version = 0;
+  for (Fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1:
+        domain = canonical_domain(field.bytes());
+        break;
+      case 2:
+        version = field.integer();
+        break;
+      default:
+        field.skip();
+    }
+  }
+  // Of repeated imports, the specification binds nodes to the highest.
+  opsets[domain] = std::max(opsets[domain], version);
+}
+
+AttributeProto parse_attribute(std::string_view message) {
+  return {.name = find_field(message, 1), .reference = find_field(message, 21), .message = message};
+}
+
+void add_node(std::vector<NodeProto>& nodes, std::string_view message) {
+  NodeProto& node = nodes.emplace_back();
+  for (Fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1:
+        node.inputs.push_back(field.bytes());
+        break;
+      case 2:
+        node.outputs.push_back(field.bytes());
+        break;
+      case 3:
+        node.name = field.bytes();
+        break;
+      case 4:
+        node.op_type = field.bytes();
+        break;
+      case 5:
+        node.attributes.push_back(parse_attribute(field.bytes()));
+        break;
+      case 7:
+        node.domain = canonical_domain(field.bytes());
+        break;
+      case 8:
+        node.overload = field.bytes();
+        break;
+      default:
+        field.skip();
+    }
+  }
+  if (node.name.empty()) node.name = fmt::format("{}_{}", node.op_type, nodes.size() - 1);
+}
+
+Declaration::Size parse_size(std::string_view message) {
+  Declaration::Size size;
+  for (Fields field(message); field.next();) {
+    if (field.number() == 1) {
+      // Exporters write -1 for a size that may vary.
+      if (const int64_t value = field.integer(); value >= 0) size = value;
+    } else if (field.number() == 2) {
+      if (const std::string_view name = field.bytes(); !name.empty()) size = std::string(name);
+    } else {
+      field.skip();
+    }
+  }
+  return size;
+}
+
+void parse_tensor_type(std::string_view message, Declaration& declaration) {
+  for (Fields field(message); field.next();) {
+    if (field.number() == 1) {
+      declaration.type = static_cast<DataType>(field.integer());
+    } else if (field.number() == 2) {
+      auto& shape = declaration.shape.emplace();
+      for (Fields axis(field.bytes()); axis.next();) {
+        if (axis.number() == 1) {
+          shape.push_back(parse_size(axis.bytes()));
+        } else {
+          axis.skip();
+        }
+      }
+    } else {
+      field.skip();
+    }
+  }
+}
+
+ValueInfoProto parse_value_info(std::string_view message) {
+  ValueInfoProto info;
+  info.declaration.name = find_field(message, 1);
+  for (Fields field(find_field(message, 2)); field.next();) {
+    switch (field.number()) {
+      case 1:
+        parse_tensor_type(field.bytes(), info.declaration);
+        continue;
+      case 4:
+        info.container = "a sequence";
+        break;
+      case 5:
+        info.container = "a map";
+        break;
+      case 8:
+        info.container = "a sparse tensor";
+        break;
+      case 9:
+        info.container = "an optional";
+        break;
+      default:
+        break;
+    }
+    field.skip();
+  }
+  return info;
+}
+
+InitializerProto parse_initializer(std::string_view message, bool sparse) {
+  return {find_field(sparse ? find_field(message, 1) : message, 8), message, sparse};
+}
+
+GraphProto parse_graph(std::string_view message) {
+  GraphProto graph;
+  for (Fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1:
+        add_node(graph.nodes, field.bytes());
+        break;
+      case 2:
+        graph.name = field.bytes();
+        break;
+      case 5:
+        graph.initializers.push_back(parse_initializer(field.bytes(), false));
+        break;
+      case 10:
+        graph.description = field.bytes();
+        break;
+      case 11:
+        graph.inputs.push_back(parse_value_info(field.bytes()));
+        break;
+      case 12:
+        graph.outputs.push_back(parse_value_info(field.bytes()));
+        break;
+      case 15:
+        graph.initializers.push_back(parse_initializer(field.bytes(), true));
+        break;
+      default:
+        field.skip();
+    }
+  }
+  return graph;
+}
+
+FunctionProto parse_function(std::string_view message) {
+  FunctionProto function;
+  for (Fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1:
+        function.name = field.bytes();
+        break;
+      case 4:
+        function.inputs.push_back(field.bytes());
+        break;
+      case 5:
+        function.outputs.push_back(field.bytes());
+        break;
+      case 7:
+        add_node(function.nodes, field.bytes());
+        break;
+      case 9:
+        add_opset(function.opsets, field.bytes());
+        break;
+      case 10:
+        function.domain = canonical_domain(field.bytes());
+        break;
+      case 11:
+        function.defaults.push_back(parse_attribute(field.bytes()));
+        break;
+      case 13:
+        function.overload = field.bytes();
+        break;
+      default:
+        field.skip();
+    }
+  }
+  return function;
+}
+
+ModelProto parse_fields(std::string_view bytes) {
+  ModelProto model;
+  for (Fields field(bytes); field.next();) {
+    switch (field.number()) {
+      case 1:
+        model.ir_version = field.integer();
+        break;
+      case 2:
+        model.producer = field.bytes();
+        break;
+      case 3:
+        model.producer_version = field.bytes();
+        break;
+      case 4:
+        model.domain = field.bytes();
+        break;
+      case 5:
+        model.model_version = field.integer();
+        break;
+      case 6:
+        model.description = field.bytes();
+        break;
+      case 7:
+        model.graph = parse_graph(field.bytes());
+        model.has_graph = true;
+        break;
+      case 8:
+        add_opset(model.opsets, field.bytes());
+        break;
+      case 14:
+        model.metadata.push_back(parse_entry(field.bytes()));
+        break;
+      case 25:
+        model.functions.push_back(parse_function(field.bytes()));
+        break;
+      default:
+        field.skip();
+    }
+  }
+  return model;
+}
+
+void bind_opsets(std::vector<NodeProto>& nodes, const Opsets& opsets) {
+  for (NodeProto& node : nodes) {
+    if (const auto found = opsets.find(node.domain); found != opsets.end()) node.opset = found->second;
+  }
+}
+
+}  // namespace
+
+std::pair<std::string_view, std::string_view> parse_entry(std::string_view message) {
+  return {find_field(message, 1), find_field(message, 2)};
+}
+
+ModelProto parse_model(std::string_view bytes) {
+  refuse_other_formats(bytes);
+  require<LimitError>(bytes.size() <= max_message_bytes,
+                      "it has {} bytes; the limit is {}, so save the weights as external data", bytes.size(),
+                      max_message_bytes);
+  // Writers put fields in the order of their numbers, so a model starts with the tag of its IR version.
+  const bool starts_as_model = bytes.front() == '\x08';
+  const std::string_view verdict =
+      starts_as_model ? "it is damaged, or not an ONNX model" : "it is not an ONNX model";
+  ModelProto model;
+  try {
+    model = parse_fields(bytes);
+  } catch (const protozero::end_of_buffer_exception&) {
+    require(!starts_as_model, "it is truncated: its {} bytes end in the middle of a field", bytes.size());
+    fail("{}: it is not valid protobuf", verdict);
+  } catch (const protozero::exception& error) {
+    fail("{}: it is not valid protobuf ({})", verdict, error.what());
+  } catch (const Invalid& error) {
+    fail("{}: {}", verdict, error.what());
+  }
+  require(model.has_graph, "it has no graph: it is truncated, or not an ONNX model");
+
+  // Imports came with IR version 3.
+  if (model.opsets.empty() && model.ir_version < 3) model.opsets[""] = 1;
+  require(!model.opsets.empty(), "it imports no opset: it is truncated, or was written wrongly");
+  bind_opsets(model.graph.nodes, model.opsets);
+  for (FunctionProto& function : model.functions) {
+    bind_opsets(function.nodes, model.opsets);
+    bind_opsets(function.nodes, function.opsets);
+  }
+  return model;
+}
+
+}  // namespace plait::onnx
