@@ -9,6 +9,8 @@
 #include <variant>
 #include <vector>
 
+#include "tensor/shape.hpp"
+
 namespace plait {
 
 using Attribute = std::variant<int64_t, float, std::string, Tensor, std::vector<int64_t>, std::vector<float>,
@@ -36,7 +38,21 @@ class Attributes {
   template <class T>
   T take_required(std::string_view name);
 
+  /// An integer that is 0 or 1.
+  bool take_flag(std::string_view name, bool fallback = false);
+
+  /// A list with at most one integer per axis; empty if it is missing.
+  Axes take_axes(std::string_view name);
+
+  /// A string out of `choices`, as the enumerator with the same position. The first is the default.
+  template <class Enum>
+  Enum take_choice(std::string_view name, std::initializer_list<std::string_view> choices) {
+    return static_cast<Enum>(take_position(name, choices));
+  }
+
  private:
+  size_t take_position(std::string_view name, std::initializer_list<std::string_view> choices);
+
   std::vector<std::pair<std::string, Attribute>> items_;
 };
 

@@ -10,6 +10,9 @@ struct MatMul final : Op {
   PLAIT_OP_RULES;
 };
 
+/// The shape of numpy.matmul's result. Throws Invalid if the operands do not fit each other.
+Dims matmul_shape(const Dims& a, const Dims& b);
+
 /// alpha * A * B + beta * C, where C is optional.
 struct Gemm final : Op {
   PLAIT_OP_RULES;

@@ -33,6 +33,7 @@ struct Split final : Op {
   InputUse input_use(size_t index) const override;
 
   int64_t axis = 0;
+  int64_t declared_outputs = 0;  ///< the attribute `num_outputs`, or 0
 };
 
 /// Inputs: x, shape.

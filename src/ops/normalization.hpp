@@ -18,6 +18,23 @@ struct LayerNorm final : Op {
 
   int64_t axis = -1;  ///< the first of the axes that are normalised together
   float epsilon = 1e-5F;
+  DataType statistics_type = DataType::float32;  ///< of the further outputs
+};
+
+/// Inputs: x, scale.
+struct RmsNorm final : Op {
+  PLAIT_OP_RULES;
+
+  int64_t axis = -1;  ///< the first of the axes that are normalised together
+  float epsilon = 1e-5F;
+};
+
+/// Inputs: x [N, C, ...], scale [C], bias [C].
+struct GroupNorm final : Op {
+  PLAIT_OP_RULES;
+
+  int64_t groups = 0;  ///< 0 gives each channel its own: InstanceNormalization
+  float epsilon = 1e-5F;
 };
 
 /// Along one axis.

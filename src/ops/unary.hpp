@@ -58,6 +58,7 @@ struct Unary final : Op {
 
   Kind kind;
   /// The function's attributes, in the order of ONNX's formula. `silu` is x * sigmoid(alpha * x).
+  /// `selu` has alpha and gamma, `shrink` lambd and bias, `is_inf` detect_negative and detect_positive.
   float alpha, beta;
 };
 

@@ -25,6 +25,17 @@ struct Window {
 
   /// Throws Invalid if the window does not fit.
   WindowAxis resolve(size_t spatial_axis, int64_t input_size, int64_t kernel_size) const;
+
+  /// The declared kernel, stride, dilation and padding of one axis; its `input` and `output` are not set.
+  WindowAxis declared(size_t spatial_axis, int64_t kernel_size) const;
+  /// The same as `resolve(...).output`, for sizes that may be symbolic.
+  Dim output_size(size_t spatial_axis, Dim input_size, Dim kernel_size) const;
+  /// Throws Invalid unless each list is empty or has this many items.
+  void require_axes(size_t count) const;
+  bool pads_to_same() const { return auto_pad == AutoPad::same_upper || auto_pad == AutoPad::same_lower; }
+
+  /// A list of sizes, each from `least` up to what int32 holds, so that the product of two cannot overflow.
+  static Shape take_sizes(Attributes& attributes, std::string_view name, int64_t least);
 };
 
 }  // namespace plait

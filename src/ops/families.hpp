@@ -1,0 +1,35 @@
+// Each family's part of the registry. The tables are constants, so nothing runs at start-up or on first use.
+#pragma once
+
+#include "ops/registry.hpp"
+
+namespace plait {
+
+using OpTable = std::span<const OpEntry>;
+
+extern const OpTable binary_ops, cast_ops, conv_ops, gather_ops, generate_ops, matmul_ops, movement_ops,
+    normalization_ops, pad_ops, pool_ops, reduce_ops, reshape_ops, slice_ops, softmax_ops, unary_ops;
+
+/// One function makes every operator, so that each parser does not expand shared_ptr's templates again.
+OpPtr share(const Op* op);
+
+template <class T>
+OpPtr make_op(T op) {
+  return share(new T(std::move(op)));
+}
+
+/// The parser of an operator that has no attributes.
+template <class T, auto... arguments>
+OpPtr plain(Attributes& /*attributes*/) {
+  return make_op(T(arguments...));
+}
+
+/// The parser of an operator whose only attribute is `axis`, with the default that its struct gives.
+template <class T>
+OpPtr with_axis(Attributes& attributes) {
+  T op;
+  op.axis = attributes.take_or("axis", op.axis);
+  return make_op(op);
+}
+
+}  // namespace plait

@@ -1,0 +1,39 @@
+#include "ops/registry.hpp"
+
+#include <algorithm>
+
+#include "ops/families.hpp"
+
+namespace plait {
+namespace {
+
+constexpr const OpTable* families[] = {
+    &binary_ops, &cast_ops,     &conv_ops,          &gather_ops,  &generate_ops,
+    &matmul_ops, &movement_ops, &normalization_ops, &pad_ops,     &pool_ops,
+    &reduce_ops, &reshape_ops,  &slice_ops,         &softmax_ops, &unary_ops,
+};
+
+}  // namespace
+
+OpPtr share(const Op* op) { return OpPtr(op); }
+
+const OpEntry* find_op(std::string_view name) {
+  for (const OpTable* family : families) {
+    for (const OpEntry& entry : *family) {
+      if (entry.name == name) return &entry;
+    }
+  }
+  return nullptr;
+}
+
+std::vector<const OpEntry*> all_ops() {
+  std::vector<const OpEntry*> entries;
+  for (const OpTable* family : families) {
+    for (const OpEntry& entry : *family) entries.push_back(&entry);
+  }
+  std::sort(entries.begin(), entries.end(),
+            [](const OpEntry* a, const OpEntry* b) { return a->name < b->name; });
+  return entries;
+}
+
+}  // namespace plait

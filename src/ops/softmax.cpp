@@ -1,0 +1,50 @@
+#include "ops/arithmetic.hpp"
+#include "ops/families.hpp"
+#include "ops/normalization.hpp"
+#include "ops/rules.hpp"
+#include "ops/walk.hpp"
+
+namespace plait {
+namespace {
+
+template <bool logarithm>
+OpPtr parse_softmax(Attributes& attributes) {
+  Softmax op;
+  op.axis = attributes.take_or("axis", op.axis);
+  op.logarithm = logarithm;
+  return make_op(op);
+}
+
+constexpr OpEntry entries[] = {{"Softmax", parse_softmax<false>}, {"LogSoftmax", parse_softmax<true>}};
+
+}  // namespace
+
+constinit const OpTable softmax_ops = entries;
+
+std::string_view Softmax::name() const { return logarithm ? "LogSoftmax" : "Softmax"; }
+
+void Softmax::infer_types(const Inference& node) const {
+  node.output().type = common_type(node, 0, types::floats);
+}
+
+void Softmax::infer_shapes(const Inference& node) const {
+  resolve_axis(axis, node.input(0).rank());
+  node.output().set_shape(node.input(0).shape);
+}
+
+void Softmax::compute(const Arguments& node) const {
+  const TensorView& x = node.input(0);
+  const AroundAxis around(x.shape, axis);
+  for (int64_t number = 0; number < around.line_count(); ++number) {
+    const Line line = around.line(number);
+    double peak = -HUGE_VAL, total = 0;
+    for_each_value<double>(x, line, [&](double value) { peak = larger(peak, value); });
+    for_each_value<double>(x, line, [&](double value) { total += std::exp(value - peak); });
+    const double log_total = std::log(total);
+    map_values<double>(x, node.output(), line, [&](double value) {
+      return logarithm ? value - peak - log_total : std::exp(value - peak) / total;
+    });
+  }
+}
+
+}  // namespace plait
