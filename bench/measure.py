@@ -65,6 +65,6 @@ def _recording_failure(result: Result, runtime: str) -> Iterator[None]:
     """One runtime's failure is reported in its place, and the others are still measured."""
     try:
         yield
-    except Exception as error:  # Each runtime has exception types of its own.
+    except RuntimeError as error:
         result.measurements.pop(runtime, None)
-        result.failures[runtime] = " ".join(str(error).split()) or type(error).__name__
+        result.failures[runtime] = str(error)

@@ -10,11 +10,11 @@ import os
 import statistics
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
@@ -22,6 +22,8 @@ from bench.runtimes import LOADERS, Job
 
 WARM_UP_SECONDS = 0.05
 FEWEST_TIMED_RUNS = 3
+
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -31,28 +33,57 @@ class FirstResult:
 
 
 class Worker:
-    """The parent's handle. A crash in the child raises BrokenProcessPool, a RuntimeError."""
+    """The parent's handle. A failure or a crash in the child raises a RuntimeError.
+
+    It uses a bare pipe, since Python 3.11's ProcessPoolExecutor can hang when its child dies.
+    """
 
     def __init__(self) -> None:
-        self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        context = multiprocessing.get_context("spawn")
+        self._pipe, childs_end = context.Pipe()
+        self._process = context.Process(target=_serve, args=(childs_end,))
+        self._process.start()
+        childs_end.close()
 
     def start(self, job: Job) -> FirstResult:
-        return self._process.submit(_start, job).result()
+        return self._call(partial(_start, job))
 
     def take_turn(self, seconds: float) -> float:
         """Returns the median seconds of a run, once the child's threads have gone to sleep."""
-        return self._process.submit(_take_turn, seconds).result()
+        return self._call(partial(_take_turn, seconds))
 
     def peak_bytes(self) -> int:
-        return self._process.submit(_peak_bytes).result()
+        return self._call(_peak_bytes)
 
     def close(self) -> None:
-        self._process.shutdown()
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
+
+    def _call(self, function: Callable[[], Answer]) -> Answer:
+        try:
+            self._pipe.send(function)
+            answer: Answer | RuntimeError = self._pipe.recv()
+        except (EOFError, ConnectionError):
+            self._process.join()
+            raise RuntimeError(f"its process ended with status {self._process.exitcode}") from None
+        if isinstance(answer, RuntimeError):
+            raise answer
+        return answer
 
 
 # The rest runs in the child.
 
 _run_once: Callable[[], NDArray[Any]]
+
+
+def _serve(pipe: Connection) -> None:
+    while True:
+        function = pipe.recv()
+        try:
+            pipe.send(function())
+        except Exception as error:  # Each runtime has types of its own, and not all can be pickled.
+            pipe.send(RuntimeError(" ".join(str(error).split()) or type(error).__name__))
 
 
 def _start(job: Job) -> FirstResult:

@@ -1,5 +1,8 @@
 """The benchmark's arithmetic and its checks. Nothing here depends on how fast anything runs."""
 
+import multiprocessing
+from contextlib import closing
+
 import numpy as np
 import onnx
 import onnx.parser
@@ -16,6 +19,7 @@ from bench.results import (
     run_milliseconds,
 )
 from bench.runtimes import Job
+from bench.worker import Worker
 
 INPUTS = {"input": np.linspace(-1, 1, 2 * 4 * 5 * 5, dtype=np.float32).reshape(2, 4, 5, 5)}
 ONE_SHORT_TURN = Effort(rounds=1, turn_seconds=0, fresh_processes=1)
@@ -69,6 +73,15 @@ def test_only_a_runtime_with_the_right_output_is_timed(network):
     assert result.failures == {"onnxruntime": "relative error 1.0e+00, expected at most 1e-04"}
     assert list(result.measurements) == ["plait"]
     assert len(result.measurements["plait"].turn_seconds) == 1
+
+
+def test_a_dead_worker_is_an_error_even_when_the_job_overfills_its_pipe(network):
+    others = set(multiprocessing.active_children())
+    with closing(Worker()) as worker:
+        (process,) = set(multiprocessing.active_children()) - others
+        process.kill()
+        with pytest.raises(RuntimeError, match="ended with status -9"):
+            worker.start(Job("onnxruntime", network, 1, {"input": np.zeros(1_000_000)}))
 
 
 def test_ratio_is_of_medians_against_the_best_peer_that_ran():
