@@ -47,9 +47,7 @@ def format_report(machine: Machine, results: Sequence[Result]) -> str:
     return "\n\n".join(parts)
 
 
-def _comparison(
-    title: str, results: Sequence[Result], peers: Sequence[str], metric: Metric
-) -> Columns:
+def _comparison(title: str, results: Sequence[Result], peers: Sequence[str], metric: Metric) -> Columns:
     columns = {title: [result.label for result in results] + ["geometric mean"]}
     for runtime in ("plait", *peers):
         measurements = [result.measurements.get(runtime) for result in results]
@@ -72,9 +70,7 @@ def _plait_columns(results: Sequence[Result]) -> Columns:
     for result in results:
         ours = result.measurements.get("plait")
         columns["GFLOP"].append(f"{result.flop / 1e9:.1f}")
-        columns["GFLOP/s"].append(
-            f"{result.flop / 1e6 / run_milliseconds(ours):.0f}" if ours else "-"
-        )
+        columns["GFLOP/s"].append(f"{result.flop / 1e6 / run_milliseconds(ours):.0f}" if ours else "-")
         columns["error"].append(f"{ours.error:.0e}" if ours else "-")
     return columns
 

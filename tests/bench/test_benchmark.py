@@ -54,9 +54,7 @@ def test_counts_two_operations_for_each_multiply_add(network):
 
 
 def test_error_is_relative_to_the_largest_expected_value():
-    assert Reference(np.array([-100.0, 0.0]), 0).check(np.array([-100.0, 0.005])) == pytest.approx(
-        5e-5
-    )
+    assert Reference(np.array([-100.0, 0.0]), 0).check(np.array([-100.0, 0.005])) == pytest.approx(5e-5)
 
 
 @pytest.mark.parametrize("output", [[-100, 0.02], [-100, np.nan], [[-100, 0]]])
