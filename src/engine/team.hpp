@@ -1,12 +1,17 @@
 // The threads of one run: its caller, and whichever workers of the process's one compute pool are free.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 
 #include "base/function_ref.hpp"
+#include "engine/float_mode.hpp"
 #include "engine/stop.hpp"
 
 namespace plait {
+
+struct Table;
+class Pool;
 
 /// The most threads that a run can use, its caller included.
 unsigned pool_size();
@@ -14,7 +19,7 @@ unsigned pool_size();
 void set_pool_size(unsigned threads);
 
 /// Lives on the caller's stack for one run. While it does, denormals are flushed to zero on that thread, as
-/// they are on the workers. Neither it nor its loops allocate.
+/// they are on the workers. Once the pool has started, neither it nor its loops allocate.
 class Team {
  public:
   /// `threads` is clamped to the pool's size; 0 means all of it.
@@ -35,8 +40,17 @@ class Team {
   void check_stop();
 
  private:
+  void share(int64_t first, uint32_t count, FunctionRef<void(int64_t, unsigned)> body);
+  void check_clock();
+
+  Pool& pool_;
   unsigned size_;
   StopCondition stop_;
+  unsigned generation_;     ///< of the process that made the team
+  const Pool* outer_pool_;  ///< that of a team already live on this thread
+  Table* table_ = nullptr;  ///< taken when a loop first has use for workers
+  std::chrono::steady_clock::time_point next_poll_;
+  ScopedFloatMode float_mode_{kernel_float_mode};
 };
 
 }  // namespace plait

@@ -1,0 +1,24 @@
+// The one registry of per-thread data, which plait::threads() and plait::memory() read. A thread enters on
+// first use. When it ends, its counter goes into the retired total and its name is forgotten.
+#pragma once
+
+#include <cstdint>
+#include <plait/process.hpp>
+
+namespace plait {
+
+/// Enters the calling thread, under the name that the system has for it then.
+void register_thread();
+/// The calling thread's entry.
+ThreadInfo this_thread_info();
+
+/// Counts host memory: positive when allocated and negative when freed, on any thread.
+void count_memory(int64_t bytes);
+
+// For the fork handlers only.
+void lock_thread_registry();
+void unlock_thread_registry();
+/// With the registry locked, in a child, where only the calling thread is left.
+void retire_other_threads();
+
+}  // namespace plait

@@ -1,0 +1,56 @@
+// Where a team posts its loops, and its members claim their indices. Boards belong to the pool and outlive
+// the teams that use them, so a worker that is late for a loop finds nothing to claim, and nobody waits for
+// it. A worker reads the loop's body only while it holds a claim, which keeps that loop from ending.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "base/function_ref.hpp"
+
+namespace plait {
+
+class Board {
+ public:
+  using Body = FunctionRef<void(int64_t index, unsigned member)>;
+
+  explicit Board(unsigned size) : shares_(size) {}
+  unsigned size() const { return shares_.size(); }
+
+  /// Starts a loop over `count` indices from `first`, and gives each member a contiguous share of them. The
+  /// previous loop must have finished.
+  void post(int64_t first, uint32_t count, const Body& body);
+  /// Changes with each post.
+  uint32_t loop_number() const { return loop_number_.load(std::memory_order_acquire); }
+
+  /// Runs the member's own share in order, then steals from the ends of the others'. Asks `proceed` after
+  /// each index. Returns when that says no, or nothing is left to claim.
+  void work(unsigned member, FunctionRef<bool()> proceed);
+  /// Gives up the indices that nobody has claimed.
+  void drop_unclaimed();
+  bool finished() const { return unfinished_.load(std::memory_order_acquire) == 0; }
+
+ private:
+  /// A range of indices in one word, so that one exchange claims from either end.
+  class alignas(128) Share {
+   public:
+    void assign(uint32_t begin, uint32_t end);
+    std::optional<uint32_t> claim(bool from_front);
+    /// Returns how many it held.
+    uint32_t clear();
+
+   private:
+    std::atomic<uint64_t> range_ = 0;
+  };
+
+  // Groups that different threads write lie two cache lines apart, as x86 fetches lines in pairs.
+  std::vector<Share> shares_;
+  alignas(128) std::atomic<uint32_t> loop_number_ = 0;
+  int64_t first_ = 0;
+  std::optional<Body> body_;
+  alignas(128) std::atomic<uint32_t> unfinished_ = 0;
+};
+
+}  // namespace plait
