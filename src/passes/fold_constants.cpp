@@ -1,0 +1,111 @@
+#include "passes/fold_constants.hpp"
+
+#include <algorithm>
+
+#include "ops/reshape.hpp"
+
+namespace plait::passes {
+namespace {
+
+// Weights may widen from 8 to 32 bits.
+constexpr int64_t max_widening = 4;
+// Beyond that, a few nodes can describe any amount of memory; what is too large is computed in each run.
+constexpr int64_t max_node_growth = int64_t{16} << 20;
+constexpr int64_t max_graph_growth = int64_t{256} << 20;
+
+int64_t constant_bytes(const Value* value) {
+  return value != nullptr ? static_cast<int64_t>(value->fact.constant.bytes()) : 0;
+}
+
+/// The bytes of the constants that go when this node does.
+int64_t freed_bytes(const Node& node) {
+  int64_t bytes = 0;
+  for (const Value* input : node.inputs) {
+    if (input != nullptr && input->only_reader() != nullptr) bytes += constant_bytes(input);
+  }
+  return bytes;
+}
+
+bool has_known_inputs(const Node& node) {
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const Value* const input = node.inputs[i];
+    if (input == nullptr || input->is_constant()) continue;
+    if (node.op->input_use(i) != InputUse::shape_only || !input->fact.concrete_shape()) return false;
+  }
+  return true;
+}
+
+/// Shares the elements, so that a weight is not copied.
+Tensor with_shape(const Tensor& tensor, const Shape& shape) {
+  if (Shape(tensor.shape()) == shape) return tensor;
+  return Tensor::borrow(tensor.type(), shape, tensor.data(), std::make_shared<Tensor>(tensor));
+}
+
+}  // namespace
+
+ConstantFolder::ConstantFolder(Graph& graph) : graph_(graph), room_(max_graph_growth) {
+  std::vector<bool> counted(graph.value_count());
+  for (const Node& node : graph.nodes()) {
+    for (const Value* input : node.inputs) {
+      if (input == nullptr || counted[input->id]) continue;
+      counted[input->id] = true;
+      room_ += max_widening * constant_bytes(input);
+    }
+  }
+}
+
+bool ConstantFolder::reserve_room(const Node& node) {
+  int64_t allowed = max_node_growth;
+  for (const Value* input : node.inputs) allowed += max_widening * constant_bytes(input);
+  const int64_t freed = freed_bytes(node);
+  allowed = std::min(allowed, room_ + freed);
+
+  int64_t needed = 0;
+  for (const Value* output : node.outputs) {
+    const auto shape = output->fact.concrete_shape();
+    const auto width = static_cast<int64_t>(size_of(output->fact.type));
+    if (!shape || element_count(*shape) > (allowed - needed) / width) return false;
+    needed += element_count(*shape) * width;
+  }
+  room_ += freed - needed;
+  return true;
+}
+
+std::vector<Tensor> ConstantFolder::results(const Node& node) {
+  if (!node.op->is_pure()) return {};
+  const Fact& first = node.output()->fact;
+  if (node.outputs.size() == 1) {
+    if (Tensor tracked = known_elements(first)) return {std::move(tracked)};
+  }
+  if (!has_known_inputs(node)) return {};
+  if (const auto shape = first.concrete_shape(); shape && node.op->as<Reshape>() != nullptr) {
+    return {with_shape(node.input(0)->fact.constant, *shape)};
+  }
+  if (!reserve_room(node)) return {};
+
+  std::vector<const Fact*> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const Value* input : node.inputs) inputs.push_back(input != nullptr ? &input->fact : nullptr);
+  std::vector<Fact> outputs(node.outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = node.output(i)->fact;
+  evaluate(*node.op, inputs, outputs);
+  std::vector<Tensor> tensors(outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) tensors[i] = outputs[i].constant;
+  return tensors;
+}
+
+bool ConstantFolder::fold(Node& node) {
+  std::vector<Tensor> tensors;
+  try {
+    tensors = results(node);
+  } catch (const Error&) {
+    rethrow_with_context(node.label(), Blame::model);
+  }
+  if (tensors.empty()) return false;
+  for (size_t i = 0; i < tensors.size(); ++i)
+    graph_.replace(node.output(i), graph_.add_constant(std::move(tensors[i])));
+  graph_.remove(&node);
+  return true;
+}
+
+}  // namespace plait::passes

@@ -1,0 +1,81 @@
+// Layer normalisation as exporters spell it before opset 17. The core becomes a LayerNorm with a scale of
+// ones, which then takes in the scale and the bias that follow, where there are any.
+#include <algorithm>
+
+#include "ops/normalization.hpp"
+#include "ops/reduce.hpp"
+#include "passes/rewrites.hpp"
+
+namespace plait::passes {
+namespace {
+
+// The ones have to be stored, and a file can declare any size.
+constexpr int64_t max_normalized_elements = int64_t{1} << 20;
+
+Pattern mean(const Pattern& x) { return op<Reduce>(Reduce::Kind::mean, {x}); }
+
+/// The number of axes that the node reduces, if they are the last ones and it keeps them; otherwise 0.
+size_t trailing_axes(const Node& node) {
+  const Reduce& reduce = *node.op->as<Reduce>();
+  const auto axes = node.input(1) != nullptr ? node.input(1)->fact.known_integers() : std::vector<int64_t>();
+  if (!axes || !reduce.keep_dims || !node.input(0)->fact.ranked) return 0;
+  const PerAxis<bool> reduced = reduce.reduced_axes(*axes, node.input(0)->fact.rank());
+  return std::is_sorted(reduced.begin(), reduced.end()) ? std::count(reduced.begin(), reduced.end(), true)
+                                                        : 0;
+}
+
+bool is_all_ones(const Fact& fact) {
+  if (fact.constant.type() != DataType::float32) return false;
+  const Tensor tensor = aligned(fact.constant);
+  const auto values = tensor.values<float>();
+  return std::all_of(values.begin(), values.end(), [](float value) { return value == 1; });
+}
+
+Rewrite fuse_core() {
+  const Pattern x = any(), epsilon = scalar();
+  const Pattern average = mean(x);
+  // Some models subtract the mean once, and some again for the variance.
+  const Pattern centred = x - average, deviation = x - average;
+  const Pattern variance = mean(either({pow(deviation, 2.0), deviation * deviation}));
+  const Pattern spread = sqrt(variance + epsilon);
+  const Pattern inverse = either({op<Unary>(Unary::Kind::reciprocal, {spread}), 1.0 / spread});
+
+  const auto replace = [=](Edit& edit) -> Value* {
+    const size_t count = trailing_axes(edit.node(average));
+    if (count == 0 || count != trailing_axes(edit.node(variance))) return nullptr;
+    Fact row = edit[x]->fact;
+    row.set_shape(row.shape.slice(row.rank() - count, row.rank()));
+    const auto shape = row.concrete_shape();
+    if (!shape || element_count(*shape) > max_normalized_elements) return nullptr;
+    const Tensor ones(DataType::float32, *shape);
+    std::fill_n(ones.values<float>().begin(), ones.size(), 1.0F);
+    LayerNorm norm;
+    norm.axis = -static_cast<int64_t>(count);
+    norm.epsilon = edit.scalar(epsilon);
+    return edit.add(norm, {edit[x], edit.constant(ones)});
+  };
+  return {either({centred / spread, centred * inverse}), replace};
+}
+
+}  // namespace
+
+Rewrites fuse_layer_norm() {
+  const Pattern x = any(), scale = any(), operand = any();
+  const Pattern norm = op<LayerNorm>({x, scale});
+  const auto has_room = [=](const Edit& edit) {
+    return edit.node(norm).input(2) == nullptr && edit.result().type == DataType::float32 &&
+           edit[operand]->is_constant() && edit[scale]->is_constant() &&
+           edit[operand]->fact.shape == edit[scale]->fact.shape;
+  };
+  const auto take_scale = [=](Edit& edit) -> Value* {
+    if (!has_room(edit) || !is_all_ones(edit[scale]->fact)) return nullptr;
+    return edit.add(edit.op<LayerNorm>(norm), {edit[x], edit[operand]});
+  };
+  const auto take_bias = [=](Edit& edit) -> Value* {
+    if (!has_room(edit)) return nullptr;
+    return edit.add(edit.op<LayerNorm>(norm), {edit[x], edit[scale], edit[operand]});
+  };
+  return {fuse_core(), {norm * operand, take_scale}, {norm + operand, take_bias}};
+}
+
+}  // namespace plait::passes

@@ -1,0 +1,102 @@
+// Patterns over the graph, written as formulas: `x * sigmoid(x)` matches a Mul of some value and its Sigmoid,
+// in either order. A pattern that appears twice in a formula must match the same value both times.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/function_ref.hpp"
+#include "graph/graph.hpp"
+#include "ops/unary.hpp"
+
+namespace plait::passes {
+
+struct Term;
+
+class Pattern {
+ public:
+  /// A scalar with this value, to within the rounding of a printed constant.
+  Pattern(double value);
+  explicit Pattern(Term term);
+
+  const Term& term() const { return *term_; }
+
+ private:
+  std::shared_ptr<const Term> term_;
+};
+
+struct Term {
+  enum class Kind { any, scalar, operation, either };
+
+  Kind kind = Kind::any;
+  std::optional<double> value;             ///< of a scalar
+  std::function<bool(const Op&)> accepts;  ///< of an operation
+  std::vector<Pattern> parts;              ///< an operation's first inputs, or the alternatives
+  bool commutes = false;
+};
+
+/// What each part of a pattern stood for.
+class Match {
+ public:
+  /// Null for a part of an alternative that was not taken.
+  Value* operator[](const Pattern& pattern) const;
+  /// The value of a scalar, or `absent` if it is in an alternative that was not taken.
+  float scalar(const Pattern& pattern, float absent = 1) const;
+  /// The nodes that the operations matched, each once, the root first.
+  std::vector<Node*> nodes() const;
+
+  /// Offers `accept` each way in which `pattern` matches `value`, until it returns true.
+  bool search(const Pattern& pattern, Value* value, FunctionRef<bool()> accept);
+
+ private:
+  bool search_term(const Term& term, Value* value, FunctionRef<bool()> accept);
+  bool search_inputs(const Term& term, const Node& node, size_t index, bool swapped,
+                     FunctionRef<bool()> accept);
+
+  std::vector<std::pair<const Term*, Value*>> bindings_;
+};
+
+Pattern any();
+/// A float32 constant of one element, whose rank does not widen what it is broadcast with.
+Pattern scalar();
+/// The first that leads to a rewrite is taken.
+Pattern either(std::vector<Pattern> alternatives);
+
+/// The only output of an operator that passes the test. Inputs beyond those given may be anything.
+Pattern operation(std::function<bool(const Op&)> accepts, std::vector<Pattern> inputs);
+
+template <class T>
+Pattern op(std::vector<Pattern> inputs = {}) {
+  return operation([](const Op& found) { return found.as<T>() != nullptr; }, std::move(inputs));
+}
+
+template <class T>
+Pattern op(typename T::Kind kind, std::vector<Pattern> inputs = {}) {
+  return operation(
+      [kind](const Op& found) {
+        const T* const typed = found.as<T>();
+        return typed != nullptr && typed->kind == kind;
+      },
+      std::move(inputs));
+}
+
+Pattern operator+(const Pattern& a, const Pattern& b);
+Pattern operator-(const Pattern& a, const Pattern& b);
+Pattern operator*(const Pattern& a, const Pattern& b);
+Pattern operator/(const Pattern& a, const Pattern& b);
+Pattern pow(const Pattern& base, const Pattern& exponent);
+
+inline Pattern erf(const Pattern& x) { return op<Unary>(Unary::Kind::erf, {x}); }
+inline Pattern sigmoid(const Pattern& x) { return op<Unary>(Unary::Kind::sigmoid, {x}); }
+inline Pattern sqrt(const Pattern& x) { return op<Unary>(Unary::Kind::sqrt, {x}); }
+inline Pattern tanh(const Pattern& x) { return op<Unary>(Unary::Kind::tanh, {x}); }
+
+/// x * factor, or x / (1 / factor).
+Pattern scaled(const Pattern& x, double factor);
+/// a * b * factor, however it is grouped.
+Pattern scaled_product(const Pattern& a, const Pattern& b, double factor);
+
+/// Whether a constant in a file stands for `exact`.
+bool is_close(float found, double exact);
+
+}  // namespace plait::passes

@@ -1,0 +1,58 @@
+// A rewrite is a pattern and what to put in its place; a sweep applies rewrites along a graph.
+#pragma once
+
+#include "passes/pattern.hpp"
+
+namespace plait::passes {
+
+/// A match, and the means to build its replacement in front of its root.
+class Edit : public Match {
+ public:
+  Edit(Graph& graph, Node& root) : graph_(graph), root_(root) {}
+
+  const Node& root() const { return root_; }
+  /// The fact of the value that is to be replaced.
+  const Fact& result() const { return root_.output()->fact; }
+  /// The node that an operation matched.
+  const Node& node(const Pattern& pattern) const { return *(*this)[pattern]->producer; }
+
+  /// The operator that an operation matched.
+  template <class T>
+  const T& op(const Pattern& pattern) const {
+    return static_cast<const T&>(*node(pattern).op);
+  }
+
+  template <class T>
+  Value* add(T op, std::vector<Value*> inputs) {
+    return add_node(std::make_shared<T>(std::move(op)), std::move(inputs));
+  }
+  Value* constant(Tensor tensor) { return graph_.add_constant(std::move(tensor)); }
+
+  /// Puts `value` in the place of the root's output, and removes the matched nodes that are then unused.
+  /// Returns the first node that has yet to be visited.
+  std::list<Node>::iterator commit(Value* value);
+
+ private:
+  Value* add_node(OpPtr op, std::vector<Value*> inputs);
+
+  Graph& graph_;
+  Node& root_;
+  Node* first_added_ = nullptr;
+};
+
+struct Rewrite {
+  Pattern match;
+  /// Returns a value equal to the root's output; or, before adding anything, null to decline.
+  std::function<Value*(Edit&)> replace;
+  /// Whether the values inside the match may have other uses. Their nodes then stay, which only suits work
+  /// that costs nothing to do twice.
+  bool may_share = false;
+};
+
+using Rewrites = std::vector<Rewrite>;
+
+/// Visits each node in order, new ones too: refreshes its facts, lets `eliminate` remove it and return true,
+/// or else applies the first rewrite that fits. Then removes what is unused.
+void sweep(Graph& graph, const Rewrites& rewrites, FunctionRef<bool(Node&)> eliminate);
+
+}  // namespace plait::passes

@@ -1,0 +1,21 @@
+// Every group of rewrites. Each is defined in the file of its name.
+#pragma once
+
+#include "passes/rewrite.hpp"
+
+namespace plait::passes {
+
+Rewrites remove_no_ops();
+Rewrites merge_transposes();
+Rewrites simplify_reshapes();
+Rewrites simplify_shape_arithmetic();
+
+Rewrites fuse_silu();
+Rewrites fuse_hard_swish();
+Rewrites fuse_gelu();
+Rewrites fuse_layer_norm();
+Rewrites fuse_attention();
+Rewrites fuse_conv_affine();
+Rewrites fuse_conv_padding();
+
+}  // namespace plait::passes
