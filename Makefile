@@ -34,7 +34,7 @@ help:  ## List the targets
 # Building and running
 
 configure: build-packages $(call installed,build)
-	cmake --preset release -DPLAIT_WERROR=$(WERROR) -DPython_EXECUTABLE=$(BIN)/python
+	cmake --preset release -DPLAIT_WERROR=$(WERROR) -DPLAIT_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(BIN)/python
 
 build: configure  ## Build build/plait, the libraries, the tests and the Python package
 	cmake --build --preset release

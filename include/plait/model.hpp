@@ -1,0 +1,128 @@
+// Loading an ONNX model and running it.
+#pragma once
+
+#include <plait/export.h>
+
+#include <atomic>
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <plait/tensor.hpp>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace plait {
+
+struct LoadOptions {
+  /// Names from `devices()`, in order of preference.
+  std::vector<std::string> device{"cpu"};
+  /// The most threads that one run may use, clamped to the pool's size; 0 is all of it.
+  unsigned threads = 0;
+  /// An error instead of a fall-back to the CPU.
+  bool strict = false;
+  /// Names of any tensors in the graph, in place of the model's own outputs.
+  std::optional<std::vector<std::string>> outputs;
+  /// False: no rewrites, and reference kernels only.
+  bool optimize = true;
+  /// Where external data lies; by default, beside the model's file.
+  std::optional<std::filesystem::path> data_dir;
+  /// The bytes that one run may allocate; 0 is no limit.
+  size_t memory_limit = 0;
+};
+
+struct RunOptions {
+  /// The run throws Timeout once this has passed.
+  std::optional<std::chrono::duration<double>> timeout;
+  /// The run throws Cancelled once this is true. Any thread may set it.
+  const std::atomic<bool>* cancel = nullptr;
+  /// Polled on the calling thread. The run throws Cancelled once it returns true.
+  std::function<bool()> interrupted;
+};
+
+/// Unknown, a size, or the name of a size that may change from run to run.
+using Dimension = std::variant<std::monostate, int64_t, std::string>;
+
+struct TensorInfo {
+  std::string name;
+  DataType dtype = DataType::undefined;
+  std::optional<std::vector<Dimension>> shape;  ///< none if even the rank is unknown
+};
+
+/// Such as "float32[batch, 3, ?, ?]".
+PLAIT_API std::string to_string(const TensorInfo& info);
+
+/// What the file says about itself.
+struct ModelInfo {
+  std::string producer, producer_version, domain, description, graph_name, graph_description;
+  int64_t version = 0, ir_version = 0, opset = 0;
+};
+
+/// Where a node of the file runs.
+struct Placement {
+  std::string node, op, device;
+  std::string reason;  ///< why it fell back to the CPU; empty if it did not
+};
+
+struct Input {
+  std::string_view name;
+  Tensor tensor;
+};
+
+namespace detail {
+class LoadedModel;
+}
+
+/// The results of a run, in the order of `Model::outputs()`. They belong to the caller.
+class PLAIT_API Outputs {
+ public:
+  size_t size() const { return tensors_.size(); }
+  auto begin() const { return tensors_.begin(); }
+  auto end() const { return tensors_.end(); }
+  /// These throw InputError if there is no such output.
+  const Tensor& operator[](size_t index) const;
+  const Tensor& operator[](std::string_view name) const;
+  const std::string& name(size_t index) const;
+
+ private:
+  friend class detail::LoadedModel;
+  void require_index(size_t index) const;
+
+  std::vector<Tensor> tensors_;
+  std::shared_ptr<const std::vector<TensorInfo>> infos_;
+};
+
+/// An immutable, reference-counted handle. One model serves any number of threads at once.
+class PLAIT_API Model {
+ public:
+  explicit Model(std::shared_ptr<const detail::LoadedModel> loaded) : loaded_(std::move(loaded)) {}
+
+  const std::vector<TensorInfo>& inputs() const;
+  /// Inputs for which the file holds a default. The first run that feeds some compiles the model again.
+  const std::vector<TensorInfo>& optional_inputs() const;
+  const std::vector<TensorInfo>& outputs() const;
+  const std::map<std::string, std::string>& metadata() const;
+  const ModelInfo& info() const;
+  /// Every node of the file that a run computes; not those that were folded away at load.
+  std::vector<Placement> placement() const;
+
+  /// Inputs may come in any order, and are never modified.
+  Outputs run(std::span<const Input> inputs, const RunOptions& options = {}) const;
+  Outputs run(std::initializer_list<Input> inputs, const RunOptions& options = {}) const {
+    return run(std::span<const Input>(inputs.begin(), inputs.size()), options);
+  }
+
+ private:
+  std::shared_ptr<const detail::LoadedModel> loaded_;
+};
+
+/// Once these return, the files or bytes may change or vanish.
+PLAIT_API Model load(const std::filesystem::path& path, const LoadOptions& options = {});
+PLAIT_API Model load(std::span<const std::byte> bytes, const LoadOptions& options = {});
+
+}  // namespace plait

@@ -1,0 +1,149 @@
+/* plait's C interface: opaque handles and status codes. Every call is safe from any thread.
+ *
+ * A function that can fail returns a status, and sets its result, the last argument, only on success. Each
+ * handle that a function gives must be released once; releasing NULL does nothing. Strings are UTF-8, and
+ * those read from a handle live as long as it does. */
+#ifndef PLAIT_PLAIT_H
+#define PLAIT_PLAIT_H
+
+#include <plait/export.h>
+#include <plait/status.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+PLAIT_API const char* plait_version(void);
+
+/* Resizes the compute pool. 0 restores the default. */
+PLAIT_API plait_status plait_set_threads(unsigned threads);
+
+/* A table of strings. A cell outside it is NULL. */
+typedef struct plait_table plait_table;
+PLAIT_API size_t plait_table_rows(const plait_table* table);
+PLAIT_API const char* plait_table_cell(const plait_table* table, size_t row, size_t column);
+PLAIT_API void plait_table_release(plait_table* table);
+
+/* A row per device: name, type, description. */
+PLAIT_API plait_status plait_devices(plait_table** devices);
+
+/* Values ------------------------------------------------------------------------------------------------ */
+
+/* ONNX's numbers for the element types. */
+enum {
+  PLAIT_FLOAT32 = 1,
+  PLAIT_UINT8 = 2,
+  PLAIT_INT8 = 3,
+  PLAIT_UINT16 = 4,
+  PLAIT_INT16 = 5,
+  PLAIT_INT32 = 6,
+  PLAIT_INT64 = 7,
+  PLAIT_BOOL = 9,
+  PLAIT_FLOAT16 = 10,
+  PLAIT_FLOAT64 = 11,
+  PLAIT_UINT32 = 12,
+  PLAIT_UINT64 = 13,
+  PLAIT_BFLOAT16 = 16
+};
+
+/* A reference-counted, dense, row-major tensor in host memory. */
+typedef struct plait_value plait_value;
+struct DLManagedTensor;
+
+/* Its elements are not initialised. */
+PLAIT_API plait_status plait_value_create(int32_t type, const int64_t* shape, size_t rank,
+                                          plait_value** value);
+/* No copy: `data` must outlive the value. plait never writes to an input. */
+PLAIT_API plait_status plait_value_borrow(int32_t type, const int64_t* shape, size_t rank, const void* data,
+                                          plait_value** value);
+/* Takes ownership of `tensor` on success. Only a tensor that is not dense and row-major is copied. */
+PLAIT_API plait_status plait_value_from_dlpack(struct DLManagedTensor* tensor, plait_value** value);
+/* No copy. The result keeps the elements alive until its deleter is called. */
+PLAIT_API plait_status plait_value_to_dlpack(const plait_value* value, struct DLManagedTensor** tensor);
+
+PLAIT_API int32_t plait_value_type(const plait_value* value);
+PLAIT_API size_t plait_value_rank(const plait_value* value);
+PLAIT_API const int64_t* plait_value_shape(const plait_value* value);
+PLAIT_API size_t plait_value_bytes(const plait_value* value);
+PLAIT_API void* plait_value_data(const plait_value* value);
+PLAIT_API void plait_value_retain(plait_value* value);
+PLAIT_API void plait_value_release(plait_value* value);
+
+/* Models ------------------------------------------------------------------------------------------------ */
+
+/* Options begin with their size, so that they can grow. Set it to sizeof the struct; zero is the default for
+ * everything else, and NULL for the whole. */
+typedef struct plait_load_options {
+  size_t size;
+  const char* const* devices; /* in order of preference */
+  size_t device_count;
+  const char* const* outputs; /* any tensors in the graph, in place of the model's own outputs */
+  size_t output_count;
+  const char* data_dir; /* where external data lies */
+  size_t memory_limit;  /* the bytes that one run may allocate */
+  unsigned threads;     /* the most that one run may use */
+  int strict;           /* an error instead of a fall-back to the CPU */
+  int no_optimize;      /* no rewrites, and reference kernels only */
+} plait_load_options;
+
+typedef struct plait_run_options {
+  size_t size;
+  double timeout; /* in seconds */
+  /* Polled on the calling thread; a result other than 0 cancels the run. */
+  int (*interrupted)(void* context);
+  void* context;
+} plait_run_options;
+
+typedef struct plait_input {
+  const char* name;
+  const plait_value* value;
+} plait_input;
+
+/* An input or output of a model, which owns it. */
+typedef struct plait_tensor_info {
+  const char* name;
+  int32_t type;
+  int32_t rank;                  /* -1 if it is unknown */
+  const int64_t* shape;          /* -1 for a size that is not fixed */
+  const char* const* size_names; /* NULL for a size that has no name */
+} plait_tensor_info;
+
+typedef struct plait_model plait_model;
+
+/* Once these return, the files or bytes may change or vanish. */
+PLAIT_API plait_status plait_load(const char* path, const plait_load_options* options, plait_model** model);
+PLAIT_API plait_status plait_load_bytes(const void* bytes, size_t size, const plait_load_options* options,
+                                        plait_model** model);
+PLAIT_API void plait_model_release(plait_model* model);
+
+PLAIT_API size_t plait_model_input_count(const plait_model* model);
+PLAIT_API size_t plait_model_output_count(const plait_model* model);
+/* NULL if there is no such input or output. */
+PLAIT_API const plait_tensor_info* plait_model_input(const plait_model* model, size_t index);
+PLAIT_API const plait_tensor_info* plait_model_output(const plait_model* model, size_t index);
+/* A row per entry: key, value. */
+PLAIT_API plait_status plait_model_metadata(const plait_model* model, plait_table** metadata);
+/* A row per node: node, operator, device, and the reason if it fell back. */
+PLAIT_API plait_status plait_model_placement(const plait_model* model, plait_table** placement);
+
+/* Fills `outputs` with new values. `output_count` must be the model's. */
+PLAIT_API plait_status plait_model_run(const plait_model* model, const plait_input* inputs,
+                                       size_t input_count, const plait_run_options* options,
+                                       plait_value** outputs, size_t output_count);
+
+/* Reports ----------------------------------------------------------------------------------------------- */
+
+enum { PLAIT_REPORT_INSPECT = 0, PLAIT_REPORT_CHECK = 1, PLAIT_REPORT_PROFILE = 2 };
+
+/* Loads the model and, for a check or a profile, runs it on `inputs`. The result is JSON, whose schema is not
+ * stable; release it with free(). */
+PLAIT_API plait_status plait_report(int kind, const char* path, const plait_load_options* options,
+                                    const plait_input* inputs, size_t input_count, char** json);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,132 @@
+#include "convert.hpp"
+
+#include <nanobind/ndarray.h>
+
+#include <memory>
+
+namespace plait::python {
+namespace {
+
+using Code = nb::dlpack::dtype_code;
+
+Code code_of(DataType type) {
+  switch (name_of(type).front()) {
+    case 'f':
+      return Code::Float;
+    case 'i':
+      return Code::Int;
+    default:
+      // numpy knows no bfloat16, so that travels as uint16.
+      return type == DataType::boolean ? Code::Bool : Code::UInt;
+  }
+}
+
+// Only the formats without a prefix: native byte order and sizes.
+bool holds(const Buffer& buffer, DataType type) {
+  const std::string_view format = buffer->format != nullptr ? buffer->format : "B";
+  if (format.size() != 1 || type == DataType::bfloat16) return false;
+  const Code code = code_of(type);
+  const std::string_view letters = code == Code::Float  ? "efd"
+                                   : code == Code::Int  ? "bhilq"
+                                   : code == Code::UInt ? "BHILQ"
+                                                        : "?";
+  return letters.find(format[0]) != std::string_view::npos &&
+         static_cast<size_t>(buffer->itemsize) == size_of(type);
+}
+
+Tensor borrow(const Buffer& buffer, DataType type) {
+  return Tensor::borrow(type, {buffer->shape, static_cast<size_t>(buffer->ndim)}, buffer->buf);
+}
+
+const TensorInfo* find_input(const Model& model, std::string_view name) {
+  for (const auto* infos : {&model.inputs(), &model.optional_inputs()}) {
+    for (const TensorInfo& info : *infos) {
+      if (info.name == name) return &info;
+    }
+  }
+  return nullptr;
+}
+
+const char* class_name(const Error& error) {
+  if (dynamic_cast<const ModelError*>(&error)) return "ModelError";
+  if (dynamic_cast<const UnsupportedError*>(&error)) return "UnsupportedError";
+  if (dynamic_cast<const InputError*>(&error)) return "InputError";
+  if (dynamic_cast<const DeviceError*>(&error)) return "DeviceError";
+  if (dynamic_cast<const LimitError*>(&error)) return "LimitError";
+  if (dynamic_cast<const Timeout*>(&error)) return "Timeout";
+  if (dynamic_cast<const Cancelled*>(&error)) return "Cancelled";
+  return "Error";
+}
+
+nb::module_ arrays() { return nb::module_::import_("plait._arrays"); }
+
+}  // namespace
+
+nb::str to_python(std::string_view text) {
+  PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace");
+  if (decoded == nullptr) throw nb::python_error();
+  return nb::steal<nb::str>(decoded);
+}
+
+nb::object to_python(const Tensor& tensor) {
+  auto handle = std::make_unique<Tensor>(tensor);
+  const nb::capsule owner(handle.get(), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  const Tensor& kept = *handle.release();
+  const nb::dlpack::dtype type{static_cast<uint8_t>(code_of(kept.type())),
+                               static_cast<uint8_t>(8 * size_of(kept.type())), 1};
+  const auto* shape = reinterpret_cast<const size_t*>(kept.shape().data());
+  nb::object array = nb::ndarray<nb::numpy>(kept.data(), kept.shape().size(), shape, owner, nullptr, type)
+                         .cast(nb::rv_policy::reference);
+  if (kept.type() != DataType::bfloat16) return array;
+  return array.attr("view")(arrays().attr("dtype_named")("bfloat16"));
+}
+
+nb::dict to_python(const Outputs& outputs) {
+  nb::dict result;
+  for (size_t i = 0; i < outputs.size(); ++i) result[to_python(outputs.name(i))] = to_python(outputs[i]);
+  return result;
+}
+
+void set_python_error(const Error& error) {
+  const nb::object type = nb::module_::import_("plait._errors").attr(class_name(error));
+  PyErr_SetObject(type.ptr(), to_python(error.what()).ptr());
+}
+
+Buffer::Buffer(nb::handle object, int flags) : held_(PyObject_GetBuffer(object.ptr(), &view_, flags) == 0) {
+  if (!held_) PyErr_Clear();
+}
+
+Buffer::~Buffer() {
+  if (held_) PyBuffer_Release(&view_);
+}
+
+Feeds::Feeds(const Model& model, const nb::dict& feeds) {
+  inputs_.reserve(feeds.size());
+  for (const auto [key, value] : feeds) {
+    if (!nb::isinstance<nb::str>(key)) {
+      throw InputError(std::string("an input's name must be a str, not ") + nb::repr(key).c_str());
+    }
+    Py_ssize_t length = 0;
+    const char* text = PyUnicode_AsUTF8AndSize(key.ptr(), &length);
+    if (text == nullptr) throw nb::python_error();
+    const std::string_view name(text, length);
+    const TensorInfo* info = find_input(model, name);
+    if (info == nullptr) {
+      // The model explains a wrong name better than this could, and runs nothing.
+      model.run({{name, {}}});
+      continue;
+    }
+    inputs_.push_back({info->name, to_tensor(key, value, info->dtype)});
+  }
+}
+
+Tensor Feeds::to_tensor(nb::handle name, nb::handle value, DataType type) {
+  const Buffer& direct = buffers_.emplace_back(value, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT);
+  if (direct && holds(direct, type)) return borrow(direct, type);
+  const nb::object array = arrays().attr("convert")(name, value, to_python(name_of(type)));
+  const Buffer& converted = buffers_.emplace_back(array, PyBUF_C_CONTIGUOUS);
+  if (!converted) throw InputError(std::string("input ") + nb::repr(name).c_str() + " cannot be read");
+  return borrow(converted, type);
+}
+
+}  // namespace plait::python

@@ -1,0 +1,59 @@
+// Between Python's objects and plait's: arrays without a copy, text, and exceptions.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <deque>
+#include <plait/plait.hpp>
+#include <string_view>
+#include <vector>
+
+namespace plait::python {
+
+namespace nb = nanobind;
+
+/// Text from a model's file need not be valid UTF-8; what is not becomes U+FFFD.
+nb::str to_python(std::string_view text);
+
+/// A numpy array that shares the tensor's elements and keeps them alive.
+nb::object to_python(const Tensor& tensor);
+
+/// A dict from name to array, in the model's order.
+nb::dict to_python(const Outputs& outputs);
+
+/// Sets the Python exception that stands for one of plait's.
+void set_python_error(const Error& error);
+
+/// An object's memory, pinned through the buffer protocol. Making and destroying one needs the GIL.
+class Buffer {
+ public:
+  /// Tests false if the object cannot give what `flags` ask for.
+  Buffer(nb::handle object, int flags);
+  ~Buffer();
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  explicit operator bool() const { return held_; }
+  const Py_buffer* operator->() const { return &view_; }
+
+ private:
+  Py_buffer view_{};
+  bool held_;
+};
+
+/// A dict of Python objects as a model's inputs. An array that is already dense and of the right type is
+/// borrowed; plait._arrays converts anything else. Making and destroying one needs the GIL.
+class Feeds {
+ public:
+  Feeds(const Model& model, const nb::dict& feeds);
+
+  const std::vector<Input>& inputs() const { return inputs_; }
+
+ private:
+  Tensor to_tensor(nb::handle name, nb::handle value, DataType type);
+
+  std::deque<Buffer> buffers_;
+  std::vector<Input> inputs_;
+};
+
+}  // namespace plait::python

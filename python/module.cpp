@@ -1,0 +1,143 @@
+// plait._core, the native half of the Python package. The documented interface lies in plait/*.py.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "convert.hpp"
+#include "gil.hpp"
+
+namespace plait::python {
+namespace {
+
+using namespace nb::literals;
+
+struct Flag {
+  std::atomic<bool> value = false;
+};
+
+nb::object dimension(const Dimension& size) {
+  if (const auto* number = std::get_if<int64_t>(&size)) return nb::int_(*number);
+  if (const auto* name = std::get_if<std::string>(&size)) return to_python(*name);
+  return nb::none();
+}
+
+nb::list describe(const std::vector<TensorInfo>& infos) {
+  nb::list result;
+  for (const TensorInfo& info : infos) {
+    nb::list sizes;
+    for (const Dimension& size : info.shape.value_or(std::vector<Dimension>())) sizes.append(dimension(size));
+    const nb::object shape = info.shape ? nb::object(sizes) : nb::none();
+    result.append(nb::make_tuple(to_python(info.name), to_python(name_of(info.dtype)), shape));
+  }
+  return result;
+}
+
+nb::dict metadata(const Model& model) {
+  nb::dict result;
+  for (const auto& [key, value] : model.metadata()) result[to_python(key)] = to_python(value);
+  return result;
+}
+
+nb::tuple info(const Model& model) {
+  const ModelInfo& file = model.info();
+  return nb::make_tuple(to_python(file.producer), to_python(file.graph_name), to_python(file.domain),
+                        to_python(file.description), to_python(file.graph_description), file.version);
+}
+
+nb::list placement(const Model& model) {
+  nb::list result;
+  for (const Placement& item : model.placement()) {
+    result.append(nb::make_tuple(to_python(item.node), to_python(item.op), item.device, item.reason));
+  }
+  return result;
+}
+
+nb::dict run(const Model& model, const nb::dict& inputs, std::optional<double> timeout, const Flag* cancel) {
+  const Feeds feeds(model, inputs);
+  RunOptions options;
+  if (timeout) options.timeout.emplace(*timeout);
+  if (cancel != nullptr) options.cancel = &cancel->value;
+  Outputs outputs;
+  try {
+    WithoutGil released;
+    options.interrupted = [&released] { return released.interrupted(); };
+    outputs = model.run(feeds.inputs(), options);
+  } catch (const Error&) {
+    if (PyErr_Occurred() == nullptr) throw;
+  }
+  // What a signal handler raised, such as KeyboardInterrupt, takes the place of the result or of Cancelled.
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  return to_python(outputs);
+}
+
+Model load_file(const std::filesystem::path& path, const LoadOptions& options) {
+  const WithoutGil released;
+  return load(path, options);
+}
+
+Model load_bytes(nb::handle bytes, const LoadOptions& options) {
+  const Buffer buffer(bytes, PyBUF_SIMPLE);
+  if (!buffer) throw InputError("a model's bytes must be contiguous");
+  const WithoutGil released;
+  return load(std::span(static_cast<const std::byte*>(buffer->buf), buffer->len), options);
+}
+
+nb::list list_devices() {
+  nb::list result;
+  for (const Device& device : devices()) {
+    result.append(nb::make_tuple(device.name, device.type, device.description));
+  }
+  return result;
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    set_python_error(error);
+  }
+}
+
+void define(nb::module_& module) {
+  // Daemon threads may rightly still hold models at exit.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+
+  nb::class_<Flag>(module, "Flag")
+      .def(nb::init<>())
+      .def_prop_rw(
+          "value", [](const Flag& flag) { return flag.value.load(); },
+          [](Flag& flag, bool value) { flag.value = value; });
+
+  nb::class_<LoadOptions>(module, "LoadOptions")
+      .def(nb::init<>())
+      .def_rw("device", &LoadOptions::device)
+      .def_rw("threads", &LoadOptions::threads)
+      .def_rw("strict", &LoadOptions::strict)
+      .def_rw("outputs", &LoadOptions::outputs)
+      .def_rw("optimize", &LoadOptions::optimize)
+      .def_rw("data_dir", &LoadOptions::data_dir)
+      .def_rw("memory_limit", &LoadOptions::memory_limit);
+
+  nb::class_<Model>(module, "Model")
+      .def("inputs", [](const Model& model) { return describe(model.inputs()); })
+      .def("optional_inputs", [](const Model& model) { return describe(model.optional_inputs()); })
+      .def("outputs", [](const Model& model) { return describe(model.outputs()); })
+      .def("metadata", metadata)
+      .def("info", info)
+      .def("placement", placement)
+      .def("run", run, "inputs"_a, "timeout"_a.none(), "cancel"_a.none());
+
+  module.def("load_file", load_file);
+  module.def("load_bytes", load_bytes);
+  module.def("devices", list_devices);
+  module.def("set_threads", set_threads, nb::call_guard<WithoutGil>());
+  module.attr("version") = to_python(version());
+}
+
+}  // namespace
+}  // namespace plait::python
+
+NB_MODULE(_core, module) { plait::python::define(module); }  // NOLINT(performance-unnecessary-value-param)

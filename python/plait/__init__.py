@@ -1,0 +1,44 @@
+"""plait runs ONNX models, with no conversion or tuning step.
+
+>>> model = plait.load("net.onnx")
+>>> outputs = model.run({"x": x})
+"""
+
+from plait import _core
+from plait._errors import (
+    Cancelled,
+    DeviceError,
+    Error,
+    InputError,
+    LimitError,
+    ModelError,
+    Timeout,
+    UnsupportedError,
+)
+from plait._model import Model, Placement, TensorInfo, load
+from plait._runtime import Device, devices, set_threads
+
+__version__: str = _core.version
+
+__all__ = [
+    "Cancelled",
+    "Device",
+    "DeviceError",
+    "Error",
+    "InputError",
+    "LimitError",
+    "Model",
+    "ModelError",
+    "Placement",
+    "TensorInfo",
+    "Timeout",
+    "UnsupportedError",
+    "devices",
+    "load",
+    "set_threads",
+]
+
+# Tracebacks and pickles then name the public module, not a private one.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

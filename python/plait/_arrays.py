@@ -1,0 +1,73 @@
+"""Turns whatever a caller feeds into a dense array of the model's type, unless that would lose values.
+
+The native side calls this only for what it cannot borrow as it is.
+"""
+
+import importlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plait._errors import InputError, UnsupportedError
+
+
+def dtype_named(name: str) -> np.dtype[Any]:
+    """numpy's type of that name. bfloat16 comes from ml_dtypes, which only such models need."""
+    if name != "bfloat16":
+        return np.dtype(name)
+    try:
+        return np.dtype(importlib.import_module("ml_dtypes").bfloat16)
+    except ImportError:
+        raise UnsupportedError("bfloat16 arrays need the ml_dtypes package: pip install ml_dtypes") from None
+
+
+def _to_array(name: str, value: Any) -> NDArray[Any]:
+    try:
+        if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+            return np.from_dlpack(value)
+        return np.asarray(value)
+    except (TypeError, ValueError, BufferError, RuntimeError) as error:
+        raise InputError(f"input '{name}' ({type(value).__name__}) is not an array: {error}") from error
+
+
+def _kind(dtype: np.dtype[Any]) -> str:
+    return "f" if dtype.name == "bfloat16" else dtype.kind.replace("u", "i")
+
+
+def _may_convert(array: NDArray[Any], wanted: np.dtype[Any], has_own_type: bool) -> bool:
+    # Bytes for a float input are mostly pixels that were never scaled, so only plain Python numbers, which
+    # have no type to speak of, cross from integer to floating point.
+    if _kind(array.dtype) == _kind(wanted):
+        return True
+    return not has_own_type and (array.size == 0 or (_kind(array.dtype) == "i" and _kind(wanted) == "f"))
+
+
+def _out_of_range(array: NDArray[Any], converted: NDArray[Any]) -> Any:
+    """A value that the conversion has lost, or None."""
+    if np.can_cast(array.dtype, converted.dtype) or array.size == 0:
+        return None
+    if _kind(converted.dtype) == "f":
+        lost = array[np.isinf(converted) & np.isfinite(array)]
+        return lost[0] if lost.size else None
+    bounds = np.iinfo(converted.dtype)
+    return next((x for x in (int(array.min()), int(array.max())) if not bounds.min <= x <= bounds.max), None)
+
+
+def convert(name: str, value: Any, type_name: str) -> NDArray[Any]:
+    """`value` as a row-major array of that type in native byte order. `value` is left as it is."""
+    wanted = dtype_named(type_name)
+    array = _to_array(name, value)
+    has_own_type = not isinstance(value, list | tuple | range | int)
+    if not _may_convert(array, wanted, has_own_type):
+        found = f"is a {type(value).__name__}" if array.dtype.kind == "O" else f"has type {array.dtype.name}"
+        raise InputError(f"input '{name}' {found}, but the model takes {type_name}")
+
+    with np.errstate(over="ignore"):
+        converted = array.astype(wanted, order="C", copy=False)
+    if (lost := _out_of_range(array, converted)) is not None:
+        raise InputError(
+            f"input '{name}' has type {array.dtype.name}, and its value {lost} does not fit "
+            f"the model's {type_name}"
+        )
+    return converted

@@ -1,0 +1,36 @@
+from os import PathLike
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+_Described: TypeAlias = list[tuple[str, str, list[int | str | None] | None]]
+
+version: str
+
+class Flag:
+    value: bool
+
+class LoadOptions:
+    device: list[str]
+    threads: int
+    strict: bool
+    outputs: list[str] | None
+    optimize: bool
+    data_dir: str | PathLike[str] | None
+    memory_limit: int
+
+class Model:
+    def inputs(self) -> _Described: ...
+    def optional_inputs(self) -> _Described: ...
+    def outputs(self) -> _Described: ...
+    def metadata(self) -> dict[str, str]: ...
+    def info(self) -> tuple[str, str, str, str, str, int]: ...
+    def placement(self) -> list[tuple[str, str, str, str]]: ...
+    def run(
+        self, inputs: dict[str, Any], timeout: float | None, cancel: Flag | None
+    ) -> dict[str, NDArray[Any]]: ...
+
+def load_file(path: str | PathLike[str], options: LoadOptions, /) -> Model: ...
+def load_bytes(data: bytes | bytearray | memoryview, options: LoadOptions, /) -> Model: ...
+def devices() -> list[tuple[str, str, str]]: ...
+def set_threads(threads: int, /) -> None: ...

@@ -1,0 +1,120 @@
+"""Loading an ONNX model and running it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plait import _arguments, _core
+from plait._arrays import dtype_named
+from plait._errors import InputError
+
+
+class TensorInfo(NamedTuple):
+    """An input or output. A dimension is a size, the name of one that may change, or None if unknown.
+
+    `shape` is None where even the rank is unknown.
+    """
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: list[int | str | None] | None
+
+
+class Placement(NamedTuple):
+    """Where a node of the file runs. `reason` says why it fell back to the CPU; it is empty if it did not."""
+
+    node: str
+    op: str
+    device: str
+    reason: str
+
+
+def as_dict(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """The inputs as the native side takes them."""
+    if type(inputs) is dict:
+        return inputs
+    if not isinstance(inputs, Mapping):
+        raise InputError(f"the inputs must be a dict from name to array, not a {type(inputs).__name__}")
+    return dict(inputs)
+
+
+class Model:
+    """A loaded model, from `plait.load`. It is immutable, and serves any number of threads at once."""
+
+    def __init__(self, native: _core.Model) -> None:
+        self._native = native
+
+    @property
+    def inputs(self) -> list[TensorInfo]:
+        """The inputs that every run must feed."""
+        return [TensorInfo(name, dtype_named(dtype), shape) for name, dtype, shape in self._native.inputs()]
+
+    @property
+    def outputs(self) -> list[TensorInfo]:
+        """The outputs, in the order in which `run` returns them."""
+        return [TensorInfo(name, dtype_named(dtype), shape) for name, dtype, shape in self._native.outputs()]
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The keys and values that the model's author stored in the file."""
+        return self._native.metadata()
+
+    def run(self, inputs: Mapping[str, Any], timeout: float | None = None) -> dict[str, NDArray[Any]]:
+        """Runs the model, and returns a new array for each output.
+
+        An input may be any numpy array, DLPack object, nested list or scalar, and is never modified. The GIL
+        is released meanwhile, and Ctrl-C interrupts. Raises `Timeout` after `timeout` seconds.
+        """
+        return self._native.run(as_dict(inputs), timeout, None)
+
+    def placement(self) -> list[Placement]:
+        """The device of every node of the file that a run computes; not those folded away at load."""
+        return [Placement(*fields) for fields in self._native.placement()]
+
+    def __repr__(self) -> str:
+        inputs = ", ".join(name for name, _, _ in self._native.inputs())
+        outputs = ", ".join(name for name, _, _ in self._native.outputs())
+        return f"<plait.Model ({inputs}) -> ({outputs})>"
+
+
+def load(
+    model: str | os.PathLike[str] | bytes | bytearray | memoryview,
+    *,
+    device: str | Iterable[str] = "cpu",
+    threads: int | None = None,
+    strict: bool = False,
+    outputs: Iterable[str] | None = None,
+    optimize: bool = True,
+    data_dir: str | os.PathLike[str] | None = None,
+    memory_limit: int | None = None,
+) -> Model:
+    """Loads an ONNX model from a path or from bytes. Afterwards its files may change or vanish.
+
+    Args:
+        device: A name from `plait.devices()`, or a list in order of preference.
+        threads: The most threads that one run may use, clamped to the pool's size.
+        strict: Raise an error instead of falling back to the CPU.
+        outputs: Names of any tensors in the graph, in place of the model's own outputs.
+        optimize: If False, apply no rewrites and use only the reference kernels.
+        data_dir: Where external data lies, for a model given as bytes.
+        memory_limit: The bytes that one run may allocate.
+    """
+    options = _core.LoadOptions()
+    options.device = _arguments.names("device", device)
+    options.threads = _arguments.limit("threads", threads, _arguments.MOST_THREADS)
+    options.strict = bool(strict)
+    options.optimize = bool(optimize)
+    options.memory_limit = _arguments.limit("memory_limit", memory_limit, _arguments.MOST_BYTES)
+    if outputs is not None:
+        options.outputs = _arguments.names("outputs", outputs)
+    if data_dir is not None:
+        options.data_dir = data_dir
+
+    if isinstance(model, bytes | bytearray | memoryview):
+        return Model(_core.load_bytes(model, options))
+    if isinstance(model, str | os.PathLike):
+        return Model(_core.load_file(model, options))
+    raise InputError(f"a model must be a path or bytes, not a {type(model).__name__}")

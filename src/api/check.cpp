@@ -1,0 +1,107 @@
+#include "api/check.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <unordered_map>
+
+#include "api/inputs.hpp"
+#include "api/names.hpp"
+#include "ops/cast.hpp"
+
+namespace plait::detail {
+namespace {
+
+Tensor as_doubles(const Tensor& tensor) {
+  Tensor result(DataType::float64, tensor.shape());
+  const TensorView input = view_of(tensor), output = view_of(result);
+  if (tensor.size() != 0) Cast(DataType::float64).compute({{&input, 1}, {&output, 1}});
+  return result;
+}
+
+onnx::ImportedModel import_for(const std::filesystem::path& path, const LoadOptions& options,
+                               std::span<const Input> inputs) {
+  onnx::ImportOptions import = import_options(options);
+  onnx::ImportedModel model = onnx::import_file(path, import);
+  for (const Input& input : inputs) {
+    if (find_name(model.overridable, input.name) != nullptr) import.overridden.emplace_back(input.name);
+  }
+  if (!import.overridden.empty()) model = onnx::import_file(path, import);
+  return model;
+}
+
+// All of the graph's outputs, those that were added after the import too.
+std::vector<Tensor> run(onnx::ImportedModel& model, const Backend* backend, const LoadOptions& options,
+                        std::span<const Input> inputs) {
+  const Executable executable(model, backend);
+  require_names(inputs, executable.inputs, {});
+  std::vector<Tensor> ordered(inputs.size()), outputs(executable.program.graph().outputs().size());
+  order_inputs(inputs, executable.inputs, ordered);
+  executable.program.run(ordered, outputs, {.threads = options.threads});
+  return outputs;
+}
+
+// Makes an output of each named tensor that both graphs compute, in the order of `optimised`.
+std::vector<Comparison> expose_shared_tensors(Graph& optimised, Graph& reference) {
+  std::unordered_map<std::string_view, Value*> by_name;
+  for (Node& node : reference.nodes()) {
+    for (Value* value : node.outputs) by_name.emplace(value->name, value);
+  }
+  std::vector<Comparison> steps;
+  for (Node& node : optimised.nodes()) {
+    for (Value* value : node.outputs) {
+      const auto original = by_name.find(value->name);
+      if (value->name.empty() || original == by_name.end()) continue;
+      optimised.add_output(value);
+      reference.add_output(original->second);
+      steps.push_back({value->name, node.name, fused_name(node)});
+    }
+  }
+  return steps;
+}
+
+}  // namespace
+
+double relative_error(const Tensor& found, const Tensor& expected) {
+  constexpr double mismatch = std::numeric_limits<double>::infinity();
+  if (found.type() != expected.type() || Shape(found.shape()) != Shape(expected.shape())) return mismatch;
+  const Tensor wide_found = as_doubles(found), wide_expected = as_doubles(expected);
+  const auto a = wide_found.values<double>(), b = wide_expected.values<double>();
+  double difference = 0, norm = 0;
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (std::isfinite(a[i]) && std::isfinite(b[i])) {
+      difference += (a[i] - b[i]) * (a[i] - b[i]);
+      norm += b[i] * b[i];
+    } else if (a[i] != b[i] && !(std::isnan(a[i]) && std::isnan(b[i]))) {
+      return mismatch;
+    }
+  }
+  if (difference == 0) return 0;
+  // One wrong index among millions is no rounding error.
+  return is_floating(found.type()) ? std::sqrt(difference / norm) : mismatch;
+}
+
+std::vector<Comparison> check(const std::filesystem::path& path, const LoadOptions& options,
+                              const Backend* backend, std::span<const Input> inputs) {
+  onnx::ImportedModel reference = import_for(path, options, inputs);
+  onnx::ImportedModel model = import_for(path, options, inputs);
+  const size_t own_outputs = model.outputs.size();
+  rewrite(model.graph, backend);
+  std::vector<Comparison> steps = expose_shared_tensors(model.graph, reference.graph);
+
+  const std::vector<Tensor> expected = run(reference, nullptr, options, inputs);
+  std::vector<Tensor> found = run(model, backend, options, inputs);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    steps[i].error = relative_error(found[own_outputs + i], expected[own_outputs + i]);
+  }
+
+  model = import_for(path, options, inputs);
+  rewrite(model.graph, backend);
+  found = run(model, backend, options, inputs);
+  for (size_t i = 0; i < own_outputs; ++i) {
+    steps.push_back({.tensor = model.outputs[i].name, .error = relative_error(found[i], expected[i])});
+  }
+  return steps;
+}
+
+}  // namespace plait::detail

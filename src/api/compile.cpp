@@ -1,0 +1,94 @@
+#include "api/compile.hpp"
+
+#include <algorithm>
+#include <plait/runtime.hpp>
+
+#include "api/names.hpp"
+#include "backends/cpu/backend.hpp"
+#include "passes/optimize.hpp"
+
+namespace plait::detail {
+namespace {
+
+// Sizes in a file are often stale, so only its names are passed on.
+Dimension name_only(const Dimension& declared) {
+  return std::holds_alternative<std::string>(declared) ? declared : Dimension();
+}
+
+TensorInfo describe(const onnx::Declaration& declared, const Fact& fact) {
+  TensorInfo info{declared.name, fact.type, declared.shape};
+  if (fact.ranked && (!info.shape || info.shape->size() != fact.rank())) info.shape.emplace(fact.rank());
+  for (size_t axis = 0; info.shape && axis < info.shape->size(); ++axis) {
+    Dimension& size = (*info.shape)[axis];
+    size = fact.ranked && fact.shape[axis].is_constant() ? fact.shape[axis].value() : name_only(size);
+  }
+  return info;
+}
+
+// A size that the file leaves unnamed takes the name of an input's size that it is known to equal.
+void borrow_names(TensorInfo& output, const Fact& fact, const Graph& graph,
+                  const std::vector<TensorInfo>& inputs) {
+  if (!fact.ranked || !output.shape) return;
+  for (size_t axis = 0; axis < fact.rank(); ++axis) {
+    Dimension& size = (*output.shape)[axis];
+    for (size_t i = 0; i < inputs.size() && std::holds_alternative<std::monostate>(size); ++i) {
+      const Dims& sizes = graph.inputs()[i]->fact.shape;
+      const Dim* same = std::find(sizes.begin(), sizes.end(), fact.shape[axis]);
+      const auto& named = inputs[i].shape;
+      if (same != sizes.end() && named) size = (*named)[same - sizes.begin()];
+    }
+  }
+}
+
+}  // namespace
+
+void require_devices(const LoadOptions& options) {
+  const std::vector<Device> known = devices();
+  require<DeviceError>(!options.device.empty(), "the list of devices is empty; the known ones are {}",
+                       quoted_names(known));
+  for (const std::string& name : options.device) {
+    require<DeviceError>(find_name(known, name) != nullptr, "there is no device '{}'; the known ones are {}",
+                         name, quoted_names(known));
+  }
+}
+
+onnx::ImportOptions import_options(const LoadOptions& options) {
+  return {.outputs = options.outputs, .data_dir = options.data_dir};
+}
+
+std::unique_ptr<Backend> choose_backend(const LoadOptions& options) {
+  return options.optimize ? cpu::make_backend() : nullptr;
+}
+
+void rewrite(Graph& graph, const Backend* backend) {
+  if (backend == nullptr) return;
+  optimize(graph);
+  backend->rewrite(graph);
+}
+
+std::string fused_name(const Node& node) {
+  constexpr size_t most = 5;
+  if (node.origins.empty() || node.origins.size() > most) return std::string(node.op->name());
+  std::string text;
+  for (const auto& origin : node.origins) text += (text.empty() ? "" : "+") + origin.second;
+  return text;
+}
+
+Executable::Executable(onnx::ImportedModel& model, const Backend* backend)
+    : program(std::move(model.graph), backend) {
+  const Graph& graph = program.graph();
+  for (size_t i = 0; i < model.inputs.size(); ++i) {
+    inputs.push_back(describe(model.inputs[i], graph.inputs()[i]->fact));
+  }
+  for (size_t i = 0; i < model.outputs.size(); ++i) {
+    const Fact& fact = graph.outputs()[i]->fact;
+    borrow_names(outputs.emplace_back(describe(model.outputs[i], fact)), fact, graph, inputs);
+  }
+}
+
+std::shared_ptr<const Executable> compile(onnx::ImportedModel& model, const Backend* backend) {
+  rewrite(model.graph, backend);
+  return std::make_shared<const Executable>(model, backend);
+}
+
+}  // namespace plait::detail

@@ -1,0 +1,110 @@
+#include "api/loaded_model.hpp"
+
+#include <fstream>
+#include <set>
+
+#include "api/inputs.hpp"
+
+namespace plait::detail {
+namespace {
+
+using Path = std::filesystem::path;
+using Bytes = std::span<const std::byte>;
+
+std::vector<std::byte> read_file(const Path& path) {
+  std::ifstream file(path, std::ios::binary | std::ios::ate);
+  std::vector<std::byte> bytes(std::max<std::streamoff>(file.tellg(), 0));
+  file.seekg(0).read(reinterpret_cast<char*>(bytes.data()), static_cast<std::streamsize>(bytes.size()));
+  require<ModelError>(file.good(), "{}: the file vanished or shrank while it was being loaded",
+                      path.string());
+  return bytes;
+}
+
+std::unique_ptr<const Variants> make_variants(const Source& source, const LoadOptions& options) {
+  onnx::ImportOptions import = import_options(options);
+  if (const auto* bytes = std::get_if<Bytes>(&source)) {
+    return std::make_unique<Variants>(std::vector(bytes->begin(), bytes->end()), import, options);
+  }
+  const Path& path = std::get<Path>(source);
+  if (!import.data_dir) import.data_dir = absolute(path).parent_path();
+  return std::make_unique<Variants>(read_file(path), import, options);
+}
+
+}  // namespace
+
+LoadedModel::LoadedModel(const Source& source, const LoadOptions& load_options) : options(load_options) {
+  require_devices(options);
+  const Path* path = std::get_if<Path>(&source);
+  onnx::ImportedModel model = path != nullptr
+                                  ? onnx::import_file(*path, import_options(options))
+                                  : onnx::import_bytes(std::get<Bytes>(source), import_options(options));
+  try {
+    executable = compile(model, choose_backend(options).get());
+  } catch (const Error&) {
+    rethrow_with_context(path != nullptr ? path->string() : "the model's bytes", Blame::model);
+  }
+  outputs = std::make_shared<const std::vector<TensorInfo>>(executable->outputs);
+  for (const onnx::Declaration& input : model.overridable) {
+    optional_inputs.push_back({input.name, input.type, input.shape});
+  }
+  if (!optional_inputs.empty()) variants_ = make_variants(source, options);
+  metadata.insert(model.metadata.begin(), model.metadata.end());
+  info = {.producer = model.producer,
+          .producer_version = model.producer_version,
+          .domain = model.domain,
+          .description = model.description,
+          .graph_name = model.graph_name,
+          .graph_description = model.graph_description,
+          .version = model.model_version,
+          .ir_version = model.ir_version,
+          .opset = model.opset};
+}
+
+RunSettings LoadedModel::settings(const RunOptions& run_options) const {
+  RunSettings result{.threads = options.threads, .memory_limit = options.memory_limit};
+  result.stop.cancelled = run_options.cancel;
+  if (run_options.interrupted) result.stop.interrupted = &run_options.interrupted;
+  if (const auto& timeout = run_options.timeout) {
+    using Clock = std::chrono::steady_clock;
+    require<InputError>(timeout->count() >= 0, "the timeout is {} seconds; it must be 0 or more",
+                        timeout->count());
+    // A much longer one would overflow the clock.
+    if (*timeout < std::chrono::years(100)) {
+      result.stop.deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(*timeout);
+    }
+  }
+  return result;
+}
+
+Outputs LoadedModel::run(std::span<const Input> inputs, const RunSettings& settings) const {
+  require_names(inputs, executable->inputs, optional_inputs);
+  std::shared_ptr<const Executable> variant;
+  if (inputs.size() > executable->inputs.size()) variant = variants_->for_inputs(inputs, optional_inputs);
+  const Executable& chosen = variant ? *variant : *executable;
+
+  // The ordered inputs lodge behind the outputs, which spares them an allocation.
+  Outputs result;
+  result.infos_ = outputs;
+  result.tensors_.resize(outputs->size() + chosen.inputs.size());
+  const std::span<Tensor> tensors(result.tensors_);
+  order_inputs(inputs, chosen.inputs, tensors.last(chosen.inputs.size()));
+  chosen.program.run(tensors.last(chosen.inputs.size()), tensors.first(outputs->size()), settings);
+  result.tensors_.resize(outputs->size());
+  return result;
+}
+
+std::vector<Placement> LoadedModel::placement() const {
+  std::vector<Placement> result;
+  // One node of the file may have become several.
+  std::set<std::pair<std::string, std::string>> seen;
+  const auto add = [&](const std::string& name, std::string_view op) {
+    if (seen.emplace(name, op).second) result.push_back({name, std::string(op), "cpu", ""});
+  };
+  for (const Node& node : executable->program.graph().nodes()) {
+    if (node.origins.empty()) add(node.name, node.op->name());
+    for (const auto& [name, op] : node.origins) add(name, op);
+  }
+  return result;
+}
+
+}  // namespace plait::detail

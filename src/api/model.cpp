@@ -1,0 +1,50 @@
+#include <plait/model.hpp>
+
+#include "api/loaded_model.hpp"
+#include "api/names.hpp"
+
+namespace plait {
+
+void Outputs::require_index(size_t index) const {
+  require<InputError>(index < size(), "there is no output {}; the run gave {}", index, size());
+}
+
+const Tensor& Outputs::operator[](size_t index) const {
+  require_index(index);
+  return tensors_[index];
+}
+
+const Tensor& Outputs::operator[](std::string_view name) const {
+  const auto infos = infos_ ? std::span<const TensorInfo>(*infos_) : std::span<const TensorInfo>();
+  const TensorInfo* found = detail::find_name(infos, name);
+  if (found == nullptr) {
+    fail<InputError>("there is no output '{}'; the outputs are {}", name, detail::quoted_names(infos));
+  }
+  return tensors_[found - infos.data()];
+}
+
+const std::string& Outputs::name(size_t index) const {
+  require_index(index);
+  return (*infos_)[index].name;
+}
+
+const std::vector<TensorInfo>& Model::inputs() const { return loaded_->executable->inputs; }
+const std::vector<TensorInfo>& Model::optional_inputs() const { return loaded_->optional_inputs; }
+const std::vector<TensorInfo>& Model::outputs() const { return *loaded_->outputs; }
+const std::map<std::string, std::string>& Model::metadata() const { return loaded_->metadata; }
+const ModelInfo& Model::info() const { return loaded_->info; }
+std::vector<Placement> Model::placement() const { return loaded_->placement(); }
+
+Outputs Model::run(std::span<const Input> inputs, const RunOptions& options) const {
+  return loaded_->run(inputs, loaded_->settings(options));
+}
+
+Model load(const std::filesystem::path& path, const LoadOptions& options) {
+  return Model(std::make_shared<const detail::LoadedModel>(path, options));
+}
+
+Model load(std::span<const std::byte> bytes, const LoadOptions& options) {
+  return Model(std::make_shared<const detail::LoadedModel>(bytes, options));
+}
+
+}  // namespace plait

@@ -1,0 +1,19 @@
+#include <plait/runtime.hpp>
+
+#include "backends/cpu/backend.hpp"
+#include "base/error.hpp"
+#include "engine/team.hpp"
+
+namespace plait {
+
+std::vector<Device> devices() {
+  const unsigned threads = pool_size();
+  return {
+      {"cpu", "cpu", fmt::format("{}, {} thread{}", cpu::simd_target(), threads, threads == 1 ? "" : "s")}};
+}
+
+void set_threads(unsigned threads) { set_pool_size(threads); }
+
+std::string_view version() { return PLAIT_VERSION; }
+
+}  // namespace plait

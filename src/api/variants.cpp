@@ -1,0 +1,52 @@
+#include "api/variants.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "api/names.hpp"
+
+namespace plait::detail {
+namespace {
+
+bool takes(const Executable& executable, std::span<const Input> given) {
+  return executable.inputs.size() == given.size() &&
+         std::all_of(given.begin(), given.end(),
+                     [&](const Input& input) { return find_name(executable.inputs, input.name) != nullptr; });
+}
+
+}  // namespace
+
+Variants::Variants(std::vector<std::byte> bytes, onnx::ImportOptions import, LoadOptions options)
+    : bytes_(std::move(bytes)), import_(std::move(import)), options_(std::move(options)) {}
+
+std::shared_ptr<const Executable> Variants::find(std::span<const Input> given) const {
+  const std::lock_guard lock(mutex_);
+  for (auto* entry = recent_.begin(); entry != recent_.end() && *entry; ++entry) {
+    if (!takes(**entry, given)) continue;
+    std::rotate(recent_.begin(), entry, entry + 1);
+    return recent_.front();
+  }
+  return nullptr;
+}
+
+std::shared_ptr<const Executable> Variants::for_inputs(std::span<const Input> given,
+                                                       std::span<const TensorInfo> optional) const {
+  if (auto known = find(given)) return known;
+
+  // Threads that miss at once each compile their own: waiting for another's would not survive a fork.
+  onnx::ImportOptions import = import_;
+  for (const Input& input : given) {
+    if (find_name(optional, input.name) != nullptr) import.overridden.emplace_back(input.name);
+  }
+  onnx::ImportedModel model = onnx::import_bytes(bytes_, import);
+  auto executable = compile(model, choose_backend(options_).get());
+
+  std::shared_ptr<const Executable> evicted;  // destroyed after the lock is released
+  const std::lock_guard lock(mutex_);
+  evicted = std::exchange(recent_.back(), executable);
+  std::rotate(recent_.begin(), recent_.end() - 1, recent_.end());
+  return executable;
+}
+
+}  // namespace plait::detail

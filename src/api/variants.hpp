@@ -1,0 +1,36 @@
+// An initializer that is also an input is compiled as a constant, since it is hardly ever fed. For the runs
+// that do feed some, the model is compiled again, with just those as inputs.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "api/compile.hpp"
+#include "base/leaf_mutex.hpp"
+
+namespace plait::detail {
+
+class Variants {
+ public:
+  /// `bytes` is the model's file, which may be gone by the time a variant is needed.
+  Variants(std::vector<std::byte> bytes, onnx::ImportOptions import, LoadOptions options);
+
+  /// The executable that takes exactly these inputs, which have passed `require_names`.
+  std::shared_ptr<const Executable> for_inputs(std::span<const Input> given,
+                                               std::span<const TensorInfo> optional) const;
+
+ private:
+  /// Each holds a copy of the weights, so few are kept.
+  static constexpr size_t capacity = 4;
+
+  std::shared_ptr<const Executable> find(std::span<const Input> given) const;
+
+  std::vector<std::byte> bytes_;
+  onnx::ImportOptions import_;
+  LoadOptions options_;
+  mutable LeafMutex mutex_;                                                 // guards recent_
+  mutable std::array<std::shared_ptr<const Executable>, capacity> recent_;  // the last used first
+};
+
+}  // namespace plait::detail
