@@ -21,6 +21,7 @@ struct Line {
   int64_t offset = 0, step = 1, count = 0;
 
   int64_t at(int64_t index) const { return offset + index * step; }
+  Line moved(int64_t distance) const { return {offset + distance, step, count}; }
   /// At most one block, from the element `first` on.
   Line block(int64_t first) const { return {at(first), step, std::min(block_size, count - first)}; }
 };

@@ -1,18 +1,64 @@
 #include "ops/gather.hpp"
 
 #include "ops/families.hpp"
+#include "ops/indexing.hpp"
 #include "ops/rules.hpp"
 #include "ops/walk.hpp"
 
 namespace plait {
 namespace {
 
-int64_t resolve_index(int64_t index, int64_t size) {
-  require(index >= -size && index < size, "index {} is out of range for an axis of size {}", index, size);
-  return index < 0 ? index + size : index;
+/// Inputs: data, indices.
+struct GatherElements final : Op {
+  std::string_view name() const override { return "GatherElements"; }
+  void infer_types(const Inference& node) const override { infer_rearranged_types(node); }
+
+  void infer_shapes(const Inference& node) const override {
+    require_element_indices(node.input(0), node.input(1), axis);
+    node.output().set_shape(node.input(1).shape);
+  }
+
+  void compute(const Arguments& node) const override {
+    for_each_indexed_element(node.input(0).shape, node.input(1), axis, [&](Line picked, Line dense) {
+      copy_line(node.input(0), picked, node.output(), dense);
+    });
+  }
+
+  int64_t axis = 0;
+};
+
+/// Inputs: data, indices.
+struct GatherSlices final : Op {
+  std::string_view name() const override { return "GatherND"; }
+  void infer_types(const Inference& node) const override { infer_rearranged_types(node); }
+
+  void infer_shapes(const Inference& node) const override {
+    if (const auto shape = indexed_slices_shape(node.input(0), node.input(1), batch_axes))
+      node.output().set_shape(*shape);
+  }
+
+  void compute(const Arguments& node) const override {
+    for_each_indexed_slice(node.input(0).shape, node.input(1), batch_axes, [&](Line picked, Line dense) {
+      copy_line(node.input(0), picked, node.output(), dense);
+    });
+  }
+
+  size_t batch_axes = 0;
+};
+
+OpPtr parse_gather_slices(Attributes& attributes) {
+  const auto count = attributes.take_or<int64_t>("batch_dims", 0);
+  require(count >= 0, "attribute 'batch_dims' is {}; expected 0 or more", count);
+  GatherSlices op;
+  op.batch_axes = count;
+  return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"Gather", with_axis<Gather>, 2, 2}};
+constexpr OpEntry entries[] = {
+    {"Gather", with_axis<Gather>, 2, 2},
+    {"GatherElements", with_axis<GatherElements>, 2, 2},
+    {"GatherND", parse_gather_slices, 2, 2},
+};
 
 }  // namespace
 

@@ -13,11 +13,6 @@ size_t clamp_axis(int64_t axis, size_t rank) {
   return std::clamp<int64_t>(axis < 0 ? axis + count : axis, 0, count);
 }
 
-Dim integer_scalar(const Fact& fact) {
-  if (fact.constant) return read<int64_t>(view_of(fact.constant));
-  return fact.tracked.empty() ? Dim::unknown() : fact.tracked[0];
-}
-
 Dim integer_range_size(Dim start, Dim limit, Dim delta) {
   require(!delta.is(0), "the delta is 0");
   if (!start.is_constant() || !limit.is_constant() || !delta.is_constant()) {
@@ -131,13 +126,10 @@ void Range::infer_types(const Inference& node) const {
 
 void Range::infer_shapes(const Inference& node) const {
   const Fact &start = node.input(0), &limit = node.input(1), &delta = node.input(2);
-  require_scalar(start, "the start");
-  require_scalar(limit, "the limit");
-  require_scalar(delta, "the delta");
-  node.output().set_shape(
-      {is_floating(start.type)
-           ? real_range_size(start, limit, delta)
-           : integer_range_size(integer_scalar(start), integer_scalar(limit), integer_scalar(delta))});
+  const Dim first = integer_scalar(start, "the start"), last = integer_scalar(limit, "the limit");
+  const Dim step = integer_scalar(delta, "the delta");
+  node.output().set_shape({is_floating(start.type) ? real_range_size(start, limit, delta)
+                                                   : integer_range_size(first, last, step)});
 }
 
 void Range::compute(const Arguments& node) const {

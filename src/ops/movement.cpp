@@ -73,11 +73,8 @@ void Transpose::infer_shapes(const Inference& node) const {
 }
 
 void Transpose::compute(const Arguments& node) const {
-  const TensorView &x = node.input(0), &y = node.output();
-  const Strides dense = dense_strides(x.shape);
-  Strides strides;
-  for (const int64_t axis : permutation(x.rank())) strides.push_back(dense[axis]);
-  copy_strided(x, 0, y.shape, strides, y);
+  const TensorView& x = node.input(0);
+  copy_transposed(x, x.shape, permutation(x.rank()), node.output());
 }
 
 std::string_view Split::name() const { return "Split"; }

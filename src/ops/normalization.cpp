@@ -27,9 +27,6 @@ void standardize(const Arguments& node, const Standardization& form) {
   const Walk rows(form.shape.slice(0, form.axis), {scale_steps, bias_steps});
   const Walk within(row_shape, {scale_steps.slice(form.axis, rank), bias_steps.slice(form.axis, rank)});
   const int64_t count = element_count(row_shape);
-  const auto moved = [](Line line, int64_t offset) {
-    return Line{line.offset + offset, line.step, line.count};
-  };
 
   rows.for_each_element([&](int64_t number, const Walk::Offsets& parameters) {
     const Line row{number * count, 1, count};
@@ -43,14 +40,14 @@ void standardize(const Arguments& node, const Standardization& form) {
     if (!node.wants(0)) return;
     within.for_each_run([&](const Walk::Run& run) {
       Block<double> values, scales, biases;
-      load(x, moved(run.dense, row.offset), values.data());
-      load(node.input(1), moved(run.operands[0], parameters[0]), scales.data());
+      load(x, run.dense.moved(row.offset), values.data());
+      load(node.input(1), run.operands[0].moved(parameters[0]), scales.data());
       const bool shifts = node.has(2);
-      if (shifts) load(node.input(2), moved(run.operands[1], parameters[1]), biases.data());
+      if (shifts) load(node.input(2), run.operands[1].moved(parameters[1]), biases.data());
       for (int64_t i = 0; i < run.dense.count; ++i) {
         values[i] = (values[i] - mean) * inverse_deviation * scales[i] + (shifts ? biases[i] : 0);
       }
-      store(node.output(), moved(run.dense, row.offset), values.data());
+      store(node.output(), run.dense.moved(row.offset), values.data());
     });
   });
 }

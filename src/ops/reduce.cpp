@@ -17,9 +17,7 @@ struct Group {
   template <class T, class Result, class F>
   Result fold(Result result, const F& combine) const {
     walk.for_each_run([&](const Walk::Run& run) {
-      Line line = run.operands[0];
-      line.offset += offset;
-      for_each_value<T>(x, line, [&](T value) { result = combine(result, value); });
+      for_each_value<T>(x, run.operands[0].moved(offset), [&](T value) { result = combine(result, value); });
     });
     return result;
   }

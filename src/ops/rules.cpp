@@ -3,6 +3,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "ops/elements.hpp"
+
 namespace plait {
 
 void require_types(const Inference& node, size_t first, const Types& allowed, size_t count) {
@@ -36,6 +38,11 @@ void infer_rearranged_types(const Inference& node) {
   for (Fact& output : node.outputs) output.type = type;
 }
 
+void infer_shape_along(const Inference& node, int64_t axis) {
+  resolve_axis(axis, node.input(0).rank());
+  node.output().set_shape(node.input(0).shape);
+}
+
 void require_rank(const Fact& fact, size_t rank, std::string_view what) {
   require(fact.rank() == rank, "{} has shape {}; expected rank {}", what, fact.shape, rank);
 }
@@ -46,6 +53,12 @@ void require_rank_at_least(const Fact& fact, size_t rank, std::string_view what)
 
 void require_scalar(const Fact& fact, std::string_view what) {
   require(may_equal(product(fact.shape), 1), "{} has shape {}; expected a scalar", what, fact.shape);
+}
+
+Dim integer_scalar(const Fact& fact, std::string_view what) {
+  require_scalar(fact, what);
+  if (fact.constant) return read<int64_t>(view_of(fact.constant));
+  return fact.tracked.empty() ? Dim::unknown() : fact.tracked[0];
 }
 
 void require_broadcasts_to(const Dims& shape, const Dims& target, std::string_view what) {

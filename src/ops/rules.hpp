@@ -44,6 +44,9 @@ DataType common_type(const Inference& node, size_t first, const Types& allowed, 
 /// The type rule of an operator that rearranges its first input as its other, integer inputs say.
 void infer_rearranged_types(const Inference& node);
 
+/// The shape rule of an operator that works along an axis of its first input and keeps the shape.
+void infer_shape_along(const Inference& node, int64_t axis);
+
 /// `input_use` of an operator whose inputs after the first all decide the shape.
 inline InputUse shaped_by_later_inputs(size_t index) {
   return index == 0 ? InputUse::elements : InputUse::decides_shape;
@@ -53,6 +56,9 @@ void require_rank(const Fact& fact, size_t rank, std::string_view what);
 void require_rank_at_least(const Fact& fact, size_t rank, std::string_view what);
 /// Exporters write scalars with rank 0 or 1, so any shape with one element passes.
 void require_scalar(const Fact& fact, std::string_view what);
+/// The value of a scalar of any type, cast to int64, as far as it is known. Throws Invalid if it is no
+/// scalar.
+Dim integer_scalar(const Fact& fact, std::string_view what);
 /// For broadcasting in one direction only.
 void require_broadcasts_to(const Dims& shape, const Dims& target, std::string_view what);
 

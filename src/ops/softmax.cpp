@@ -27,10 +27,7 @@ void Softmax::infer_types(const Inference& node) const {
   node.output().type = common_type(node, 0, types::floats);
 }
 
-void Softmax::infer_shapes(const Inference& node) const {
-  resolve_axis(axis, node.input(0).rank());
-  node.output().set_shape(node.input(0).shape);
-}
+void Softmax::infer_shapes(const Inference& node) const { infer_shape_along(node, axis); }
 
 void Softmax::compute(const Arguments& node) const {
   const TensorView& x = node.input(0);

@@ -78,11 +78,20 @@ void copy_line(const TensorView& from, Line source, const TensorView& to, Line t
 void copy_strided(const TensorView& from, int64_t offset, const Shape& shape, const Strides& strides,
                   const TensorView& to) {
   const auto copy_run = [&](const Walk::Run& run) {
-    Line source = run.operands[0];
-    source.offset += offset;
-    copy_line(from, source, to, run.dense);
+    copy_line(from, run.operands[0].moved(offset), to, run.dense);
   };
   Walk(shape, {strides}).for_each_run(copy_run, std::numeric_limits<int64_t>::max());
+}
+
+void copy_transposed(const TensorView& from, const Shape& shape, const Axes& order, const TensorView& to) {
+  const Strides dense = dense_strides(shape);
+  Shape sizes;
+  Strides strides;
+  for (const int64_t axis : order) {
+    sizes.push_back(shape[axis]);
+    strides.push_back(dense[axis]);
+  }
+  copy_strided(from, 0, sizes, strides, to);
 }
 
 void fill_zero(const TensorView& tensor, int64_t offset, int64_t count) {

@@ -70,6 +70,9 @@ void copy_line(const TensorView& from, Line source, const TensorView& to, Line t
 void copy_strided(const TensorView& from, int64_t offset, const Shape& shape, const Strides& strides,
                   const TensorView& to);
 
+/// Fills `to` with `from`, seen as having the shape `shape`, with its axes in a new order.
+void copy_transposed(const TensorView& from, const Shape& shape, const Axes& order, const TensorView& to);
+
 void fill_zero(const TensorView& tensor, int64_t offset, int64_t count);
 
 }  // namespace plait
