@@ -1,0 +1,25 @@
+// The table of operators.
+#include "ops/registry.hpp"
+
+#include <gtest/gtest.h>
+
+namespace plait {
+namespace {
+
+TEST(Registry, EachEntryMakesAnOperatorOfItsOwnName) {
+  for (const OpEntry* entry : all_ops()) {
+    // Every attribute that some operator requires; a parser leaves those that it does not know.
+    Attributes attributes;
+    for (const char* name : {"axis", "blocksize", "num_groups", "size", "to"})
+      attributes.set(name, int64_t{1});
+    attributes.set("direction", std::string("RIGHT"));
+    attributes.set("equation", std::string("i"));
+    attributes.set("kernel_shape", std::vector<int64_t>{1});
+    EXPECT_EQ(entry->parse(attributes)->name(), entry->name);
+    EXPECT_EQ(find_op(entry->name), entry);
+  }
+  EXPECT_EQ(find_op("NoSuchOperator"), nullptr);
+}
+
+}  // namespace
+}  // namespace plait
