@@ -18,7 +18,9 @@ Rewrites join(std::initializer_list<Rewrites> groups) {
 void simplify(Graph& graph) {
   ConstantFolder folder(graph);
   SizeSharer sharer(graph);
-  sweep(graph, join({remove_no_ops(), merge_transposes(), simplify_reshapes(), simplify_shape_arithmetic()}),
+  sweep(graph,
+        join({remove_no_ops(), merge_transposes(), simplify_reshapes(), simplify_shape_arithmetic(),
+              gather_as_slice()}),
         [&](Node& node) { return folder.fold(node) || sharer.share(node); });
 }
 

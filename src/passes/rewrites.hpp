@@ -9,6 +9,7 @@ Rewrites remove_no_ops();
 Rewrites merge_transposes();
 Rewrites simplify_reshapes();
 Rewrites simplify_shape_arithmetic();
+Rewrites gather_as_slice();
 
 Rewrites fuse_silu();
 Rewrites fuse_hard_swish();
