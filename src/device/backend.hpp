@@ -4,11 +4,10 @@
 #include <memory>
 #include <string_view>
 
+#include "device/lowering.hpp"
 #include "graph/graph.hpp"
 
 namespace plait {
-
-class Lowering;
 
 /// A node made ready for a device, with its weights packed. It is immutable, and knows no sizes yet.
 class Kernel {
@@ -22,6 +21,9 @@ class Kernel {
   /// True if it keeps its own copy of this constant input, which can then be freed. Such a kernel never
   /// declines.
   virtual bool has_packed(size_t /*input*/) const { return false; }
+
+  /// If its output is its inputs end to end: the axis. The planner then has them computed in place.
+  virtual std::optional<int64_t> joined_axis() const { return std::nullopt; }
 };
 
 class Backend {
@@ -33,6 +35,7 @@ class Backend {
   virtual void rewrite(Graph& graph) const = 0;
   /// Null leaves the node to its reference kernel.
   virtual std::unique_ptr<Kernel> compile(const Node& node) const = 0;
+  virtual Copier copier() const = 0;
 };
 
 }  // namespace plait

@@ -25,8 +25,9 @@ struct Address {
 /// The axes of a tensor from the outermost in memory to the innermost.
 using Order = Axes;
 Order row_major(size_t rank);
-/// Axis 1 innermost, the others in their order.
-Order channels_last(size_t rank);
+/// Moves one axis to the inside.
+Order with_innermost(Order order, size_t axis);
+inline Order channels_last(size_t rank) { return with_innermost(row_major(rank), 1); }
 /// The strides of a tensor that has no gaps in that order.
 Strides strides_in_order(const Shape& shape, const Order& order);
 
@@ -52,6 +53,9 @@ struct Place {
   Place permuted(const Axes& permutation) const;
   Place broadcast_to(const Shape& target) const;
   Place sliced(size_t axis, int64_t start, int64_t count, int64_t step = 1) const;
+
+  /// True if both put every element at the same address.
+  bool is_same(const Place& other) const;
 };
 
 }  // namespace plait

@@ -40,6 +40,7 @@ struct RunSettings {
   RunObserver* observer = nullptr;
 };
 
+class ArenaPool;
 class Segment;
 
 class Program {
@@ -59,7 +60,11 @@ class Program {
   bool has_tuned_kernel(const Node& node) const;
 
  private:
+  void compile(const Backend* backend);
+
   Graph graph_;
+  std::vector<std::unique_ptr<Kernel>> kernels_;  // by the id of the node's first output
+  std::unique_ptr<ArenaPool> arenas_;
   std::vector<std::unique_ptr<Segment>> segments_;
 };
 

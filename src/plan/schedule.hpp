@@ -1,0 +1,51 @@
+// What the planner knows about a segment at load: its nodes with their kernels, and its values numbered densely,
+// so that specialising indexes arrays and searches nothing.
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <vector>
+
+#include "device/backend.hpp"
+#include "plan/partition.hpp"
+
+namespace plait {
+
+struct Schedule {
+  /// A value's number. The inputs come first, then the nodes' outputs in order, then the constants.
+  using Slot = uint32_t;
+  static constexpr Slot no_slot = std::numeric_limits<Slot>::max();
+
+  struct Task {
+    const Node* node = nullptr;
+    const Kernel* kernel = nullptr;  ///< null: the reference kernel
+    std::vector<Slot> inputs;        ///< `no_slot` for an omitted one
+    Slot first_output = 0;
+    bool decides_shape = false;  ///< its result must be known while specialising
+  };
+
+  /// The input of a joining task in whose output a value is best computed.
+  struct Home {
+    const Task* task = nullptr;
+    size_t input = 0;
+  };
+
+  /// `kernels` has one for each node of the part.
+  Schedule(const Part& part, std::span<const Kernel* const> kernels, Copier copier);
+  Schedule(const Schedule&) = delete;
+  Schedule& operator=(const Schedule&) = delete;
+
+  bool is_constant(Slot slot) const { return slot >= first_constant; }
+  /// Null for an input or a constant.
+  const Task* producer(Slot slot) const;
+
+  std::vector<Task> tasks;
+  std::vector<const Value*> values;  ///< by slot
+  std::vector<Home> homes;           ///< by slot
+  std::vector<bool> by_value;        ///< for each input: its elements are part of the signature
+  std::vector<Slot> outputs;
+  Slot first_constant = 0;
+  Copier copier;
+};
+
+}  // namespace plait

@@ -1,0 +1,37 @@
+// A stretch of a graph that runs from one plan: finds or makes the plan, borrows an arena and walks the steps.
+#pragma once
+
+#include "plan/arena_pool.hpp"
+#include "plan/plan_cache.hpp"
+#include "plan/program.hpp"
+#include "plan/schedule.hpp"
+
+namespace plait {
+
+/// What the segments of one run share.
+struct RunContext {
+  const RunSettings& settings;
+  Team& team;
+  ArenaPool& arenas;
+  size_t steps_done = 0;
+  size_t bytes_held = 0;  ///< by the outputs of earlier segments
+};
+
+class Segment {
+ public:
+  Segment(Part part, std::span<const Kernel* const> kernels, Copier copier)
+      : part_(std::move(part)), schedule_(part_, kernels, std::move(copier)) {}
+
+  const Part& part() const { return part_; }
+  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, RunContext& context) const;
+
+ private:
+  std::shared_ptr<const Plan> plan_for(std::span<const Tensor> inputs, RunObserver* observer) const;
+  void walk(const Plan& plan, const Frame& frame, RunContext& context) const;
+
+  Part part_;
+  Schedule schedule_;
+  mutable PlanCache cache_;
+};
+
+}  // namespace plait
