@@ -1,0 +1,19 @@
+# simd/ is compiled once for each instruction set, into a namespace of that name. Highway switches the instructions
+# on by pragma and not by flag, so that inline functions of the standard library stay runnable everywhere.
+file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cpp)
+
+function(plait_simd_target name highway_targets)
+  add_library(plait_simd_${name} OBJECT ${simd_sources})
+  target_link_libraries(plait_simd_${name} PRIVATE plait_internal plait_highway)
+  target_compile_definitions(plait_simd_${name} PRIVATE
+    PLAIT_TARGET=${name} HWY_COMPILE_ONLY_STATIC "HWY_BASELINE_TARGETS=${highway_targets}")
+  target_link_libraries(plait_kernels INTERFACE $<TARGET_OBJECTS:plait_simd_${name}>)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  plait_simd_target(avx2 HWY_AVX2)
+  plait_simd_target(avx512 HWY_AVX3)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  plait_simd_target(neon HWY_NEON)
+endif()
+plait_simd_target(portable HWY_SCALAR)

@@ -1,0 +1,36 @@
+// A function that a kernel applies to each value before it stores it.
+#pragma once
+
+#include <limits>
+
+namespace plait::kernels {
+
+struct Activation {
+  enum class Kind {
+    none,
+    clamp,         ///< to [alpha, beta]; Relu too
+    leaky_relu,    ///< slope alpha
+    sigmoid,
+    silu,          ///< x * sigmoid(alpha * x)
+    hard_sigmoid,  ///< alpha * x + beta, clamped to [0, 1]
+    hard_swish,
+    gelu,
+    gelu_tanh,
+    tanh,
+    erf,
+    exp,
+    sqrt,
+    reciprocal,
+    abs,
+    neg,
+  };
+
+  static constexpr Activation relu() { return {Kind::clamp, 0, std::numeric_limits<float>::infinity()}; }
+
+  explicit operator bool() const { return kind != Kind::none; }
+
+  Kind kind = Kind::none;
+  float alpha = 0, beta = 0;
+};
+
+}  // namespace plait::kernels

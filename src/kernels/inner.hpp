@@ -1,0 +1,187 @@
+// The innermost loops, which simd/ compiles once for each instruction set, and the table through which everything
+// else calls them. They work on one thread and on float32, touch no element outside their arguments, and give an
+// element the same bits wherever it falls in a call, so callers may cut work as they like. Strides count elements.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "kernels/activation.hpp"
+#include "kernels/slide.hpp"
+
+namespace plait::kernels {
+
+/// Rows of consecutive elements.
+template <class T>
+struct RowsOf {
+  T* data = nullptr;
+  int64_t stride = 0;
+
+  /// The rows from this element on; still null if it was.
+  RowsOf at(int64_t row, int64_t column = 0) const {
+    return {data != nullptr ? data + row * stride + column : nullptr, stride};
+  }
+  operator RowsOf<const T>() const { return {data, stride}; }
+};
+using Rows = RowsOf<float>;
+using ConstRows = RowsOf<const float>;
+
+struct Extent {
+  int64_t rows = 0, columns = 0;
+};
+
+/// The left factor of a product: plain rows, or, for a convolution, rows gathered from several taps.
+struct Left {
+  ConstRows rows;
+  /// If not null, [tap][row] pointers, `pointer_stride` per tap, that replace `rows`.
+  const float* const* pointers = nullptr;
+  int64_t pointer_stride = 0;
+  int64_t offset = 0;  ///< added to each pointer
+};
+
+/// out = activation(start + left * panel + residual), where start is `out` itself, the bias, or zero. Each sum runs
+/// in order of depth, so cutting the depth into several calls changes no bit.
+struct PanelProduct {
+  Extent extent;  ///< at most Inner::panel_width columns
+  int64_t taps = 1, depth = 0;
+  Left left;
+  const float* panel = nullptr;  ///< [taps * depth][columns rounded up to whole vectors]
+  Rows out;
+  bool accumulate = false;
+  const float* bias = nullptr;  ///< padded to whole vectors
+  ConstRows residual;
+  Activation activation;
+  /// What the caller will read next; it is fetched into the cache little by little.
+  const void* prefetch = nullptr;
+  int64_t prefetch_bytes = 0;
+};
+
+/// out = activation(a op b), or activation(a * b + c).
+struct Elementwise {
+  enum class Op { add, sub, mul, div, max, min, prelu, multiply_add };
+  struct Operand {
+    ConstRows rows;
+    bool repeats = false;  ///< one value stands for each whole row
+  };
+
+  Op op = Op::add;
+  Extent extent;
+  Operand a, b;
+  const float* c = nullptr;  ///< laid out like b
+  Rows out;
+  Activation activation;
+};
+
+/// One row of the output of a window over a channels-last image. Here `Rows` are pixels.
+struct WindowRow {
+  Slide height, width;
+  int64_t channels = 0;
+  int64_t y = 0;
+  ConstRows image;  ///< its first pixel
+  Rows out;         ///< the row's first pixel
+};
+
+struct DepthwiseRow {
+  /// Pixels computed together: 7 sums, up to 7 weights and an input fit 16 registers.
+  static constexpr int64_t tile = 7;
+
+  WindowRow window;
+  const float* weights = nullptr;  ///< [vector of channels][tap][lane]
+  const float* bias = nullptr;     ///< padded to whole vectors
+  const float* zeros = nullptr;    ///< one per channel
+  Activation activation;
+  const float** pointers = nullptr;  ///< scratch for 2 * tile per tap
+};
+
+enum class Pooling { max, average, average_with_padding };
+
+/// out = softmax(in * scale + mask) along each row; `out` may be `in`.
+struct SoftmaxRows {
+  Extent extent;
+  ConstRows in;
+  Rows out;
+  float scale = 1;
+  ConstRows mask;
+  bool nan_to_zero = false;
+};
+
+struct LayerNormRows {
+  Extent extent;
+  ConstRows in;
+  Rows out;
+  const float* scale = nullptr;
+  const float* bias = nullptr;  ///< or null
+  float epsilon = 0;
+};
+
+/// Consecutive 4x4 output tiles of a 3x3 convolution, counted along rows, then down, then across images.
+struct WinogradTiles {
+  /// A tile's 6x6 inputs are transformed into this many points, and each point is a matrix product of its own.
+  static constexpr int64_t points = 36;
+
+  Slide height, width;
+  int64_t first = 0, count = 0;
+};
+
+/// Transformed values: point p of row r (a tile, or an input channel of the weights) starts at
+/// data + p * point_stride + r * row_stride.
+struct WinogradPoints {
+  float* data = nullptr;
+  int64_t point_stride = 0, row_stride = 0;
+};
+
+struct WinogradInput {
+  WinogradTiles tiles;
+  int64_t channels = 0;
+  ConstRows images;
+  const float* zeros = nullptr;  ///< one per channel
+  WinogradPoints out;            ///< rows padded to whole vectors
+};
+
+struct WinogradWeights {
+  int64_t channels = 0, width = 0;
+  const float* panel = nullptr;  ///< [tap][channel][width]
+  int64_t tap_stride = 0;
+  WinogradPoints out;  ///< rows of `width`, without gaps
+};
+
+struct WinogradOutput {
+  WinogradTiles tiles;
+  int64_t channels = 0;
+  WinogradPoints in;
+  const float* bias = nullptr;  ///< padded to whole vectors
+  ConstRows residual;
+  Activation activation;
+  Rows images;
+};
+
+struct Inner {
+  /// Rows of a product that are computed together.
+  static constexpr int64_t tile_rows = 6;
+
+  std::string_view name;
+  int64_t lanes;
+  int64_t panel_width;
+
+  void (*multiply)(const PanelProduct&);
+  void (*activate)(const Activation&, Extent, ConstRows in, Rows out);
+  void (*elementwise)(const Elementwise&);
+  /// `extent` is the input's. The elements may be any four bytes, and `in` need not be aligned.
+  void (*transpose)(Extent, ConstRows in, Rows out);
+  void (*depthwise)(const DepthwiseRow&);
+  void (*pool)(const WindowRow&, Pooling);
+  /// out = sum / divisor, for each column or for each row.
+  void (*sum_columns)(Extent, ConstRows in, float divisor, float* out);
+  void (*sum_rows)(Extent, ConstRows in, float divisor, float* out);
+  void (*softmax)(const SoftmaxRows&);
+  void (*layer_norm)(const LayerNormRows&);
+  void (*winograd_input)(const WinogradInput&);
+  void (*winograd_weights)(const WinogradWeights&);
+  void (*winograd_output)(const WinogradOutput&);
+};
+
+/// The tables that this build has and this processor can run, best first.
+std::vector<const Inner*> runnable_targets();
+
+}  // namespace plait::kernels

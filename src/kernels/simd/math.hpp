@@ -1,0 +1,100 @@
+// Transcendental functions on vectors, good to a few units in the last place. Highway's own Exp gives 0 for large
+// arguments and for NaN. The polynomials are minimax fits, by iteratively reweighted least squares.
+#pragma once
+
+#include "kernels/simd/vector.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::kernels::PLAIT_TARGET {
+
+/// Coefficients run from the highest power down.
+template <class... Rest>
+HWY_INLINE Vec polynomial(Vec x, float highest, Rest... rest) {
+  Vec sum = splat(highest);
+  ((sum = hn::MulAdd(sum, x, splat(rest))), ...);
+  return sum;
+}
+
+/// Adding this rounds a small number to an integer, and leaves that plus the exponent's bias in the low bits.
+inline constexpr float exponent_shifter = 0x1.8p23F + 127;
+
+/// 2 to the power of `shifted - exponent_shifter`, from -127 (which gives 0) to 127.
+HWY_INLINE Vec power_of_two(Vec shifted) {
+  return hn::BitCast(tag, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag>(), shifted)));
+}
+
+/// exp(x) = mantissa * 2^n, where `shifted` is n + exponent_shifter. ln 2 is split so that n times its head is exact.
+HWY_INLINE Vec exp_mantissa(Vec x, Vec& shifted) {
+  shifted = hn::MulAdd(x, splat(1.44269504F), splat(exponent_shifter));
+  const Vec n = hn::Sub(shifted, splat(exponent_shifter));
+  const Vec rest = hn::NegMulAdd(n, splat(-2.12194440e-4F), hn::NegMulAdd(n, splat(0.693359375F), x));
+  return polynomial(rest, 0.00829030819F, 0.0418979656F, 0.166676365F, 0.499991493F, 0.999999707F, 1.0F);
+}
+
+/// For x up to 88. Results too small to be normal give 0.
+HWY_INLINE Vec exp_bounded(Vec x) {
+  Vec shifted;
+  const Vec mantissa = exp_mantissa(at_least(splat(-88.0F), x), shifted);
+  return hn::Mul(mantissa, power_of_two(shifted));
+}
+
+HWY_INLINE Vec exp(Vec x) {
+  Vec shifted;
+  const Vec mantissa = exp_mantissa(at_most(splat(89.0F), at_least(splat(-88.0F), x)), shifted);
+  // The last factor of two is applied apart, since 2^128 overflows although some results with it do not.
+  const Vec capped = at_most(splat(exponent_shifter + 127), shifted);
+  return hn::Mul(hn::Mul(mantissa, power_of_two(capped)), hn::Add(splat(1), hn::Sub(shifted, capped)));
+}
+
+/// numerator * sigmoid(x).
+HWY_INLINE Vec times_sigmoid(Vec numerator, Vec x) {
+  // From 88.4 on, the power of two is infinity and the quotient 0.
+  return hn::Div(numerator, hn::Add(splat(1), exp_bounded(at_most(splat(88.7F), hn::Neg(x)))));
+}
+
+HWY_INLINE Vec tanh(Vec x) {
+  const Vec size = hn::Abs(x);
+  const Vec decay = exp_bounded(hn::Mul(size, splat(-2)));
+  const Vec far = hn::Div(hn::Sub(splat(1), decay), hn::Add(splat(1), decay));
+  // Near 0 that difference cancels; the Taylor series does not.
+  const Vec near = hn::Mul(x, polynomial(hn::Mul(x, x), 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F));
+  return hn::IfThenElse(hn::Lt(size, splat(0.25F)), near, hn::CopySignToAbs(far, x));
+}
+
+/// Past this, a standard normal variable's tail is below 1e-9.
+inline constexpr float normal_tail_end = 6;
+
+/// The chance that a standard normal variable exceeds t, for t from 0 to `normal_tail_end`, from a fit of its log2.
+HWY_INLINE Vec normal_tail(Vec t) {
+  const Vec log2 = polynomial(t, 2.9033071e-05F, -0.000724286231F, 0.00790710211F, -0.0531133438F, -0.459005792F,
+                              -1.1511263F, -1.0F);
+  const Vec shifted = hn::Add(log2, splat(exponent_shifter));
+  const Vec fraction = hn::Sub(log2, hn::Sub(shifted, splat(exponent_shifter)));
+  return hn::Mul(polynomial(fraction, 0.00132647271F, 0.00967151293F, 0.0555073375F, 0.240222421F, 0.693146978F, 1.0F),
+                 power_of_two(shifted));
+}
+
+HWY_INLINE Vec gelu(Vec x) {
+  const Vec size = hn::Abs(x);
+  const Vec t = hn::IfThenElseZero(hn::Lt(size, splat(normal_tail_end)), size);
+  return hn::NegMulAdd(t, normal_tail(t), at_least(zero(), x));
+}
+
+HWY_INLINE Vec gelu_tanh(Vec x) {
+  // (1 + tanh(u)) / 2 is sigmoid(2u), and the constant is 2 * sqrt(2 / pi).
+  constexpr float twice = 1.59576912F;
+  return times_sigmoid(x, hn::Mul(x, polynomial(hn::Mul(x, x), twice * 0.044715F, twice)));
+}
+
+HWY_INLINE Vec erf(Vec x) {
+  const Vec size = hn::Abs(x);
+  const Vec tail = normal_tail(at_most(splat(normal_tail_end), hn::Mul(size, splat(1.41421356F))));
+  const Vec far = hn::NegMulAdd(splat(2), tail, splat(1));
+  constexpr float slope = 1.12837917F;  // 2 / sqrt(pi)
+  const Vec near = hn::Mul(
+      x, polynomial(hn::Mul(x, x), -slope / 1320, slope / 216, -slope / 42, slope / 10, -slope / 3, slope));
+  return hn::IfThenElse(hn::Lt(size, splat(0.5F)), near, hn::CopySign(far, x));
+}
+
+}  // namespace plait::kernels::PLAIT_TARGET
+HWY_AFTER_NAMESPACE();

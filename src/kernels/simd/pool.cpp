@@ -1,0 +1,94 @@
+// Max and average pooling of channels-last rows, and the sums behind global pooling and reductions.
+#include "kernels/simd/vector.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::kernels::PLAIT_TARGET {
+namespace {
+
+/// Calls `body(index, access, vectors)` over `count` elements: four vectors at a time where they fit, so that their
+/// chains overlap and share one loop's overhead.
+template <class Body>
+HWY_INLINE void for_vector_groups(int64_t count, const Body& body) {
+  constexpr int group = 4;
+  int64_t start = 0;
+  for (; start + group * lanes <= count; start += group * lanes) body(start, Whole(), std::integral_constant<int, group>());
+  for_vectors(count - start,
+              [&](int64_t i, auto access) PLAIT_LAMBDA { body(start + i, access, std::integral_constant<int, 1>()); });
+}
+
+template <bool is_max>
+void pool_row(const WindowRow& window, bool count_padding) {
+  const Slide& height = window.height;
+  const Slide& width = window.width;
+  const TapRange rows = height.taps_inside(window.y);
+  const int64_t row_step = height.dilation * width.input * window.image.stride;
+  const int64_t column_step = width.dilation * window.image.stride;
+  for (int64_t x = 0; x < width.output; ++x) {
+    const TapRange columns = width.taps_inside(x);
+    const int64_t corner =
+        (height.source(window.y, rows.first) * width.input + width.source(x, columns.first)) * window.image.stride;
+    const int64_t cells = count_padding ? height.taps_within_padding(window.y) * width.taps_within_padding(x)
+                                        : rows.count() * columns.count();
+    const Vec share = splat(1 / static_cast<float>(cells));
+    float* out = window.out.at(x).data;
+    for_vector_groups(window.channels, [&](int64_t channel, auto access, auto vectors) PLAIT_LAMBDA {
+      Vec results[vectors];
+      PLAIT_UNROLL
+      for (Vec& result : results) result = splat(is_max ? -std::numeric_limits<float>::infinity() : 0);
+      for (int64_t row = 0; row < rows.count(); ++row) {
+        for (int64_t column = 0; column < columns.count(); ++column) {
+          const float* in = window.image.data + corner + row * row_step + column * column_step + channel;
+          PLAIT_UNROLL
+          for (int v = 0; v < vectors; ++v) {
+            const Vec value = access.load(in + v * lanes);
+            results[v] = is_max ? maximum(value, results[v]) : hn::Add(results[v], value);
+          }
+        }
+      }
+      PLAIT_UNROLL
+      for (int v = 0; v < vectors; ++v) {
+        access.store(is_max ? results[v] : hn::Mul(results[v], share), out + channel + v * lanes);
+      }
+    });
+  }
+}
+
+}  // namespace
+
+void pool(const WindowRow& window, Pooling pooling) {
+  if (pooling == Pooling::max) return pool_row<true>(window, false);
+  pool_row<false>(window, pooling == Pooling::average_with_padding);
+}
+
+void sum_columns(Extent extent, ConstRows in, float divisor, float* out) {
+  // Band by band, which reads memory nearly in order and keeps the rounding error of a long sum small.
+  const int64_t band = summation_band(extent.rows);
+  for (int64_t top = 0; top < extent.rows; top += band) {
+    const int64_t bottom = std::min(extent.rows, top + band);
+    for_vector_groups(extent.columns, [&](int64_t column, auto access, auto vectors) PLAIT_LAMBDA {
+      Vec sums[vectors];
+      PLAIT_UNROLL
+      for (Vec& sum : sums) sum = zero();
+      for (int64_t row = top; row < bottom; ++row) {
+        PLAIT_UNROLL
+        for (int v = 0; v < vectors; ++v) sums[v] = hn::Add(sums[v], access.load(in.data + row * in.stride + column + v * lanes));
+      }
+      PLAIT_UNROLL
+      for (int v = 0; v < vectors; ++v) {
+        float* total = out + column + v * lanes;
+        if (top > 0) sums[v] = hn::Add(sums[v], access.load(total));
+        access.store(bottom == extent.rows ? hn::Div(sums[v], splat(divisor)) : sums[v], total);
+      }
+    });
+  }
+}
+
+void sum_rows(Extent extent, ConstRows in, float divisor, float* out) {
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const float* values = in.at(row).data;
+    out[row] = sum_over(extent.columns, [&](int64_t i, auto access) PLAIT_LAMBDA { return access.load(values + i); }) / divisor;
+  }
+}
+
+}  // namespace plait::kernels::PLAIT_TARGET
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,26 @@
+// This target's table of inner loops.
+#include "kernels/simd/vector.hpp"
+
+namespace plait::kernels::PLAIT_TARGET {
+
+extern const Inner table;
+constexpr Inner table = {
+    .name = HWY_STR(PLAIT_TARGET),
+    .lanes = lanes,
+    .panel_width = lanes * panel_vectors,
+    .multiply = multiply,
+    .activate = activate,
+    .elementwise = elementwise,
+    .transpose = transpose,
+    .depthwise = depthwise,
+    .pool = pool,
+    .sum_columns = sum_columns,
+    .sum_rows = sum_rows,
+    .softmax = softmax,
+    .layer_norm = layer_norm,
+    .winograd_input = winograd_input,
+    .winograd_weights = winograd_weights,
+    .winograd_output = winograd_output,
+};
+
+}  // namespace plait::kernels::PLAIT_TARGET

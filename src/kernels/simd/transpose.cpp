@@ -1,0 +1,55 @@
+// Transposition of four-byte elements, in blocks of 4x4.
+#include "kernels/simd/vector.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::kernels::PLAIT_TARGET {
+namespace {
+
+constexpr int64_t block = 4;
+
+HWY_INLINE void transpose_elements(Extent extent, ConstRows in, Rows out) {
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    for (int64_t column = 0; column < extent.columns; ++column) {
+      std::memcpy(out.data + column * out.stride + row, in.data + row * in.stride + column, sizeof(float));
+    }
+  }
+}
+
+#if HWY_TARGET == HWY_SCALAR
+HWY_INLINE void transpose_block(ConstRows in, Rows out) { transpose_elements({block, block}, in, out); }
+#else
+HWY_INLINE void transpose_block(ConstRows in, Rows out) {
+  const hn::Full128<float> four;
+  const auto row = [&](int64_t index) PLAIT_LAMBDA { return hn::LoadU(four, in.data + index * in.stride); };
+  const auto even_low = hn::InterleaveLower(four, row(0), row(2));
+  const auto even_high = hn::InterleaveUpper(four, row(0), row(2));
+  const auto odd_low = hn::InterleaveLower(four, row(1), row(3));
+  const auto odd_high = hn::InterleaveUpper(four, row(1), row(3));
+  hn::StoreU(hn::InterleaveLower(four, even_low, odd_low), four, out.data);
+  hn::StoreU(hn::InterleaveUpper(four, even_low, odd_low), four, out.data + out.stride);
+  hn::StoreU(hn::InterleaveLower(four, even_high, odd_high), four, out.data + 2 * out.stride);
+  hn::StoreU(hn::InterleaveUpper(four, even_high, odd_high), four, out.data + 3 * out.stride);
+}
+#endif
+
+}  // namespace
+
+void transpose(Extent extent, ConstRows in, Rows out) {
+  // A band of 16 rows fills whole cache lines of the output.
+  constexpr int64_t band = 16;
+  const int64_t rows = extent.rows / block * block;
+  const int64_t columns = extent.columns / block * block;
+  for (int64_t top = 0; top < rows; top += band) {
+    const int64_t bottom = std::min(rows, top + band);
+    for (int64_t column = 0; column < columns; column += block) {
+      for (int64_t row = top; row < bottom; row += block) {
+        transpose_block({in.data + row * in.stride + column, in.stride}, {out.data + column * out.stride + row, out.stride});
+      }
+    }
+  }
+  if (columns < extent.columns) transpose_elements({rows, extent.columns - columns}, in.at(0, columns), out.at(columns));
+  if (rows < extent.rows) transpose_elements({extent.rows - rows, extent.columns}, in.at(rows), out.at(0, rows));
+}
+
+}  // namespace plait::kernels::PLAIT_TARGET
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,167 @@
+// The vector type of the target being compiled, and loops over runs of elements that end in a partial vector.
+// Include it after every other header.
+#pragma once
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "kernels/inner.hpp"
+
+#define PLAIT_UNROLL _Pragma("GCC unroll 36")
+/// Follows the parameters of a lambda that handles vectors.
+#define PLAIT_LAMBDA HWY_ATTR __attribute__((always_inline))
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::kernels::PLAIT_TARGET {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Tag = hn::ScalableTag<float>;
+using Vec = hn::Vec<Tag>;
+inline constexpr Tag tag;
+inline constexpr int64_t lanes = hn::MaxLanes(tag);
+
+/// 6 rows by 2 vectors: 12 sums, 2 weights and 1 broadcast fit 16 registers. With 32, 6 by 4 do.
+inline constexpr int panel_vectors = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
+
+HWY_INLINE Vec splat(float value) { return hn::Set(tag, value); }
+HWY_INLINE Vec zero() { return hn::Zero(tag); }
+HWY_INLINE Vec load(const float* from) { return hn::LoadU(tag, from); }
+HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, tag, to); }
+
+
+/// These keep a NaN in `x`. x86 returns its second operand then, but Highway's NEON versions drop it.
+HWY_INLINE Vec at_least(Vec bound, Vec x) {
+  return HWY_ARCH_X86 && lanes > 1 ? hn::Max(bound, x) : hn::IfThenElse(hn::Lt(x, bound), bound, x);
+}
+HWY_INLINE Vec at_most(Vec bound, Vec x) {
+  return HWY_ARCH_X86 && lanes > 1 ? hn::Min(bound, x) : hn::IfThenElse(hn::Lt(bound, x), bound, x);
+}
+
+/// These keep a NaN in either.
+HWY_INLINE Vec maximum(Vec a, Vec b) { return hn::IfThenElse(hn::Eq(a, a), at_least(a, b), a); }
+HWY_INLINE Vec minimum(Vec a, Vec b) { return hn::IfThenElse(hn::Eq(a, a), at_most(a, b), a); }
+
+/// Access to all the lanes of a vector.
+struct Whole {
+  HWY_INLINE Vec load(const float* from) const { return hn::LoadU(tag, from); }
+  HWY_INLINE void store(Vec value, float* to) const { hn::StoreU(value, tag, to); }
+  HWY_INLINE Vec keep(Vec value, Vec /*filler*/) const { return value; }
+};
+
+/// Access to the first `count` lanes. The others load as zero, and their memory is never touched.
+struct Partial {
+  int64_t count;
+
+#if HWY_MEM_OPS_MIGHT_FAULT && HWY_TARGET != HWY_AVX2
+  HWY_INLINE Vec load(const float* from) const {
+    float padded[lanes] = {};
+    for (int64_t i = 0; i < std::min(count, lanes); ++i) std::memcpy(padded + i, from + i, sizeof(float));
+    return hn::LoadU(tag, padded);
+  }
+#else
+  HWY_INLINE Vec load(const float* from) const { return hn::MaskedLoad(hn::FirstN(tag, count), tag, from); }
+#endif
+
+#if HWY_TARGET == HWY_AVX3
+  HWY_INLINE void store(Vec value, float* to) const { hn::BlendedStore(value, hn::FirstN(tag, count), tag, to); }
+#elif HWY_TARGET == HWY_AVX2
+  // AMD's masked store takes some 40 operations; storing by halves takes at most three stores.
+  HWY_INLINE void store(Vec value, float* to) const {
+    const hn::Full128<float> four;
+    auto rest = hn::LowerHalf(four, value);
+    if (count & 4) {
+      hn::StoreU(rest, four, to);
+      rest = hn::UpperHalf(four, value);
+      to += 4;
+    }
+    if (count & 2) {
+      hn::StoreU(hn::LowerHalf(rest), hn::Full64<float>(), to);
+      rest = hn::ConcatUpperUpper(four, rest, rest);
+      to += 2;
+    }
+    if (count & 1) *to = hn::GetLane(rest);
+  }
+#else
+  HWY_INLINE void store(Vec value, float* to) const {
+    float padded[lanes];
+    hn::StoreU(value, tag, padded);
+    for (int64_t i = 0; i < std::min(count, lanes); ++i) to[i] = padded[i];
+  }
+#endif
+
+  HWY_INLINE Vec keep(Vec value, Vec filler) const { return hn::IfThenElse(hn::FirstN(tag, count), value, filler); }
+};
+
+/// Calls `body(index, access)` for each vector of `count` elements.
+template <class Body>
+HWY_INLINE void for_vectors(int64_t count, const Body& body) {
+  int64_t index = 0;
+  for (; index + lanes <= count; index += lanes) body(index, Whole());
+  if constexpr (lanes > 1) {
+    if (index < count) body(index, Partial{count - index});
+  }
+}
+
+/// How many of `count` terms to add up before they join the total: near the square root, which keeps the rounding
+/// error of a long sum small.
+inline int64_t summation_band(int64_t count) {
+  int64_t band = 64;
+  while (band * band < count) band *= 2;
+  return band;
+}
+
+/// The sum of `term(index, access)` over `count` elements.
+template <class Term>
+HWY_INLINE float sum_over(int64_t count, const Term& term) {
+  const int64_t band = summation_band(count / lanes) * lanes;
+  Vec total = zero();
+  for (int64_t start = 0; start < count; start += band) {
+    // Two sums in turn, so that neither waits for its last addition.
+    Vec sum = zero();
+    Vec other = zero();
+    for_vectors(std::min(band, count - start), [&](int64_t i, auto access) PLAIT_LAMBDA {
+      const Vec next = hn::Add(other, access.keep(term(start + i, access), zero()));
+      other = sum;
+      sum = next;
+    });
+    total = hn::Add(total, hn::Add(sum, other));
+  }
+  return hn::GetLane(hn::SumOfLanes(tag, total));
+}
+
+/// The part of an activation that is cheap enough to apply in registers, to every sum.
+struct Clamp {
+  HWY_INLINE explicit Clamp(const Activation& activation) {
+    if (activation.kind != Activation::Kind::clamp) return;
+    low = activation.alpha;
+    high = activation.beta;
+  }
+  HWY_INLINE Vec operator()(Vec x) const { return at_most(splat(high), at_least(splat(low), x)); }
+
+  /// True if the activation needs a pass of its own, over values that are still in the cache.
+  static bool leaves(const Activation& activation) { return activation && activation.kind != Activation::Kind::clamp; }
+
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+};
+
+// The entries of this target's table; see Inner.
+void multiply(const PanelProduct& product);
+void activate(const Activation& activation, Extent extent, ConstRows in, Rows out);
+void elementwise(const Elementwise& job);
+void transpose(Extent extent, ConstRows in, Rows out);
+void depthwise(const DepthwiseRow& job);
+void pool(const WindowRow& window, Pooling pooling);
+void sum_columns(Extent extent, ConstRows in, float divisor, float* out);
+void sum_rows(Extent extent, ConstRows in, float divisor, float* out);
+void softmax(const SoftmaxRows& job);
+void layer_norm(const LayerNormRows& job);
+void winograd_input(const WinogradInput& job);
+void winograd_weights(const WinogradWeights& job);
+void winograd_output(const WinogradOutput& job);
+
+}  // namespace plait::kernels::PLAIT_TARGET
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,177 @@
+// The three transforms of Winograd's F(4x4, 3x3), on vectors of channels.
+//
+// The interpolation points are 0, +-a, +-b and infinity. With a = 5/8 and b = 3/2 the rounding error is about a third
+// of that with the usual 1 and 2, and every factor but those of the inverse is exact in float32. Lagrange's divisors
+// are all left to the inverse, which makes the weights' transform cheap enough to repeat in every run.
+#include "kernels/simd/vector.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::kernels::PLAIT_TARGET {
+namespace {
+
+constexpr double a = 5.0 / 8;
+constexpr double b = 3.0 / 2;
+
+HWY_INLINE Vec constant(double value) { return splat(static_cast<float>(value)); }
+
+template <class Emit>
+HWY_INLINE void transform_inputs(const Vec (&d)[6], const Emit& emit) {
+  const Vec product = constant(a * a * b * b);
+  const Vec sum = constant(a * a + b * b);
+  emit(0, hn::MulAdd(product, d[0], hn::NegMulAdd(sum, d[2], d[4])));
+  const Vec even_a = hn::NegMulAdd(constant(b * b), d[2], d[4]);
+  const Vec odd_a = hn::NegMulAdd(constant(b * b), d[1], d[3]);
+  emit(1, hn::MulAdd(constant(a), odd_a, even_a));
+  emit(2, hn::NegMulAdd(constant(a), odd_a, even_a));
+  const Vec even_b = hn::NegMulAdd(constant(a * a), d[2], d[4]);
+  const Vec odd_b = hn::NegMulAdd(constant(a * a), d[1], d[3]);
+  emit(3, hn::MulAdd(constant(b), odd_b, even_b));
+  emit(4, hn::NegMulAdd(constant(b), odd_b, even_b));
+  emit(5, hn::MulAdd(product, d[1], hn::NegMulAdd(sum, d[3], d[5])));
+}
+
+/// The polynomial g[0] + g[1] x + g[2] x^2 at one of the points.
+template <int point>
+HWY_INLINE Vec transform_weight(Vec g0, Vec g1, Vec g2) {
+  if constexpr (point == 0) return g0;
+  if constexpr (point == 5) return g2;
+  constexpr double x = point <= 2 ? a : b;
+  const Vec even = hn::MulAdd(constant(x * x), g2, g0);
+  return point % 2 == 1 ? hn::MulAdd(constant(x), g1, even) : hn::NegMulAdd(constant(x), g1, even);
+}
+
+template <class Body, int... point>
+HWY_INLINE void for_points(const Body& body, std::integer_sequence<int, point...>) {
+  (body(std::integral_constant<int, point>()), ...);
+}
+
+template <class Emit>
+HWY_INLINE void transform_outputs(const Vec (&m)[6], const Emit& emit) {
+  constexpr double at_a = 1 / (2 * a * a * (a * a - b * b));
+  constexpr double at_b = 1 / (2 * b * b * (b * b - a * a));
+  const Vec even_a = hn::Mul(hn::Add(m[1], m[2]), constant(at_a));
+  const Vec odd_a = hn::Mul(hn::Sub(m[1], m[2]), constant(at_a * a));
+  const Vec even_b = hn::Add(m[3], m[4]);
+  const Vec odd_b = hn::Sub(m[3], m[4]);
+  emit(0, hn::MulAdd(m[0], constant(1 / (a * a * b * b)), hn::MulAdd(even_b, constant(at_b), even_a)));
+  emit(1, hn::MulAdd(odd_b, constant(at_b * b), odd_a));
+  emit(2, hn::MulAdd(even_b, constant(at_b * b * b), hn::Mul(even_a, constant(a * a))));
+  emit(3, hn::MulAdd(odd_b, constant(at_b * b * b * b), hn::MulAdd(odd_a, constant(a * a), m[5])));
+}
+
+/// Walks the tiles, keeping the position of each one's top left output.
+struct TileCursor {
+  explicit TileCursor(const WinogradTiles& tiles) : height(tiles.height.output), width(tiles.width.output) {
+    const int64_t across = (width + 3) / 4;
+    const int64_t down = (height + 3) / 4;
+    x = tiles.first % across * 4;
+    y = tiles.first / across % down * 4;
+    image = tiles.first / across / down;
+  }
+
+  void advance() {
+    if ((x += 4) < width) return;
+    x = 0;
+    if ((y += 4) < height) return;
+    y = 0;
+    ++image;
+  }
+
+  int64_t height, width, image, y, x;
+};
+
+}  // namespace
+
+void winograd_input(const WinogradInput& job) {
+  const Slide height = job.tiles.height;
+  const Slide width = job.tiles.width;
+  const int64_t point_stride = job.out.point_stride;
+  TileCursor at(job.tiles);
+  for (int64_t tile = 0; tile < job.tiles.count; ++tile, at.advance()) {
+    const float* pixels[6][6];
+    for (int row = 0; row < 6; ++row) {
+      const int64_t y = height.source(at.y, row);
+      const int64_t line = (at.image * height.input + y) * width.input;
+      PLAIT_UNROLL
+      for (int column = 0; column < 6; ++column) {
+        const int64_t x = at.x - width.pad_begin + column;
+        pixels[column][row] = height.contains(y) && width.contains(x) ? job.images.data + (line + x) * job.images.stride : job.zeros;
+      }
+    }
+    float* const out = job.out.data + tile * job.out.row_stride;
+    for_vectors(job.channels, [&](int64_t channel, auto access) PLAIT_LAMBDA {
+      Vec half[6][6];
+      for (int column = 0; column < 6; ++column) {
+        Vec d[6];
+        PLAIT_UNROLL
+        for (int row = 0; row < 6; ++row) d[row] = access.load(pixels[column][row] + channel);
+        transform_inputs(d, [&](int row, Vec value) PLAIT_LAMBDA { half[row][column] = value; });
+      }
+      float* to = out + channel;
+      for (int row = 0; row < 6; ++row, to += 6 * point_stride) {
+        transform_inputs(half[row], [&](int column, Vec value) PLAIT_LAMBDA { store(value, to + column * point_stride); });
+      }
+    });
+  }
+}
+
+void winograd_weights(const WinogradWeights& job) {
+  constexpr auto six = std::make_integer_sequence<int, 6>();
+  const int64_t point_stride = job.out.point_stride;
+  const int64_t tap_stride = job.tap_stride;
+  for (int64_t i = 0, count = job.channels * job.width; i < count; i += lanes) {
+    Vec g[9];
+    PLAIT_UNROLL
+    for (int tap = 0; tap < 9; ++tap) g[tap] = load(job.panel + tap * tap_stride + i);
+    float* to = job.out.data + i;
+    for_points(
+        [&](auto row) PLAIT_LAMBDA {
+          const Vec left = transform_weight<row>(g[0], g[3], g[6]);
+          const Vec middle = transform_weight<row>(g[1], g[4], g[7]);
+          const Vec right = transform_weight<row>(g[2], g[5], g[8]);
+          for_points([&](auto column) PLAIT_LAMBDA { store(transform_weight<column>(left, middle, right), to + column * point_stride); }, six);
+          to += 6 * point_stride;
+        },
+        six);
+  }
+}
+
+void winograd_output(const WinogradOutput& job) {
+  const Clamp clamp(job.activation);
+  const int64_t point_stride = job.in.point_stride;
+  TileCursor at(job.tiles);
+  for (int64_t tile = 0; tile < job.tiles.count; ++tile, at.advance()) {
+    const int64_t rows = std::min<int64_t>(4, at.height - at.y);
+    const int64_t columns = std::min<int64_t>(4, at.width - at.x);
+    const int64_t corner = (at.image * at.height + at.y) * at.width + at.x;
+    const float* const in = job.in.data + tile * job.in.row_stride;
+    for_vectors(job.channels, [&](int64_t channel, auto access) PLAIT_LAMBDA {
+      Vec half[4][6];
+      for (int column = 0; column < 6; ++column) {
+        Vec m[6];
+        PLAIT_UNROLL
+        for (int row = 0; row < 6; ++row) m[row] = load(in + (row * 6 + column) * point_stride + channel);
+        transform_outputs(m, [&](int row, Vec value) PLAIT_LAMBDA { half[row][column] = value; });
+      }
+      const Vec bias = load(job.bias + channel);
+      for (int64_t row = 0; row < rows; ++row) {
+        const Rows out = job.images.at(corner + row * at.width, channel);
+        const ConstRows residual = job.residual.at(corner + row * at.width, channel);
+        transform_outputs(half[row], [&](int column, Vec value) PLAIT_LAMBDA {
+          if (column >= columns) return;
+          value = hn::Add(value, bias);
+          if (residual.data != nullptr) value = hn::Add(value, access.load(residual.data + column * residual.stride));
+          access.store(clamp(value), out.data + column * out.stride);
+        });
+      }
+    });
+    if (!Clamp::leaves(job.activation)) continue;
+    for (int64_t row = 0; row < rows; ++row) {
+      const Rows out = job.images.at(corner + row * at.width);
+      activate(job.activation, {columns, job.channels}, out, out);
+    }
+  }
+}
+
+}  // namespace plait::kernels::PLAIT_TARGET
+HWY_AFTER_NAMESPACE();
