@@ -31,7 +31,8 @@ void pool_row(const WindowRow& window, bool count_padding) {
                                         : rows.count() * columns.count();
     const Vec share = splat(1 / static_cast<float>(cells));
     float* out = window.out.at(x).data;
-    for_vector_groups(window.channels, [&](int64_t channel, auto access, auto vectors) PLAIT_LAMBDA {
+    for_vector_groups(window.channels, [&](int64_t channel, auto access, auto group) PLAIT_LAMBDA {
+ constexpr int vectors = decltype(group)::value;
       Vec results[vectors];
       PLAIT_UNROLL
       for (Vec& result : results) result = splat(is_max ? -std::numeric_limits<float>::infinity() : 0);
@@ -65,7 +66,8 @@ void sum_columns(Extent extent, ConstRows in, float divisor, float* out) {
   const int64_t band = summation_band(extent.rows);
   for (int64_t top = 0; top < extent.rows; top += band) {
     const int64_t bottom = std::min(extent.rows, top + band);
-    for_vector_groups(extent.columns, [&](int64_t column, auto access, auto vectors) PLAIT_LAMBDA {
+    for_vector_groups(extent.columns, [&](int64_t column, auto access, auto group) PLAIT_LAMBDA {
+ constexpr int vectors = decltype(group)::value;
       Vec sums[vectors];
       PLAIT_UNROLL
       for (Vec& sum : sums) sum = zero();

@@ -1,0 +1,67 @@
+#include "backends/cpu/backend.hpp"
+
+#include <cstdlib>
+
+#include "backends/cpu/context.hpp"
+#include "backends/cpu/fuse.hpp"
+#include "kernels/copy.hpp"
+
+namespace plait::cpu {
+namespace {
+
+const kernels::Inner& chosen_target() {
+  const auto targets = kernels::runnable_targets();
+  const char* wanted = std::getenv("PLAIT_SIMD");
+  if (wanted == nullptr || *wanted == '\0') return *targets.front();
+  std::string names;
+  for (const kernels::Inner* target : targets) {
+    if (target->name == wanted) return *target;
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", target->name);
+  }
+  fail<DeviceError>("PLAIT_SIMD is '{}', but this processor runs only: {}", wanted, names);
+}
+
+class CpuBackend final : public Backend {
+ public:
+  std::string_view name() const override { return "cpu"; }
+  void rewrite(Graph& graph) const override { fuse(graph); }
+
+  KernelPtr compile(const Node& node) const override {
+    if (KernelPtr view = compile_view(node)) return view;
+    if (!computes_in_float(node)) return nullptr;
+    const Context context{machine_, weights_};
+    for (const auto family : {compile_conv, compile_matmul, compile_elementwise, compile_pool,
+                              compile_normalization}) {
+      if (KernelPtr kernel = family(node, context)) return kernel;
+    }
+    return nullptr;
+  }
+
+  Copier copier() const override {
+    return [inner = machine_.inner](const Place& from, const Place& to) -> Step {
+      kernels::LoopNest<2> nest;
+      for (const int64_t axis : to.order()) nest.add(to.shape[axis], {from.strides[axis], to.strides[axis]});
+      return [copy = kernels::StridedCopy(*inner, nest, size_of(to.type)), source = from.address, target = to.address](const Frame& frame) {
+        copy.run(frame.workforce, frame.at<std::byte>(source), frame.at<std::byte>(target));
+      };
+    };
+  }
+
+ private:
+  kernels::Machine machine_{chosen_target()};
+  mutable WeightPool weights_;  // a backend serves one load, on one thread
+};
+
+}  // namespace
+
+std::vector<std::string_view> simd_targets() {
+  std::vector<std::string_view> names;
+  for (const kernels::Inner* target : kernels::runnable_targets()) names.push_back(target->name);
+  return names;
+}
+
+std::string_view simd_target() { return chosen_target().name; }
+
+std::unique_ptr<Backend> make_backend() { return std::make_unique<CpuBackend>(); }
+
+}  // namespace plait::cpu

@@ -1,0 +1,162 @@
+// Convolution with constant weights, in one or two dimensions: packs them once, and picks an algorithm for each shape.
+#include "kernels/conv.hpp"
+
+#include "backends/cpu/elementwise.hpp"
+#include "backends/cpu/product.hpp"
+#include "backends/cpu/slides.hpp"
+#include "kernels/pack.hpp"
+#include "kernels/winograd.hpp"
+
+namespace plait::cpu {
+namespace {
+
+using kernels::ConvSize;
+
+class ConvKernel final : public Kernel {
+ public:
+  ConvKernel(const Node& node, const Fused& op, const Context& context)
+      : op_(op), conv_(std::get<Conv>(op.core)), machine_(context.machine) {
+    const kernels::Inner& inner = *machine_.inner;
+    const Tensor& weights = node.input(Fused::operand)->fact.constant;
+    const Shape shape = weights.shape();
+    kernel_ = shape.slice(2, shape.size());
+    filters_ = {shape[0] / conv_.groups, shape[1], element_count(kernel_)};
+    depthwise_ = conv_.groups > 1 && filters_.filters == 1 && filters_.channels == 1;
+
+    const auto* source = static_cast<const float*>(weights.data());
+    const Tensor bias = node.input(Fused::addend) != nullptr ? node.input(Fused::addend)->fact.constant : Tensor();
+    zeros_ = context.weights.zeros(conv_.groups * filters_.channels);
+    if (depthwise_) {
+      bias_ = context.weights.padded(bias, 1, kernels::packed_size(inner, 1, conv_.groups));
+      weights_ = context.weights.allocate(kernels::packed_size(inner, filters_.taps, conv_.groups));
+      kernels::pack_depthwise(inner, source, conv_.groups, filters_.taps, weights_.get());
+      return;
+    }
+    const int64_t depth = filters_.channels * filters_.taps;
+    const int64_t group_size = kernels::packed_size(inner, depth, filters_.filters);
+    bias_ = context.weights.padded(bias, conv_.groups, kernels::packed_size(inner, 1, filters_.filters));
+    weights_ = context.weights.allocate(conv_.groups * group_size);
+    for (int64_t group = 0; group < conv_.groups; ++group) {
+      kernels::pack_filters(inner, source + group * filters_.filters * depth, filters_, weights_.get() + group * group_size);
+    }
+  }
+
+  bool has_packed(size_t input) const override { return input == Fused::operand || input == Fused::addend; }
+
+  bool lower(Lowering& lowering) const override {
+    Place x = lowering.input(Fused::x);
+    const Order order = channels_last(kernel_.size() + 2);
+    Shape shape = x.shape;
+    if (lowering.has(Fused::input_scale)) {
+      shape = Fact{.ranked = true, .shape = broadcast(to_dims(shape), lowering.facts()[Fused::input_scale]->shape)}.concrete_shape().value();
+    }
+    const Slides slides(conv_.window, shape, kernel_);
+    ConvSize size{shape[0], conv_.groups, filters_.channels, filters_.filters, slides.height, slides.width};
+    const double flops = size.product().flops();
+
+    Bound bound{.kernel = this};
+    const bool scaled = lowering.has(Fused::input_scale) && !bind_prologue(lowering, size, shape, bound);
+    if (scaled) x = scale_apart(lowering, shape, order);
+    const bool winograd = kernels::WinogradConv::pays(*machine_.inner, size);
+    if (const auto merged = winograd ? std::nullopt : kernels::with_merged_taps(size)) {
+      x = pad(lowering, size, *merged, x);
+      size = *merged;
+      bound.in = {x, row_major(x.rank())};
+    } else {
+      bound.in = {scaled ? x : lowering.input(Fused::x, order, Spacing::rows), order};
+    }
+
+    shape[1] = conv_.groups * filters_.filters;
+    if (kernel_.size() == 2) shape[2] = slides.height.output;
+    shape.back() = slides.width.output;
+    const Finish finish(lowering, op_, shape, order, !depthwise_);
+    bound.target = finish.target();
+    if (depthwise_) {
+      const kernels::DepthwiseConv conv(machine_, size);
+      lowering.reserve_scratch(conv.scratch_bytes());
+      lowering.emit("conv.depthwise", flops, [conv, bound](const Frame& frame) { conv.run(frame.workforce, bound.in_frame(frame)); });
+    } else if (winograd) {
+      const kernels::WinogradConv conv(machine_, size);
+      lowering.reserve_scratch(conv.scratch_bytes());
+      const Address shared = lowering.temporary(DataType::float32, {conv.shared_floats()}, {0}).address;
+      lowering.emit("conv.winograd", flops, [conv, bound, shared](const Frame& frame) {
+        conv.run(frame.workforce, bound.in_frame(frame), frame.at(shared));
+      });
+    } else {
+      const kernels::DirectConv conv(machine_, size);
+      lowering.reserve_scratch(conv.scratch_bytes(static_cast<bool>(bound.scale.address)));
+      lowering.emit("conv.direct", flops, [conv, bound](const Frame& frame) { conv.run(frame.workforce, bound.in_frame(frame)); });
+    }
+    finish.emit_rest(*machine_.inner);
+    return true;
+  }
+
+ private:
+  /// The operands, as a step keeps them.
+  struct Bound {
+    kernels::ConvOperands in_frame(const Frame& frame) const {
+      return {.in = in.in(frame),
+              .weights = kernel->weights_.get(),
+              .zeros = kernel->zeros_.get(),
+              .out = target.out.in(frame),
+              .epilogue = target.epilogue(frame, kernel->bias_.get()),
+              .prologue = {scale.in(frame), frame.at(shift), kernel->op_.input_activation}};
+    }
+
+    const ConvKernel* kernel;
+    RowsAt in, scale;
+    Address shift;
+    Finish::Target target;
+  };
+
+  /// False if the shapes need the input scaled in a step of its own.
+  static bool bind_prologue(Lowering& lowering, const ConvSize& size, const Shape& shape, Bound& bound) {
+    Shape per_channel(shape.size(), 1);
+    per_channel[0] = shape[0];
+    per_channel[1] = shape[1];
+    const Place scale = lowering.input(Fused::input_scale).broadcast_to(per_channel);
+    const Order order = channels_last(shape.size());
+    if (!size.is_pointwise() || lowering.input(Fused::x).shape != shape || !scale.row_stride(order)) return false;
+    bound.scale = {scale, order};
+    if (lowering.has(Fused::input_shift)) bound.shift = lowering.input(Fused::input_shift).address;
+    return true;
+  }
+
+  Place scale_apart(Lowering& lowering, const Shape& shape, const Order& order) const {
+    using Op = kernels::Elementwise::Op;
+    const Place scaled = lowering.temporary(DataType::float32, shape, order);
+    const Address shift = lowering.has(Fused::input_shift) ? lowering.input(Fused::input_shift).address : Address();
+    emit_elementwise(lowering, *machine_.inner, {shift ? Op::multiply_add : Op::mul, lowering.input(Fused::x),
+                      lowering.input(Fused::input_scale), shift, scaled, op_.input_activation});
+    return scaled;
+  }
+
+  static Place pad(Lowering& lowering, const ConvSize& size, const ConvSize& merged, const Place& x) {
+    const Shape shape{size.images, merged.height.input, merged.width.input, size.channels};
+    const Place padded = lowering.temporary(DataType::float32, shape, row_major(shape.size()));
+    const kernels::StridedImages strides{nullptr, x.strides[0], x.strides[1], x.strides[2], x.strides.back()};
+    lowering.emit("conv.pad", 0, [size, merged, strides, from = x.address, to = padded.address](const Frame& frame) {
+      kernels::StridedImages images = strides;
+      images.data = frame.at(from);
+      kernels::pad_images(frame.workforce, size, merged, images, frame.at(to));
+    });
+    return padded;
+  }
+
+  const Fused& op_;
+  const Conv& conv_;
+  kernels::Machine machine_;
+  Shape kernel_;
+  kernels::FilterSize filters_;  // of one group
+  bool depthwise_;
+  Weights weights_, bias_, zeros_;
+};
+
+}  // namespace
+
+KernelPtr compile_conv(const Node& node, const Context& context) {
+  const Fused* op = fused_with<Conv>(node);
+  return op != nullptr ? std::make_unique<ConvKernel>(node, *op, context) : nullptr;
+}
+
+}  // namespace plait::cpu

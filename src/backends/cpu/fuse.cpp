@@ -1,0 +1,206 @@
+#include "backends/cpu/fuse.hpp"
+
+#include <cmath>
+
+#include "backends/cpu/fused.hpp"
+#include "ops/binary.hpp"
+#include "ops/matmul.hpp"
+#include "ops/movement.hpp"
+#include "ops/normalization.hpp"
+
+namespace plait::cpu {
+namespace {
+
+using ElementwiseOp = kernels::Elementwise::Op;
+
+/// A Fused node in the making, and the nodes that it will replace besides the one being visited.
+struct Draft {
+  Draft(Fused fused, std::vector<Value*> values) : op(std::move(fused)), inputs(std::move(values)) {
+    inputs.resize(Fused::input_count);
+  }
+
+  Fused op;
+  std::vector<Value*> inputs;
+  Node* absorbed = nullptr;
+};
+
+bool is_weight(const Value* value, size_t min_rank, size_t max_rank) {
+  return value->fact.constant.size() > 0 && value->fact.rank() >= min_rank && value->fact.rank() <= max_rank;
+}
+
+/// The Fused node that computes `value` for `reader` alone, if its last stage is still free.
+Node* open_producer(const Value* value, const Node& reader) {
+  if (value->producer == nullptr || value->only_reader() != &reader) return nullptr;
+  const auto* fused = value->producer->op->as<Fused>();
+  return fused != nullptr && !fused->activation ? value->producer : nullptr;
+}
+
+Draft extend(Node* producer, const Node& node) {
+  Draft draft(*producer->op->as<Fused>(), producer->inputs);
+  draft.op.label += fmt::format("+{}", node.op->name());
+  draft.absorbed = producer;
+  return draft;
+}
+
+/// True if `value` is [.., 1, 1, columns] and adds no axis to `product`.
+bool is_bias(const Value* value, const Fact& product) {
+  const Fact& fact = value->fact;
+  return fact.constant && product.ranked && fact.rank() >= 1 && fact.rank() <= product.rank() &&
+         fact.shape.back() == product.shape.back() && fact.shape.back().is(static_cast<int64_t>(fact.constant.size()));
+}
+
+std::optional<Draft> absorb_add(const Node& node) {
+  // The newer producer first: the older one's result is the residual, and so the order of the nodes stays.
+  const size_t newer = node.input(1)->id > node.input(0)->id ? 1 : 0;
+  for (const size_t side : {newer, 1 - newer}) {
+    Node* producer = open_producer(node.input(side), node);
+    if (producer == nullptr || producer->input(Fused::residual) != nullptr) continue;
+    const bool is_dense = fused_with<Fused::Dense>(*producer) != nullptr;
+    if (!is_dense && fused_with<Conv>(*producer) == nullptr) continue;
+    Value* other = node.input(1 - side);
+    Draft draft = extend(producer, node);
+    const bool as_bias = is_dense && draft.inputs[Fused::addend] == nullptr && is_bias(other, node.input(side)->fact);
+    draft.inputs[as_bias ? Fused::addend : Fused::residual] = other;
+    return draft;
+  }
+  return std::nullopt;
+}
+
+/// True for [1 or N, C, 1, 1] and [C, 1, 1] beside images of that rank.
+bool is_per_channel(const Fact& fact, size_t image_rank) {
+  const size_t spatial = image_rank - 2;
+  if (!fact.ranked || fact.rank() <= spatial || fact.rank() > image_rank) return false;
+  return std::all_of(fact.shape.end() - spatial, fact.shape.end(), [](Dim dim) { return dim.is(1); });
+}
+
+/// A pointwise convolution can scale its input as it reads: DenseNet's BatchNorm and Relu, or squeeze-and-excite.
+void absorb_prologue(const Node& node, Draft& draft) {
+  const Dims& weights = node.input(1)->fact.shape;
+  const bool one_tap = product(weights.slice(2, weights.size())).is(1);
+  Node* producer = node.input(0)->only_reader() == &node ? node.input(0)->producer : nullptr;
+  const Fused* scaling = producer != nullptr ? fused_with<ElementwiseOp>(*producer) : nullptr;
+  if (!one_tap || node.op->as<Conv>()->groups != 1 || scaling == nullptr) return;
+  const auto op = std::get<ElementwiseOp>(scaling->core);
+  if (op != ElementwiseOp::mul && op != ElementwiseOp::multiply_add) return;
+  Value* x = producer->input(Fused::x);
+  Value* scale = producer->input(Fused::operand);
+  if (op == ElementwiseOp::mul && is_per_channel(x->fact, weights.size())) std::swap(x, scale);
+  if (!is_per_channel(scale->fact, weights.size())) return;
+  draft.inputs[Fused::x] = x;
+  draft.inputs[Fused::input_scale] = scale;
+  draft.inputs[Fused::input_shift] = producer->input(Fused::addend);
+  draft.op.input_activation = scaling->activation;
+  draft.op.label = scaling->label + "+" + draft.op.label;
+  draft.absorbed = producer;
+}
+
+std::optional<Draft> batch_norm_as_multiply_add(Graph& graph, const Node& node, float epsilon) {
+  const Fact& x = node.input(0)->fact;
+  if (!x.ranked || x.rank() < 2 || !x.shape[1].is_constant()) return std::nullopt;
+  Tensor statistics[4];
+  for (size_t i = 0; i < 4; ++i) {
+    statistics[i] = aligned(node.input(i + 1)->fact.constant);
+    if (statistics[i].type() != DataType::float32) return std::nullopt;
+  }
+  Shape shape(x.rank() - 1, 1);
+  shape[0] = x.shape[1].value();
+  Tensor scale(DataType::float32, shape);
+  Tensor shift(DataType::float32, shape);
+  for (size_t channel = 0; channel < scale.size(); ++channel) {
+    const auto statistic = [&](size_t i) -> double { return statistics[i].values<float>()[channel]; };
+    const double factor = statistic(0) / std::sqrt(statistic(3) + epsilon);
+    scale.values<float>()[channel] = static_cast<float>(factor);
+    shift.values<float>()[channel] = static_cast<float>(statistic(1) - statistic(2) * factor);
+  }
+  return Draft({ElementwiseOp::multiply_add, node.op->name()},
+               {node.input(0), graph.add_constant(std::move(scale)), graph.add_constant(std::move(shift))});
+}
+
+std::optional<Draft> draft_for(Graph& graph, const Node& node) {
+  if (const auto* conv = node.op->as<Conv>()) {
+    if (!is_weight(node.input(1), 3, 4) || (node.input(2) != nullptr && !node.input(2)->is_constant())) return std::nullopt;
+    Draft draft({*conv, conv->name()}, node.inputs);
+    absorb_prologue(node, draft);
+    return draft;
+  }
+  if (node.op->as<MatMul>() != nullptr && is_weight(node.input(1), 2, 2)) {
+    return Draft({Fused::Dense(), node.op->name()}, node.inputs);
+  }
+  if (const auto* norm = node.op->as<BatchNorm>()) return batch_norm_as_multiply_add(graph, node, norm->epsilon);
+  if (const auto op = as_binary(node)) {
+    if (auto draft = *op == ElementwiseOp::add ? absorb_add(node) : std::nullopt) return draft;
+    return Draft({*op, node.op->name()}, node.inputs);
+  }
+  if (const auto activation = as_activation(node)) {
+    if (Node* producer = open_producer(node.input(0), node)) {
+      Draft draft = extend(producer, node);
+      draft.op.activation = *activation;
+      return draft;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Replaces `node`, and what the draft has absorbed, by one node where `node` stood.
+void commit(Graph& graph, Node* node, Draft draft) {
+  // A node is named for its core, which a prologue is not.
+  const bool is_extension = draft.absorbed != nullptr && node->op->as<Conv>() == nullptr;
+  Node* fused = graph.add_node(std::make_shared<Fused>(std::move(draft.op)), std::move(draft.inputs), 1,
+                               (is_extension ? draft.absorbed : node)->name, node);
+  if (draft.absorbed != nullptr) fused->absorb(*draft.absorbed);
+  fused->absorb(*node);
+  fused->output()->fact = node->output()->fact;  // keeps the symbols that later facts use
+  graph.replace(node->output(), fused->output());
+  graph.remove(node);
+  if (draft.absorbed != nullptr) graph.remove(draft.absorbed);
+}
+
+/// Spells Gemm out, so that its bias and what follows it fuse as they do after MatMul.
+void expand_gemm(Graph& graph, Node* node, const Gemm& gemm) {
+  const auto add = [&](auto op, std::vector<Value*> inputs) {
+    return graph.add_node(std::make_shared<decltype(op)>(op), std::move(inputs), 1, node->name, node)->output();
+  };
+  const auto scaled = [&](Value* value, float factor) {
+    if (factor == 1) return value;
+    const Tensor scalar(DataType::float32, {});
+    scalar.values<float>()[0] = factor;
+    return add(Binary(Binary::Kind::mul), {value, graph.add_constant(scalar)});
+  };
+  Value* a = gemm.transpose_a ? add(Transpose(), {node->input(0)}) : node->input(0);
+  Value* b = node->input(1);
+  Value* result = nullptr;
+  if (is_weight(b, 2, 2)) {
+    Draft draft({Fused::Dense{gemm.transpose_b}, gemm.name()}, {a, b});
+    result = add(draft.op, draft.inputs);
+  } else {
+    result = add(MatMul(), {a, gemm.transpose_b ? add(Transpose(), {b}) : b});
+  }
+  result->producer->absorb(*node);
+  result = scaled(result, gemm.alpha);
+  if (node->input(2) != nullptr) result = add(Binary(Binary::Kind::add), {result, scaled(node->input(2), gemm.beta)});
+  graph.replace(node->output(), result);
+  graph.remove(node);
+}
+
+/// `visit` may remove the node that it is given, and earlier ones.
+template <class Visit>
+void for_float_nodes(Graph& graph, const Visit& visit) {
+  for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
+    Node& node = *next++;
+    if (computes_in_float(node)) visit(node);
+  }
+}
+
+}  // namespace
+
+void fuse(Graph& graph) {
+  for_float_nodes(graph, [&](Node& node) {
+    const auto* gemm = node.op->as<Gemm>();
+    if (gemm != nullptr && node.input(0)->fact.ranked && node.input(1)->fact.ranked) expand_gemm(graph, &node, *gemm);
+  });
+  for_float_nodes(graph, [&](Node& node) {
+    if (auto draft = draft_for(graph, node)) commit(graph, &node, std::move(*draft));
+  });
+}
+
+}  // namespace plait::cpu

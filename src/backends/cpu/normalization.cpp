@@ -1,0 +1,66 @@
+// Softmax and layer normalisation.
+#include "ops/normalization.hpp"
+
+#include "backends/cpu/product.hpp"
+#include "kernels/loops.hpp"
+
+namespace plait::cpu {
+namespace {
+
+bool lower_softmax(Lowering& lowering, const kernels::Inner& inner, int64_t along) {
+  const Place given = lowering.input(0);
+  const size_t axis = resolve_axis(along, given.rank());
+  const Order order = with_innermost(given.order(), axis);
+  const RowsAt in(lowering.input(0, order, Spacing::rows), order);
+  const RowsAt out(lowering.output(0, order, Spacing::rows), order);
+  const int64_t columns = given.shape[axis];
+  lowering.emit("softmax", 0, [&inner, in, out, columns, rows = given.size() / columns](const Frame& frame) {
+    kernels::for_runs(frame.workforce, rows, columns, [&](int64_t row, int64_t count, std::byte*) {
+      inner.softmax({{count, columns}, in.in(frame).at(row), out.in(frame).at(row)});
+    });
+  });
+  return true;
+}
+
+bool lower_layer_norm(Lowering& lowering, const kernels::Inner& inner, const LayerNorm& op) {
+  const Place given = lowering.input(0);
+  const size_t axis = resolve_axis(op.axis, given.rank());
+  const Shape normalised = given.shape.slice(axis, given.rank());
+  const int64_t columns = element_count(normalised);
+  Address parameters[2];
+  for (size_t i = 1; i <= 2; ++i) {
+    if (lowering.has(i) && lowering.input(i).shape != normalised) return false;
+  }
+  for (size_t i = 1; i <= 2; ++i) {
+    if (lowering.has(i)) parameters[i - 1] = lowering.input(i, row_major(normalised.size()), Spacing::dense).address;
+  }
+
+  const bool one_axis = normalised.size() == 1;
+  const Order order = one_axis ? with_innermost(given.order(), axis) : row_major(given.rank());
+  const Spacing spacing = one_axis ? Spacing::rows : Spacing::dense;
+  const auto rows_of = [&](const Place& place) { return one_axis ? RowsAt(place, order) : RowsAt(place.address, columns); };
+  const RowsAt in = rows_of(lowering.input(0, order, spacing));
+  const RowsAt out = rows_of(lowering.output(0, order, spacing));
+  lowering.emit("layer_norm", 0, [&inner, in, out, columns, rows = given.size() / columns, scale = parameters[0], bias = parameters[1],
+                 epsilon = op.epsilon](const Frame& frame) {
+    kernels::for_runs(frame.workforce, rows, columns, [&](int64_t row, int64_t count, std::byte*) {
+      inner.layer_norm({{count, columns}, in.in(frame).at(row), out.in(frame).at(row), frame.at(scale), frame.at(bias), epsilon});
+    });
+  });
+  return true;
+}
+
+}  // namespace
+
+KernelPtr compile_normalization(const Node& node, const Context& context) {
+  const kernels::Inner& inner = *context.machine.inner;
+  if (const auto* op = node.op->as<Softmax>(); op != nullptr && !op->logarithm) {
+    return make_kernel([&inner, axis = op->axis](Lowering& lowering) { return lower_softmax(lowering, inner, axis); });
+  }
+  if (const auto* op = node.op->as<LayerNorm>(); op != nullptr && node.outputs.size() == 1) {
+    return make_kernel([&inner, op](Lowering& lowering) { return lower_layer_norm(lowering, inner, *op); });
+  }
+  return nullptr;
+}
+
+}  // namespace plait::cpu

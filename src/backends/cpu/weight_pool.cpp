@@ -1,0 +1,39 @@
+#include "backends/cpu/weight_pool.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/checked.hpp"
+#include "base/rounding.hpp"
+
+namespace plait::cpu {
+
+Weights WeightPool::allocate(int64_t floats) {
+  const size_t bytes = round_up(checked_multiply(floats, sizeof(float)), memory_alignment);
+  total_ += bytes;
+  if (!block_ || block_->size() - used_ < bytes) {
+    // Blocks grow with the model. The end of one that goes unused is never touched, so it costs only addresses.
+    constexpr size_t largest_block = size_t{64} << 20;
+    block_ = std::make_shared<Memory>(std::max(bytes, std::min(4 * total_, largest_block)));
+    used_ = 0;
+  }
+  used_ += bytes;
+  return {block_, reinterpret_cast<float*>(block_->data() + used_ - bytes)};
+}
+
+Weights WeightPool::zeros(int64_t floats) {
+  Weights weights = allocate(floats);
+  std::fill_n(weights.get(), floats, 0.0F);
+  return weights;
+}
+
+Weights WeightPool::padded(const Tensor& constant, int64_t groups, int64_t padded) {
+  Weights weights = zeros(groups * padded);
+  const size_t run = constant.bytes() / groups;
+  for (int64_t group = 0; group < groups && run > 0; ++group) {
+    std::memcpy(weights.get() + group * padded, static_cast<const std::byte*>(constant.data()) + group * run, run);
+  }
+  return weights;
+}
+
+}  // namespace plait::cpu

@@ -1,0 +1,133 @@
+#include "kernels/conv.hpp"
+
+#include "base/checked.hpp"
+#include "kernels/loops.hpp"
+#include "kernels/pack.hpp"
+
+namespace plait::kernels {
+
+DirectConv::DirectConv(const Machine& machine, const ConvSize& size)
+    : inner_(machine.inner), size_(size), gemm_(machine, size.product()) {}
+
+size_t DirectConv::scratch_bytes(bool has_prologue) const {
+  if (has_prologue) return gemm_.block_rows() * size_.channels * sizeof(float);
+  return gemm_.block_rows() * size_.taps() * sizeof(float*);
+}
+
+void DirectConv::point_at_taps(const ConvOperands& operands, int64_t first, int64_t count, const float** pointers) const {
+  const Slide height = size_.height;
+  const Slide width = size_.width;
+  const int64_t step = width.stride * operands.in.stride;
+  for (int64_t done = 0; done < count;) {
+    const int64_t line = (first + done) / width.output;
+    const int64_t x = first + done - line * width.output;
+    const int64_t image = line / height.output;
+    const int64_t run = std::min(count - done, width.output - x);
+    const float** to = pointers + done;
+    for (int64_t row = 0; row < height.kernel; ++row) {
+      const int64_t y = height.source(line - image * height.output, row);
+      for (int64_t column = 0; column < width.kernel; ++column, to += count) {
+        // Only the ends of a run can lie in the padding.
+        int64_t begin = 0;
+        int64_t end = run;
+        while (begin < end && !(height.contains(y) && width.contains(width.source(x + begin, column)))) to[begin++] = operands.zeros;
+        while (begin < end && !width.contains(width.source(x + end - 1, column))) to[--end] = operands.zeros;
+        if (begin == end) continue;
+        const float* pixel = operands.in.at((image * height.input + y) * width.input + width.source(x + begin, column)).data;
+        for (int64_t i = begin; i < end; ++i) to[i] = pixel + (i - begin) * step;
+      }
+    }
+    done += run;
+  }
+}
+
+void DirectConv::apply_prologue(const ConvOperands& operands, int64_t first, int64_t count, float* out) const {
+  const Prologue& prologue = operands.prologue;
+  const int64_t image_pixels = size_.height.output * size_.width.output;
+  for (int64_t done = 0; done < count;) {
+    const int64_t image = (first + done) / image_pixels;
+    const int64_t run = std::min(count - done, (image + 1) * image_pixels - first - done);
+    inner_->elementwise({.op = prologue.shift != nullptr ? Elementwise::Op::multiply_add : Elementwise::Op::mul,
+                         .extent = {run, size_.channels},
+                         .a = {operands.in.at(first + done)},
+                         .b = {{prologue.scale.at(image).data, 0}},
+                         .c = ConstRows{prologue.shift, prologue.scale.stride}.at(image).data,
+                         .out = {out + done * size_.channels, size_.channels},
+                         .activation = prologue.activation});
+    done += run;
+  }
+}
+
+void DirectConv::run(const Workforce& workforce, const ConvOperands& operands) const {
+  gemm_.run(workforce, [&](int64_t group, int64_t pixel, int64_t count, std::byte* scratch) {
+    Left left;
+    if (operands.prologue.scale.data != nullptr) {
+      left.rows = {reinterpret_cast<float*>(scratch), size_.channels};
+      apply_prologue(operands, pixel, count, reinterpret_cast<float*>(scratch));
+    } else if (size_.is_pointwise()) {
+      left.rows = operands.in.at(pixel, group * size_.channels);
+    } else {
+      auto** pointers = reinterpret_cast<const float**>(scratch);
+      point_at_taps(operands, pixel, count, pointers);
+      left = {.pointers = pointers, .pointer_stride = count, .offset = group * size_.channels};
+    }
+    const Epilogue& epilogue = operands.epilogue;
+    return Operands{.left = left,
+                    .panels = operands.weights + group * packed_size(*inner_, size_.taps() * size_.channels, size_.filters),
+                    .out = operands.out.at(pixel, group * size_.filters),
+                    .epilogue = {epilogue.bias + group * packed_size(*inner_, 1, size_.filters),
+                                 epilogue.residual.at(pixel, group * size_.filters), epilogue.activation}};
+  });
+}
+
+size_t DepthwiseConv::scratch_bytes() const { return 2 * DepthwiseRow::tile * size_.taps() * sizeof(float*); }
+
+void DepthwiseConv::run(const Workforce& workforce, const ConvOperands& operands) const {
+  const Slide& height = size_.height;
+  const Slide& width = size_.width;
+  for_runs(workforce, size_.images * height.output, width.output * size_.groups, [&](int64_t first, int64_t count, std::byte* scratch) {
+    for (int64_t line = first; line < first + count; ++line) {
+      const WindowRow window{height, width, size_.groups, line % height.output,
+                             operands.in.at(line / height.output * height.input * width.input),
+                             operands.out.at(line * width.output)};
+      inner_->depthwise({window, operands.weights, operands.epilogue.bias, operands.zeros, operands.epilogue.activation,
+                         reinterpret_cast<const float**>(scratch)});
+    }
+  });
+}
+
+std::optional<ConvSize> with_merged_taps(const ConvSize& size) {
+  constexpr int64_t few_channels = 8;
+  if (size.groups > 1 || size.channels > few_channels || size.width.kernel == 1 || size.width.dilation > 1) return std::nullopt;
+  ConvSize merged = size;
+  for (Slide* slide : {&merged.height, &merged.width}) {
+    slide->input = slide->source(slide->output - 1, slide->kernel - 1) + slide->pad_begin + 1;
+    slide->pad_begin = slide->pad_end = 0;
+  }
+  merged.channels *= size.width.kernel;
+  merged.width.kernel = 1;
+  return merged;
+}
+
+void pad_images(const Workforce& workforce, const ConvSize& size, const ConvSize& merged, const StridedImages& in, float* out) {
+  const int64_t channels = size.channels;
+  const int64_t line_size = merged.width.input * channels;
+  const int64_t left = std::min(size.width.pad_begin, merged.width.input);
+  const int64_t columns = std::min(size.width.input, merged.width.input - left);
+  const int64_t column_stride = in.column_stride;
+  for_runs(workforce, size.images * merged.height.input, line_size, [&](int64_t first, int64_t count, std::byte*) {
+    std::fill_n(out + first * line_size, count * line_size, 0.0F);
+    for (int64_t line = first; line < first + count; ++line) {
+      const int64_t y = line % merged.height.input - size.height.pad_begin;
+      if (!size.height.contains(y)) continue;
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        const float* from = in.data + line / merged.height.input * in.image_stride + y * in.row_stride + channel * in.channel_stride;
+        float* to = out + line * line_size + left * channels + channel;
+#pragma GCC unroll 4
+        for (int64_t x = 0; x < columns; ++x) to[x * channels] = from[x * column_stride];
+      }
+    }
+  });
+}
+
+}  // namespace plait::kernels

@@ -1,0 +1,79 @@
+// Two-dimensional convolution of channels-last images: direct, by Winograd's algorithm, and depthwise.
+#pragma once
+
+#include <optional>
+
+#include "kernels/gemm.hpp"
+
+namespace plait::kernels {
+
+struct ConvSize {
+  int64_t images = 1, groups = 1;
+  int64_t channels = 0, filters = 0;  ///< in each group
+  Slide height, width;
+
+  int64_t taps() const { return height.kernel * width.kernel; }
+  int64_t pixels() const { return images * height.output * width.output; }
+  bool is_pointwise() const { return height.is_pointwise() && width.is_pointwise(); }
+  ProductSize product() const { return {groups, pixels(), filters, taps(), channels}; }
+};
+
+/// x = activation(x * scale + shift), by channel, as a pointwise convolution reads x.
+struct Prologue {
+  ConstRows scale;               ///< a row for each image; null for no prologue
+  const float* shift = nullptr;  ///< laid out like `scale`; or null
+  Activation activation;
+};
+
+/// Here `Rows` are the pixels of all the images.
+struct ConvOperands {
+  ConstRows in;
+  const float* weights = nullptr;  ///< from pack_filters, group after group, or from pack_depthwise
+  const float* zeros = nullptr;    ///< as many as the input has channels
+  Rows out;
+  Epilogue epilogue;  ///< its bias is never null, and is padded group by group
+  Prologue prologue;
+};
+
+/// A matrix product whose rows are read through pointers, one for each pixel and tap.
+class DirectConv {
+ public:
+  DirectConv(const Machine& machine, const ConvSize& size);
+  size_t scratch_bytes(bool has_prologue) const;
+  void run(const Workforce& workforce, const ConvOperands& operands) const;
+
+ private:
+  void point_at_taps(const ConvOperands& operands, int64_t first, int64_t count, const float** pointers) const;
+  void apply_prologue(const ConvOperands& operands, int64_t first, int64_t count, float* out) const;
+
+  const Inner* inner_;
+  ConvSize size_;
+  Gemm gemm_;
+};
+
+/// One filter for each channel: `groups` is their number. It takes no residual.
+class DepthwiseConv {
+ public:
+  DepthwiseConv(const Machine& machine, const ConvSize& size) : inner_(machine.inner), size_(size) {}
+  size_t scratch_bytes() const;
+  void run(const Workforce& workforce, const ConvOperands& operands) const;
+
+ private:
+  const Inner* inner_;
+  ConvSize size_;
+};
+
+/// Images at any strides.
+struct StridedImages {
+  const float* data = nullptr;
+  int64_t image_stride = 0, channel_stride = 0, row_stride = 0, column_stride = 0;
+};
+
+/// With few channels a tap is too short a run for the product. In a padded, dense copy of the input, a whole row of
+/// taps is one run: this gives the convolution that reads such a copy so, if that pays. The weights stay the same.
+std::optional<ConvSize> with_merged_taps(const ConvSize& size);
+
+/// Makes that copy: [images, merged.height.input, merged.width.input, channels].
+void pad_images(const Workforce& workforce, const ConvSize& size, const ConvSize& merged, const StridedImages& in, float* out);
+
+}  // namespace plait::kernels

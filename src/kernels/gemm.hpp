@@ -1,0 +1,57 @@
+// Matrix products with packed right-hand factors, cut into blocks for the caches and the threads.
+#pragma once
+
+#include "base/function_ref.hpp"
+#include "engine/workforce.hpp"
+#include "kernels/machine.hpp"
+
+namespace plait::kernels {
+
+/// What is done to each sum before it is stored, in this order.
+struct Epilogue {
+  const float* bias = nullptr;  ///< one per column, padded to whole vectors; or null
+  ConstRows residual;
+  Activation activation;
+};
+
+/// `groups` independent products of [rows, taps * depth] by [taps * depth, columns].
+struct ProductSize {
+  int64_t groups = 1;
+  int64_t rows = 0, columns = 0;
+  int64_t taps = 1, depth = 0;
+
+  double flops() const { return 2.0 * static_cast<double>(groups * rows * columns) * static_cast<double>(taps * depth); }
+};
+
+/// Some rows of one group's product, from its column 0.
+struct Operands {
+  Left left;
+  const float* panels = nullptr;
+  Rows out;
+  Epilogue epilogue;
+};
+
+class Gemm {
+ public:
+  /// Gives the operands of `rows` rows from `row` on. It may build the left one in the thread's scratch memory.
+  using Source = FunctionRef<Operands(int64_t group, int64_t row, int64_t rows, std::byte* scratch)>;
+
+  Gemm(const Machine& machine, const ProductSize& size);
+
+  const ProductSize& size() const { return size_; }
+  /// The most rows that a source is asked for.
+  int64_t block_rows() const { return block_rows_; }
+
+  void run(const Workforce& workforce, Source source) const;
+
+  /// On this thread alone: the first `rows` rows, and the columns from `first` to `last`.
+  void multiply(const Operands& operands, int64_t rows, int64_t first, int64_t last) const;
+
+ private:
+  const Inner* inner_;
+  ProductSize size_;
+  int64_t block_rows_, block_columns_;
+  int64_t chunk_taps_, chunk_depth_;  // several whole taps, or a part of one
+};
+
+}  // namespace plait::kernels

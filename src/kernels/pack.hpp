@@ -1,0 +1,33 @@
+// The layouts in which kernels read their weights. Sources need not be aligned, so weights go straight from the
+// model's file into them.
+#pragma once
+
+#include "kernels/inner.hpp"
+
+namespace plait::kernels {
+
+/// A right-hand factor, [depth, columns], at any strides.
+struct StridedMatrix {
+  const float* data = nullptr;
+  int64_t depth = 0, columns = 0;
+  int64_t depth_stride = 0, column_stride = 0;
+};
+
+/// A matrix is packed as panels of Inner::panel_width columns, each [depth][width]. The last is as many whole vectors
+/// wide as it needs, padded with zeros. So the panel at column c starts c * depth elements in.
+inline int64_t packed_size(const Inner& inner, int64_t depth, int64_t columns) {
+  return depth * round_up(columns, inner.lanes);
+}
+void pack_panels(const Inner& inner, const StridedMatrix& matrix, float* out);
+
+struct FilterSize {
+  int64_t filters = 0, channels = 0, taps = 0;
+};
+
+/// Packs dense [filters][channels][taps] as the matrix [taps * channels, filters].
+void pack_filters(const Inner& inner, const float* filters, FilterSize size, float* out);
+
+/// Packs dense [channels][taps] as DepthwiseRow::weights, in packed_size(taps, channels) elements.
+void pack_depthwise(const Inner& inner, const float* filters, int64_t channels, int64_t taps, float* out);
+
+}  // namespace plait::kernels
