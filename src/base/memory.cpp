@@ -1,5 +1,7 @@
 #include "base/memory.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -17,9 +19,32 @@ Memory::Memory(size_t bytes) : size_(bytes) {
   count_memory(static_cast<int64_t>(size_));
 }
 
+Memory Memory::lasting(size_t bytes) {
+  constexpr size_t huge_page = size_t{2} << 20;
+  if (bytes < huge_page / 2 || bytes > SIZE_MAX / 2) return Memory(bytes);
+  // Map one huge page too many, then trim both ends to align what is left.
+  const size_t size = (bytes + huge_page - 1) / huge_page * huge_page;
+  void* block = mmap(nullptr, size + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  require<LimitError>(block != MAP_FAILED, "cannot allocate {} bytes: out of memory", bytes);
+  const size_t skipped = -reinterpret_cast<uintptr_t>(block) % huge_page;
+  Memory memory;
+  memory.data_ = static_cast<std::byte*>(block) + skipped;
+  memory.size_ = bytes;
+  memory.mapped_ = size;
+  if (skipped > 0) munmap(block, skipped);
+  munmap(memory.data_ + size, huge_page - skipped);
+  madvise(memory.data_, size, MADV_HUGEPAGE);  // only advice: small pages work as well
+  count_memory(static_cast<int64_t>(bytes));
+  return memory;
+}
+
 Memory::~Memory() {
   if (data_ == nullptr) return;
-  std::free(data_);
+  if (mapped_ > 0) {
+    munmap(data_, mapped_);
+  } else {
+    std::free(data_);
+  }
   count_memory(-static_cast<int64_t>(size_));
 }
 

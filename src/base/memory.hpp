@@ -15,6 +15,9 @@ class Memory {
   Memory() = default;
   /// Throws LimitError where the system has no such room.
   explicit Memory(size_t bytes);
+  /// For weights and arenas: a large block is mapped by itself, on huge pages where the system allows, and goes
+  /// back to the system when it is freed.
+  static Memory lasting(size_t bytes);
   Memory(Memory&& other) noexcept { swap(other); }
   Memory& operator=(Memory other) noexcept {
     swap(other);
@@ -33,10 +36,12 @@ class Memory {
   void swap(Memory& other) noexcept {
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);
+    std::swap(mapped_, other.mapped_);
   }
 
   std::byte* data_ = nullptr;
   size_t size_ = 0;
+  size_t mapped_ = 0;  // 0 if it came from the heap
 };
 
 }  // namespace plait

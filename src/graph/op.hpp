@@ -63,7 +63,7 @@ class Op {
 
   virtual InputUse input_use(size_t /*index*/) const { return InputUse::elements; }
 
-  /// False if the same inputs may give another result, so that it must never be folded.
+  /// False if it must never be computed ahead of a run: its result may vary, or only a backend can compute it.
   virtual bool is_pure() const { return true; }
 
   /// This operator as a T, or null.

@@ -18,7 +18,7 @@ ArenaPool::Loan::Loan(ArenaPool& pool, size_t bytes) : pool_(pool) {
   // An arena that has grown once will grow again, as under a decoder. Pages that go untouched cost nothing.
   const size_t headroom = memory_.size() > 0 ? bytes / 2 : 0;
   memory_ = {};
-  memory_ = Memory(bytes + headroom);
+  memory_ = Memory::lasting(bytes + headroom);
 }
 
 ArenaPool::Loan::~Loan() {

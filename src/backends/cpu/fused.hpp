@@ -4,6 +4,7 @@
 #include <string>
 #include <variant>
 
+#include "graph/graph.hpp"
 #include "kernels/inner.hpp"
 #include "ops/conv.hpp"
 

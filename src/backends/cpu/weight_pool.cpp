@@ -14,7 +14,7 @@ Weights WeightPool::allocate(int64_t floats) {
   if (!block_ || block_->size() - used_ < bytes) {
     // Blocks grow with the model. The end of one that goes unused is never touched, so it costs only addresses.
     constexpr size_t largest_block = size_t{64} << 20;
-    block_ = std::make_shared<Memory>(std::max(bytes, std::min(4 * total_, largest_block)));
+    block_ = std::make_shared<Memory>(Memory::lasting(std::max(bytes, std::min(4 * total_, largest_block))));
     used_ = 0;
   }
   used_ += bytes;
