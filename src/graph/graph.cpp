@@ -7,10 +7,25 @@ namespace {
 
 bool is_used(const Value* value) { return value->is_output || !value->readers.empty(); }
 
-void forget_reader(Value* value, const Node* reader) {
+void note_use(Node* node, size_t index) {
+  Value* const value = node->inputs[index];
   if (value == nullptr) return;
-  *std::find(value->readers.rbegin(), value->readers.rend(), reader) = value->readers.back();
+  node->reader_positions.resize(node->inputs.size());
+  node->reader_positions[index] = value->readers.size();
+  value->readers.push_back(node);
+  value->reader_inputs.push_back(index);
+}
+
+/// The value's last use takes this one's place.
+void forget_use(const Node* node, size_t index) {
+  Value* const value = node->inputs[index];
+  if (value == nullptr) return;
+  const size_t position = node->reader_positions[index];
+  value->readers[position] = value->readers.back();
+  value->reader_inputs[position] = value->reader_inputs.back();
+  value->readers[position]->reader_positions[value->reader_inputs[position]] = position;
   value->readers.pop_back();
+  value->reader_inputs.pop_back();
 }
 
 void free_if_unused(Value* value) {
@@ -86,9 +101,7 @@ Node* Graph::add_node(OpPtr op, std::vector<Value*> inputs, size_t output_count,
   const auto position = nodes_.insert(before != nullptr ? before->position : nodes_.end(), std::move(fresh));
   Node* node = &*position;
   node->position = position;
-  for (Value* input : node->inputs) {
-    if (input != nullptr) input->readers.push_back(node);
-  }
+  for (size_t i = 0; i < node->inputs.size(); ++i) note_use(node, i);
   for (Fact& fact : facts) node->outputs.emplace_back(add_value({}, std::move(fact)))->producer = node;
   return node;
 }
@@ -100,18 +113,14 @@ void Graph::refresh(Node* node) {
 
 void Graph::set_input(Node* node, size_t index, Value* value) {
   if (index >= node->inputs.size()) node->inputs.resize(index + 1);
-  if (value != nullptr) value->readers.push_back(node);
-  forget_reader(node->inputs[index], node);
+  forget_use(node, index);
   node->inputs[index] = value;
+  note_use(node, index);
 }
 
 void Graph::replace(Value* old, Value* value) {
   if (old == value) return;
-  for (Node* reader : old->readers) {
-    *std::find(reader->inputs.begin(), reader->inputs.end(), old) = value;
-    value->readers.push_back(reader);
-  }
-  old->readers.clear();
+  while (!old->readers.empty()) set_input(old->readers.back(), old->reader_inputs.back(), value);
   if (old->is_output) {
     std::replace(outputs_.begin(), outputs_.end(), old, value);
     value->is_output = true;
@@ -121,7 +130,7 @@ void Graph::replace(Value* old, Value* value) {
 }
 
 void Graph::remove(Node* node) {
-  for (Value* input : node->inputs) forget_reader(input, node);
+  for (size_t i = 0; i < node->inputs.size(); ++i) forget_use(node, i);
   for (Value* input : node->inputs) free_if_unused(input);
   for (Value* output : node->outputs) output->producer = nullptr;
   nodes_.erase(node->position);

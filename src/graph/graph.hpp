@@ -21,6 +21,9 @@ struct Value {
   std::vector<Node*> readers;  ///< once per use, in no order
   bool is_output = false;
   size_t id = 0;  ///< below Graph::value_count()
+  /// For each of `readers`, which of its inputs this is. With Node::reader_positions it lets the graph drop a
+  /// use without a search, which would be quadratic for a constant that every layer reads.
+  std::vector<size_t> reader_inputs;
 
   bool is_constant() const { return static_cast<bool>(fact.constant); }
   /// The node that may absorb this value: null if it has another use, or is an output of the graph.
@@ -36,6 +39,7 @@ struct Node {
   /// itself.
   std::vector<std::pair<std::string, std::string>> origins;
   std::list<Node>::iterator position;
+  std::vector<size_t> reader_positions;  ///< for each input, where this use stands in its `readers`
 
   /// Null if it is omitted.
   Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
