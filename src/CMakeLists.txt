@@ -16,7 +16,7 @@ function(plait_layer name folder)
   target_sources(plait_${name} INTERFACE $<TARGET_OBJECTS:plait_${name}>)
 endfunction()
 
-plait_layer(base base)
+plait_layer(base base plait_json)
 plait_layer(tensor tensor plait_base)
 plait_layer(engine engine plait_base)
 plait_layer(graph graph plait_tensor)

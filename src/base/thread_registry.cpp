@@ -19,7 +19,7 @@ namespace {
 constexpr int64_t unsettled_limit = int64_t{64} << 10;
 
 struct Entry {
-  std::array<char, 16> name{};  // the kernel's limit, with the terminator
+  std::array<char, 64> name{};
   int64_t id = 0;
   std::atomic<int64_t> unsettled_bytes = 0;  // written only by its own thread
   Entry* older = nullptr;
@@ -55,11 +55,11 @@ void retire(Entry* entry) {
 }
 
 // Null if there is no memory for one: destructors count bytes, and cannot throw.
-Entry* entry_of_this_thread() {
+Entry* entry_of_this_thread(std::string_view name = {}) {
   if (own_entry != nullptr) return own_entry;
   auto* entry = new (std::nothrow) Entry;
   if (entry == nullptr) return nullptr;
-  prctl(PR_GET_NAME, entry->name.data());
+  if (name.copy(entry->name.data(), entry->name.size() - 1) == 0) prctl(PR_GET_NAME, entry->name.data());
   entry->id = syscall(SYS_gettid);
   pthread_setspecific(exit_key, entry);
   const std::lock_guard lock(mutex);
@@ -77,7 +77,7 @@ int64_t raise_peak(int64_t live) {
 
 }  // namespace
 
-void register_thread() { entry_of_this_thread(); }
+void register_thread(std::string_view name) { entry_of_this_thread(name); }
 
 ThreadInfo this_thread_info() {
   const Entry* entry = entry_of_this_thread();

@@ -4,11 +4,12 @@
 
 #include <cstdint>
 #include <plait/process.hpp>
+#include <string_view>
 
 namespace plait {
 
-/// Enters the calling thread, under the name that the system has for it then.
-void register_thread();
+/// Enters the calling thread, if it is new. Without a name, it gets the one that the system has for it then.
+void register_thread(std::string_view name = {});
 /// The calling thread's entry.
 ThreadInfo this_thread_info();
 

@@ -8,6 +8,10 @@
 
 namespace plait {
 
+/// How often a run or a wait asks whether it was interrupted. Python must take its interpreter lock to
+/// answer, which can take 5 ms.
+inline constexpr std::chrono::milliseconds poll_interval{20};
+
 struct StopCondition {
   /// Set from any thread to cancel the run.
   const std::atomic<bool>* cancelled = nullptr;

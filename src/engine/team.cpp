@@ -15,9 +15,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Python must take its interpreter lock to answer, which can take 5 ms.
-constexpr std::chrono::milliseconds poll_interval{20};
-
 // The pool in which this thread counts as a caller, so that nested teams count it once.
 constinit thread_local const Pool* calling_pool = nullptr;
 

@@ -42,7 +42,7 @@ std::thread start_worker_thread(const std::string& name, Signals signals, std::f
     thread = std::thread([&, body = std::move(body)] {
       prctl(PR_SET_NAME, name.c_str());
       adopt_process_affinity();
-      register_thread();
+      register_thread(name);
       {
         const std::lock_guard lock(mutex);
         ready = true;
