@@ -91,28 +91,36 @@ Task* Lane::take(uint64_t urgency) {
   return task;
 }
 
+// An idle worker lingers before it sleeps, and nobody pays to wake it meanwhile. One spins; the others nap.
 Task* Lane::next(Lock& lock, Worker& worker) {
-  for (bool spun = false; !worker.retired;) {
+  for (bool lingered = false; !worker.retired; lingered = !lingered) {
     if (!ready_.empty() && running_ < width()) {
       --seeking_;
       ++running_;
-      return take();
+      Task* task = take();
+      dispatch();
+      return task;
     }
-    if (!spun && !spinning_) {
-      spun = spinning_ = true;
-      lock.unlock();
-      for (Spin spin; !has_ready_.load(std::memory_order_relaxed) && spin.pause() < patience;) {
-      }
-      relock(lock);
-      spinning_ = false;
-    } else {
+    if (lingered) {
       --seeking_;
       worker.asleep = true;
       worker.woken.wait(lock, [&] { return !worker.asleep || worker.retired; });
-      spun = false;
+    } else if (spinning_) {
+      worker.woken.wait_for(lock, patience);
+    } else {
+      spin_for_task(lock);
     }
   }
   return nullptr;
+}
+
+void Lane::spin_for_task(Lock& lock) {
+  spinning_ = true;
+  lock.unlock();
+  for (Spin spin; !has_ready_.load(std::memory_order_relaxed) && spin.pause() < patience;) {
+  }
+  relock(lock);
+  spinning_ = false;
 }
 
 void Lane::rest() {
@@ -166,20 +174,20 @@ void Lane::add_worker() {
   ++seeking_;
 }
 
+// One seeker is enough: when it takes a task and leaves others, it calls the next.
 void Lane::dispatch() {
-  while (serve_ && seeking_ < ready_.size() && seeking_ + running_ < width()) {
-    const auto sleeper = std::find_if(workers_.begin(), workers_.end(), [](auto& w) { return w->asleep; });
-    if (sleeper != workers_.end()) {
-      (*sleeper)->asleep = false;
-      (*sleeper)->woken.notify_one();
-      ++seeking_;
-      continue;
-    }
-    try {
-      add_worker();
-    } catch (const LimitError&) {
-      return;  // admit() and block() leave one worker that will get to the task
-    }
+  if (!serve_ || seeking_ > 0 || ready_.empty() || running_ >= width()) return;
+  const auto sleeper = std::find_if(workers_.begin(), workers_.end(), [](auto& w) { return w->asleep; });
+  if (sleeper != workers_.end()) {
+    (*sleeper)->asleep = false;
+    (*sleeper)->woken.notify_one();
+    ++seeking_;
+    return;
+  }
+  try {
+    add_worker();
+  } catch (const LimitError&) {
+    // admit() and block() leave one worker that will get to the task.
   }
 }
 

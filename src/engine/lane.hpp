@@ -61,6 +61,7 @@ class Lane {
  private:
   size_t width() const;
   void add_worker();
+  void spin_for_task(Lock& lock);
   void dispatch();
 
   std::string name_;
