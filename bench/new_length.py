@@ -1,7 +1,8 @@
 """Measures what a sequence length that a model has not seen adds to a run.
 
 Timing a first run against later ones would drown the answer in noise, so this reads the time that
-`plait bench` reports for specialising. Usage: python -m bench.new_length [NETWORK]
+`plait bench` reports for specialising at unseen lengths near the one that it is given.
+Usage: python -m bench.new_length [NETWORK]
 """
 
 import argparse
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from bench.networks import NETWORKS, Network, add_folder_option, ensure_exported
 
-LENGTHS = (7, 16, 33, 77, 128, 255, 512)
+LENGTHS = (7, 16, 33, 77, 128, 255, 500)
 
 
 def specialise_microseconds(program: Path, network: Network, folder: Path, tokens: int) -> float:
@@ -36,7 +37,7 @@ def main() -> None:
     times = []
     for tokens in LENGTHS:
         times.append(specialise_microseconds(options.plait, network, options.models, tokens))
-        print(f"{tokens:4} tokens: {times[-1]:6.0f} us")
+        print(f"near {tokens:3} tokens: {times[-1]:6.0f} us")
     median = statistics.median(times)
     print(f"A new length adds {median:.0f} us to {network.name}; at worst {max(times):.0f} us.")
 
