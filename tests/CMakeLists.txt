@@ -28,4 +28,7 @@ plait_tests(passes plait_passes plait_onnx)
 target_compile_definitions(test_passes PRIVATE PLAIT_EXPORTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/exports")
 plait_tests(backends plait_plan plait_cpu plait_passes)
 plait_tests(plan plait_plan plait_cpu plait_passes)
-plait_tests(api plait_api)
+plait_tests(api plait_api plait_protozero plait_dlpack)
+# Shows that the C headers are C.
+target_sources(test_api PRIVATE api/c_client.c)
+target_compile_definitions(test_api PRIVATE PLAIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -42,6 +42,12 @@ void borrow_names(TensorInfo& output, const Fact& fact, const Graph& graph,
 
 }  // namespace
 
+onnx::ImportedModel import_source(const Source& source, const onnx::ImportOptions& options) {
+  if (const auto* path = std::get_if<std::filesystem::path>(&source))
+    return onnx::import_file(*path, options);
+  return onnx::import_bytes(std::get<std::span<const std::byte>>(source), options);
+}
+
 void require_devices(const LoadOptions& options) {
   const std::vector<Device> known = devices();
   require<DeviceError>(!options.device.empty(), "the list of devices is empty; the known ones are {}",

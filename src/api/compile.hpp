@@ -10,6 +10,11 @@
 
 namespace plait::detail {
 
+/// A model's file, or its bytes.
+using Source = std::variant<std::filesystem::path, std::span<const std::byte>>;
+
+onnx::ImportedModel import_source(const Source& source, const onnx::ImportOptions& options);
+
 /// Throws DeviceError for a device that does not exist.
 void require_devices(const LoadOptions& options);
 

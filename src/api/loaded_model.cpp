@@ -1,53 +1,25 @@
 #include "api/loaded_model.hpp"
 
-#include <fstream>
 #include <set>
 
 #include "api/inputs.hpp"
 
 namespace plait::detail {
-namespace {
-
-using Path = std::filesystem::path;
-using Bytes = std::span<const std::byte>;
-
-std::vector<std::byte> read_file(const Path& path) {
-  std::ifstream file(path, std::ios::binary | std::ios::ate);
-  std::vector<std::byte> bytes(std::max<std::streamoff>(file.tellg(), 0));
-  file.seekg(0).read(reinterpret_cast<char*>(bytes.data()), static_cast<std::streamsize>(bytes.size()));
-  require<ModelError>(file.good(), "{}: the file vanished or shrank while it was being loaded",
-                      path.string());
-  return bytes;
-}
-
-std::unique_ptr<const Variants> make_variants(const Source& source, const LoadOptions& options) {
-  onnx::ImportOptions import = import_options(options);
-  if (const auto* bytes = std::get_if<Bytes>(&source)) {
-    return std::make_unique<Variants>(std::vector(bytes->begin(), bytes->end()), import, options);
-  }
-  const Path& path = std::get<Path>(source);
-  if (!import.data_dir) import.data_dir = absolute(path).parent_path();
-  return std::make_unique<Variants>(read_file(path), import, options);
-}
-
-}  // namespace
 
 LoadedModel::LoadedModel(const Source& source, const LoadOptions& load_options) : options(load_options) {
   require_devices(options);
-  const Path* path = std::get_if<Path>(&source);
-  onnx::ImportedModel model = path != nullptr
-                                  ? onnx::import_file(*path, import_options(options))
-                                  : onnx::import_bytes(std::get<Bytes>(source), import_options(options));
+  onnx::ImportedModel model = import_source(source, import_options(options));
   try {
     executable = compile(model, choose_backend(options).get());
   } catch (const Error&) {
+    const auto* path = std::get_if<std::filesystem::path>(&source);
     rethrow_with_context(path != nullptr ? path->string() : "the model's bytes", Blame::model);
   }
   outputs = std::make_shared<const std::vector<TensorInfo>>(executable->outputs);
   for (const onnx::Declaration& input : model.overridable) {
     optional_inputs.push_back({input.name, input.type, input.shape});
   }
-  if (!optional_inputs.empty()) variants_ = make_variants(source, options);
+  if (!optional_inputs.empty()) variants_ = std::make_unique<Variants>(source, model.files, options);
   metadata.insert(model.metadata.begin(), model.metadata.end());
   info = {.producer = model.producer,
           .producer_version = model.producer_version,

@@ -9,9 +9,6 @@
 
 namespace plait::detail {
 
-/// A model's file, or its bytes.
-using Source = std::variant<std::filesystem::path, std::span<const std::byte>>;
-
 class LoadedModel {
  public:
   LoadedModel(const Source& source, const LoadOptions& load_options);

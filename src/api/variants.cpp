@@ -17,8 +17,14 @@ bool takes(const Executable& executable, std::span<const Input> given) {
 
 }  // namespace
 
-Variants::Variants(std::vector<std::byte> bytes, onnx::ImportOptions import, LoadOptions options)
-    : bytes_(std::move(bytes)), import_(std::move(import)), options_(std::move(options)) {}
+Variants::Variants(const Source& source, const onnx::Files& files, const LoadOptions& options)
+    : source_(source), import_(import_options(options)), options_(options) {
+  import_.files = onnx::snapshot(files);
+  if (auto* bytes = std::get_if<std::span<const std::byte>>(&source_)) {
+    bytes_.assign(bytes->begin(), bytes->end());
+    *bytes = bytes_;
+  }
+}
 
 std::shared_ptr<const Executable> Variants::find(std::span<const Input> given) const {
   const std::lock_guard lock(mutex_);
@@ -39,7 +45,7 @@ std::shared_ptr<const Executable> Variants::for_inputs(std::span<const Input> gi
   for (const Input& input : given) {
     if (find_name(optional, input.name) != nullptr) import.overridden.emplace_back(input.name);
   }
-  onnx::ImportedModel model = onnx::import_bytes(bytes_, import);
+  onnx::ImportedModel model = import_source(source_, import);
   auto executable = compile(model, choose_backend(options_).get());
 
   std::shared_ptr<const Executable> evicted;  // destroyed after the lock is released

@@ -13,8 +13,8 @@ namespace plait::detail {
 
 class Variants {
  public:
-  /// `bytes` is the model's file, which may be gone by the time a variant is needed.
-  Variants(std::vector<std::byte> bytes, onnx::ImportOptions import, LoadOptions options);
+  /// Copies the bytes and the files, which may be gone by the time a variant is needed.
+  Variants(const Source& source, const onnx::Files& files, const LoadOptions& options);
 
   /// The executable that takes exactly these inputs, which have passed `require_names`.
   std::shared_ptr<const Executable> for_inputs(std::span<const Input> given,
@@ -26,7 +26,8 @@ class Variants {
 
   std::shared_ptr<const Executable> find(std::span<const Input> given) const;
 
-  std::vector<std::byte> bytes_;
+  Source source_;
+  std::vector<std::byte> bytes_;  // what source_ points to, unless it is a path
   onnx::ImportOptions import_;
   LoadOptions options_;
   mutable LeafMutex mutex_;                                                 // guards recent_

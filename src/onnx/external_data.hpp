@@ -1,9 +1,9 @@
 // Tensor data that lies in files beside the model.
 #pragma once
 
-#include <map>
 #include <optional>
 
+#include "onnx/import.hpp"
 #include "onnx/mapped_file.hpp"
 
 namespace plait::onnx {
@@ -22,7 +22,9 @@ struct Extent {
 
 class ExternalData {
  public:
-  explicit ExternalData(std::optional<std::filesystem::path> folder) : folder_(std::move(folder)) {}
+  /// A file that `files` lacks is opened and added to it.
+  ExternalData(std::optional<std::filesystem::path> folder, Files& files)
+      : folder_(std::move(folder)), files_(files) {}
 
   /// The stated path must stay inside the folder, but links are followed wherever they lead: model caches
   /// are built of them. Throws Invalid, naming the file, unless it has `size` bytes at that place.
@@ -32,7 +34,7 @@ class ExternalData {
   const MappedFile& open(const std::filesystem::path& path);
 
   std::optional<std::filesystem::path> folder_;
-  std::map<std::string, std::shared_ptr<const MappedFile>> files_;
+  Files& files_;
 };
 
 }  // namespace plait::onnx

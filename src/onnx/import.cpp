@@ -8,9 +8,12 @@
 namespace plait::onnx {
 namespace {
 
-ImportedModel read_model(std::string_view bytes, const ImportOptions& options, Decoder decoder) {
+ImportedModel read_model(std::string_view bytes, const ImportOptions& options, const MappedFile* file,
+                         std::optional<std::filesystem::path> data_dir) {
   ModelProto proto = parse_model(bytes);
   ImportedModel model;
+  model.files = options.files;
+  Decoder decoder(file, std::move(data_dir), model.files);
   model.metadata.assign(proto.metadata.begin(), proto.metadata.end());
   model.producer = proto.producer;
   model.producer_version = proto.producer_version;
@@ -33,11 +36,22 @@ ImportedModel read_model(std::string_view bytes, const ImportOptions& options, D
 
 }  // namespace
 
+Files snapshot(const Files& files) {
+  Files copies;
+  for (const auto& [path, file] : files) {
+    if (file) copies[path] = std::make_shared<MappedFile>(std::in_place, file->bytes());
+  }
+  return copies;
+}
+
 ImportedModel import_file(const std::filesystem::path& path, const ImportOptions& options) {
   try {
-    const auto file = std::make_shared<MappedFile>(path);
-    return read_model(file->bytes(), options,
-                      Decoder(file.get(), options.data_dir.value_or(path.parent_path())));
+    const auto given = options.files.find(path.native());
+    const auto file = given != options.files.end() ? given->second : std::make_shared<MappedFile>(path);
+    ImportedModel model =
+        read_model(file->bytes(), options, file.get(), options.data_dir.value_or(path.parent_path()));
+    model.files[path.native()] = file;
+    return model;
   } catch (const Error&) {
     rethrow_with_context(path.native(), Blame::model);
   }
@@ -45,8 +59,8 @@ ImportedModel import_file(const std::filesystem::path& path, const ImportOptions
 
 ImportedModel import_bytes(std::span<const std::byte> bytes, const ImportOptions& options) {
   try {
-    return read_model({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, options,
-                      Decoder(nullptr, options.data_dir));
+    return read_model({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, options, nullptr,
+                      options.data_dir);
   } catch (const Error&) {
     rethrow_with_context("the model's bytes", Blame::model);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -20,6 +21,13 @@ struct Declaration {
   std::optional<std::vector<Size>> shape;
 };
 
+class MappedFile;
+/// The files of one model, by path.
+using Files = std::map<std::string, std::shared_ptr<const MappedFile>>;
+
+/// Copies that no later change to the files can reach.
+Files snapshot(const Files& files);
+
 struct ImportOptions {
   /// Names of any tensors in the graph, in place of the model's own outputs. Nodes and inputs that they do
   /// not depend on are left out, supported or not.
@@ -29,6 +37,8 @@ struct ImportOptions {
   std::vector<std::string> overridden;
   /// Where external data lies; by default, beside the model's file.
   std::optional<std::filesystem::path> data_dir;
+  /// These are read in place of what lies at their paths.
+  Files files;
 };
 
 struct ImportedModel {
@@ -40,6 +50,7 @@ struct ImportedModel {
   std::vector<std::pair<std::string, std::string>> metadata;
   std::string producer, producer_version, graph_name, domain, description, graph_description;
   int64_t model_version = 0, ir_version = 0, opset = 0;
+  Files files;  ///< all that were read
 };
 
 /// These throw ModelError, UnsupportedError (listing everything that is missing) or LimitError, naming the

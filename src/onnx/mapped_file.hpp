@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace plait::onnx {
 
@@ -12,6 +13,8 @@ class MappedFile : public std::enable_shared_from_this<MappedFile> {
  public:
   /// Reads what cannot be mapped, such as a pipe. Throws Invalid with the cause, but not the path.
   explicit MappedFile(const std::filesystem::path& path);
+  /// Stands for a file that had these bytes.
+  MappedFile(std::in_place_t /*tag*/, std::string_view bytes) : copy_(bytes) {}
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();

@@ -85,8 +85,9 @@ def run_case(folder, form):
 def test_node_case_is_right_or_unsupported(case, form):
     try:
         run_case(FOLDER / f"test_{case}", form)
-    except plait.UnsupportedError as error:
-        assert not must_run(case), str(error)
+    except plait.UnsupportedError:
+        if must_run(case):
+            raise
 
 
 def test_every_listed_operator_has_a_case_that_must_run():

@@ -1,0 +1,35 @@
+// The commands, and everything that their flags can say.
+#pragma once
+
+#include <plait/plait.hpp>
+
+#include "preprocess.hpp"
+
+namespace plait::cli {
+
+struct Options {
+  std::vector<std::string> models;  ///< only bench takes more than one
+  LoadOptions load;
+  bool json = false;
+
+  std::vector<std::string> inputs;  ///< [NAME=]FILE
+  std::vector<std::string> shapes;  ///< [NAME=]1x3x224x224
+  Preprocessing preprocessing;
+
+  std::string output, labels;
+  size_t top = 0;
+
+  size_t repeat = 0;  ///< 0: as many as suit the model's speed
+  size_t clients = 0;
+  bool profile = false;
+  bool dot = false;
+};
+
+/// Each returns false for a failure that it has reported, and throws for any other.
+bool run(const Options& options);
+bool bench(const Options& options);
+bool inspect(const Options& options);
+bool check(const Options& options);
+bool list_devices(const Options& options);
+
+}  // namespace plait::cli

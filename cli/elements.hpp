@@ -1,0 +1,31 @@
+// Reading and writing the elements of a tensor of any type.
+#pragma once
+
+#include <plait/tensor.hpp>
+#include <string>
+
+namespace plait::cli {
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+/// Wide enough for every 64-bit integer and every double.
+using Number = long double;
+
+bool is_floating(DataType type);
+
+Number element(const Tensor& tensor, size_t index);
+
+/// Rounds to a floating-point type. Throws InputError if the value lies outside the type's range.
+void set_element(const Tensor& tensor, size_t index, Number value);
+
+/// Converts between floating-point types, or between integer types where the values fit. Throws InputError
+/// for anything else.
+Tensor convert(const Tensor& tensor, DataType type);
+
+/// A copy of `bytes`, which must be exactly that many elements.
+Tensor from_bytes(DataType type, std::span<const int64_t> shape, std::string_view bytes);
+
+}  // namespace plait::cli

@@ -1,0 +1,155 @@
+// The plait command: its flags, and its exit status.
+#include <CLI/CLI.hpp>
+
+#include "commands.hpp"
+#include "text.hpp"
+
+namespace plait::cli {
+namespace {
+
+constexpr int failure = 1, wrong_usage = 2;
+constexpr int most = 1 << 20;
+
+constexpr const char* examples = R"(Examples:
+  plait run resnet18.onnx --input cat.jpg --preprocess imagenet --top 5 --labels labels.txt
+  plait run bert.onnx --input tokens.npz --output embeddings.npz
+  plait bench bert.onnx --shape input_ids=1x128 --profile
+  plait inspect net.onnx --dot | dot -Tsvg > net.svg
+  plait check net.onnx)";
+
+// Flags that `finish` turns into options.
+struct Spelling {
+  std::string resize, crop, preprocess;
+};
+
+template <class Count>
+void add_count(CLI::App* command, const char* flag, Count& count, const char* help) {
+  command->add_option(flag, count, help)->type_name("N")->check(CLI::Range(1, most).description(""));
+}
+
+// A flag that may be repeated, with one value each time, so that the model may follow it.
+CLI::Option* add_list(CLI::App* command, const char* flag, std::vector<std::string>& values, const char* form,
+                      const char* help) {
+  return command->add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+CLI::App* add_model_command(CLI::App& app, Options& options, const char* name, const char* help,
+                            bool many = false) {
+  CLI::App* command = app.add_subcommand(name, help);
+  CLI::Option* models =
+      command->add_option("MODEL", options.models, "An ONNX file")->required()->type_name("");
+  if (!many) models->expected(1)->allow_extra_args(false);
+  add_list(command, "--device", options.load.device, "NAME,...", "Devices in order of preference")
+      ->delimiter(',');
+  add_count(command, "--threads", options.load.threads, "The most threads that one run may use");
+  command->add_flag("--strict", options.load.strict, "Fail instead of falling back to the CPU");
+  command->add_flag("--json", options.json, "Print the result as JSON");
+  return command;
+}
+
+void add_input_flags(CLI::App* command, Options& options, Spelling& spelling) {
+  add_list(command, "--input", options.inputs, "[NAME=]FILE",
+           ".npy, .npz, .pb, an image or a folder of images");
+  Preprocessing& steps = options.preprocessing;
+  const auto for_images = [](CLI::Option* option, const char* form) {
+    return option->group("Images")->type_name(form)->allow_extra_args(false);
+  };
+  for_images(command->add_option("--resize", spelling.resize, "The shorter side, or both"), "N|HxW");
+  for_images(command->add_option("--crop", spelling.crop, "Keep the centre"), "N|HxW");
+  for_images(command->add_option("--mean", steps.mean, "Subtract from values of 0..1"), "R,G,B")
+      ->delimiter(',');
+  for_images(command->add_option("--std", steps.deviation, "Then divide by this"), "R,G,B")->delimiter(',');
+  command->add_flag("--bgr", steps.bgr, "Blue first, for --mean and --std too")->group("Images");
+  for_images(
+      command->add_option("--preprocess", spelling.preprocess, "Resize 256, crop 224, its mean and std"),
+      "imagenet");
+}
+
+void add_shape_flag(CLI::App* command, Options& options) {
+  add_list(command, "--shape", options.shapes, "[NAME=]1x3x224x224", "The shape of a random input");
+}
+
+std::vector<int64_t> parse_image_size(const std::string& text, const char* flag) {
+  if (text.empty()) return {};
+  std::vector<int64_t> sizes = parse_shape(text, flag);
+  const auto in_range = [](int64_t size) { return size >= 1 && size <= most; };
+  expect<UsageError>(!sizes.empty() && sizes.size() <= 2 && std::all_of(sizes.begin(), sizes.end(), in_range),
+                     "{}: '{}' is not N or HxW, with sizes from 1 to {}", flag, text, most);
+  return sizes;
+}
+
+void finish(Preprocessing& steps, const Spelling& spelling) {
+  steps.resize = parse_image_size(spelling.resize, "--resize");
+  steps.crop = parse_image_size(spelling.crop, "--crop");
+  for (const float value : steps.deviation) expect<UsageError>(value > 0, "--std: {} is not positive", value);
+  if (spelling.preprocess.empty()) return;
+  expect<UsageError>(spelling.preprocess == "imagenet", "--preprocess: '{}' is not known; imagenet is",
+                     spelling.preprocess);
+  steps.default_to_imagenet();
+}
+
+int parse_and_run(int count, char** arguments) {
+  Options options;
+  Spelling spelling;
+  CLI::App app("Runs ONNX models.", "plait");
+  app.set_version_flag("--version", fmt::format("plait {}", version()));
+  app.require_subcommand(0, 1);
+
+  CLI::App* running = add_model_command(app, options, "run", "Run a model on files of input");
+  add_input_flags(running, options, spelling);
+  running->add_option("--output", options.output, "Save the outputs")->type_name("FILE.npz");
+  add_count(running, "--top", options.top, "Print the most likely classes of the first output");
+  running->add_option("--labels", options.labels, "The classes' names, one a line")->type_name("FILE");
+
+  CLI::App* timing = add_model_command(app, options, "bench", "Time models on random inputs", true);
+  add_shape_flag(timing, options);
+  add_count(timing, "--repeat", options.repeat, "Timed runs per client; by default about a second's worth");
+  add_count(timing, "--clients", options.clients, "Threads that share the model, with their outputs checked");
+  timing->add_flag("--profile", options.profile, "Print the time, share and GFLOP/s of each step");
+
+  CLI::App* inspecting =
+      add_model_command(app, options, "inspect", "Show a model's inputs, operators and fusions");
+  inspecting->add_flag("--dot", options.dot, "Print the optimised graph for Graphviz")->excludes("--json");
+
+  CLI::App* checking =
+      add_model_command(app, options, "check", "Hold every step against the reference kernels");
+  add_input_flags(checking, options, spelling);
+  add_shape_flag(checking, options);
+
+  CLI::App* listing = app.add_subcommand("devices", "List the devices");
+  listing->add_flag("--json", options.json, "Print the result as JSON");
+  // Set last, or every command would inherit it.
+  app.footer(examples);
+
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : wrong_usage;
+  }
+  finish(options.preprocessing, spelling);
+  const std::pair<CLI::App*, bool (*)(const Options&)> commands[] = {
+      {running, run}, {timing, bench}, {inspecting, inspect}, {checking, check}, {listing, list_devices}};
+  for (const auto& [command, function] : commands) {
+    if (command->parsed()) return function(options) ? 0 : failure;
+  }
+  fmt::print(stderr, "{}", app.help());
+  return wrong_usage;
+}
+
+}  // namespace
+}  // namespace plait::cli
+
+int main(int count, char** arguments) {
+  using namespace plait::cli;
+  try {
+    const int status = parse_and_run(count, arguments);
+    expect(std::fflush(stdout) == 0, "cannot write to standard output");
+    return status;
+  } catch (const UsageError& error) {
+    complain(error);
+    return wrong_usage;
+  } catch (const std::exception& error) {
+    complain(error);
+    return failure;
+  }
+}

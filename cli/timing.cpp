@@ -1,0 +1,55 @@
+#include "timing.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <future>
+
+#include "text.hpp"
+
+namespace plait::cli {
+namespace {
+
+bool identical(const Tensor& a, const Tensor& b) {
+  return a.bytes() == b.bytes() && std::memcmp(a.data(), b.data(), a.bytes()) == 0;
+}
+
+}  // namespace
+
+double milliseconds_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+double percentile(std::vector<double> values, double fraction) {
+  const auto rank = static_cast<size_t>(std::ceil(fraction * static_cast<double>(values.size())));
+  const auto chosen = values.begin() + static_cast<ptrdiff_t>(std::max<size_t>(rank, 1) - 1);
+  std::nth_element(values.begin(), chosen, values.end());
+  return *chosen;
+}
+
+Timing time_runs(const Model& model, std::span<const Input> inputs, const Outputs& expected, size_t clients,
+                 size_t repeat) {
+  Timing timing{std::vector<double>(clients * repeat)};
+  const auto serve = [&](size_t client) {
+    for (size_t run = 0; run < repeat; ++run) {
+      const auto start = Clock::now();
+      const Outputs outputs = model.run(inputs);
+      timing.milliseconds[client * repeat + run] = milliseconds_since(start);
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        expect<Error>(identical(outputs[i], expected[i]),
+                      "output '{}' of client {} differs from the first run's", outputs.name(i), client);
+      }
+    }
+  };
+
+  const auto start = Clock::now();
+  std::vector<std::future<void>> others;
+  for (size_t client = 1; client < clients; ++client)
+    others.push_back(std::async(std::launch::async, serve, client));
+  serve(0);
+  for (std::future<void>& other : others) other.get();
+  timing.runs_per_second = 1000 * static_cast<double>(clients * repeat) / milliseconds_since(start);
+  return timing;
+}
+
+}  // namespace plait::cli

@@ -1,0 +1,135 @@
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <fstream>
+
+#include "api/allocation_count.hpp"
+#include "api/chain.hpp"
+#include "api/check.hpp"
+#include "backends/cpu/backend.hpp"
+#include "ops/unary.hpp"
+
+namespace plait::test {
+namespace {
+
+const std::vector<float> doubled_and_rectified{2, 0, 6, 0};
+
+TEST(Model, GivesOutputsByNameAndPositionThatOutliveIt) {
+  const Outputs outputs = load_chain({"MatMul", "Relu"}).run({{"x", row()}});
+  ASSERT_EQ(outputs.size(), 1);
+  EXPECT_EQ(outputs.name(0), "y");
+  EXPECT_EQ(floats(outputs[0]), doubled_and_rectified);
+  EXPECT_EQ(outputs["y"].data(), outputs[0].data());
+  EXPECT_THROW(outputs["z"], InputError);
+  EXPECT_THROW(outputs[1], InputError);
+}
+
+TEST(Model, DescribesItsInputs) {
+  EXPECT_EQ(to_string(load_chain({"Relu"}).inputs().at(0)), "float32[batch, 4]");
+}
+
+TEST(Model, RefusesAnInputThatIsRepeatedNullOrOfAnotherType) {
+  const Model model = load_chain({"Relu"});
+  EXPECT_THROW(model.run({{"x", row()}, {"x", row()}}), InputError);
+  EXPECT_THROW(model.run({{"x", Tensor()}}), InputError);
+  EXPECT_THROW(model.run({{"x", Tensor(DataType::float64, {1, 4})}}), InputError);
+}
+
+TEST(Model, ReadsAnUnalignedInput) {
+  alignas(float) std::byte bytes[17];
+  std::memcpy(bytes + 1, row().data(), 16);
+  const Tensor unaligned = Tensor::borrow(DataType::float32, row().shape(), bytes + 1);
+  EXPECT_EQ(floats(load_chain({"MatMul", "Relu"}).run({{"x", unaligned}})[0]), doubled_and_rectified);
+}
+
+TEST(Model, StopsWhenCancelledOrLateAndWorksAfterwards) {
+  const Model model = load_chain({"MatMul", "Relu"});
+  std::atomic<bool> cancel = true;
+  EXPECT_THROW(model.run({{"x", row()}}, {.cancel = &cancel}), Cancelled);
+  EXPECT_THROW(model.run({{"x", row()}}, {.timeout = std::chrono::seconds(0)}), Timeout);
+  cancel = false;
+  EXPECT_EQ(floats(model.run({{"x", row()}}, {.cancel = &cancel})[0]), doubled_and_rectified);
+}
+
+void expect_only_outputs_allocated(const Model& model, const Tensor& input) {
+  const Input inputs[] = {{model.inputs().at(0).name, input}};
+  const Outputs warm = model.run(inputs);
+  const size_t for_outputs = allocations_during([&] {
+    for (const Tensor& output : warm) output.clone();
+  });
+  ASSERT_GT(for_outputs, 0) << "the counter sees nothing";
+  constexpr size_t for_their_list = 1;
+  EXPECT_EQ(allocations_during([&] { model.run(inputs); }), for_outputs + for_their_list);
+}
+
+TEST(SteadyRun, AllocatesOnlyItsOutputsWhateverTheSizeOfTheGraph) {
+  for (const size_t layers : {1, 100}) {
+    std::vector<std::string> operators;
+    for (size_t i = 0; i < layers; ++i)
+      operators.insert(operators.end(), {"MatMul", "Tanh", "Softmax", "Sin"});
+    expect_only_outputs_allocated(load_chain(operators), row());
+    expect_only_outputs_allocated(load_chain(operators, {.optimize = false}), row());
+    expect_only_outputs_allocated(load_chain(operators, {.outputs = {{"t0", "t2", "y"}}}), row());
+  }
+}
+
+TEST(SteadyRun, OfARealNetworkAllocatesOnlyItsOutputs) {
+  const std::filesystem::path root = PLAIT_SOURCE_DIR;
+  for (const char* file : {"examples/digits/digits.onnx", "tests/exports/vit_block.dynamo.onnx"}) {
+    const Model model = load(root / file);
+    std::vector<int64_t> shape;
+    for (const Dimension& size : model.inputs().at(0).shape.value_or(std::vector<Dimension>())) {
+      shape.push_back(std::holds_alternative<int64_t>(size) ? std::get<int64_t>(size) : 9);
+    }
+    const Tensor input(DataType::float32, shape);
+    std::fill_n(input.values<float>().begin(), input.size(), 0.5F);
+    expect_only_outputs_allocated(model, input);
+  }
+}
+
+// Computes the node "n1" as a cosine, whatever it was.
+class FaultyBackend : public Backend {
+  std::string_view name() const override { return "faulty"; }
+  std::unique_ptr<Kernel> compile(const Node& /*node*/) const override { return nullptr; }
+  Copier copier() const override { return cpu::make_backend()->copier(); }
+  void rewrite(Graph& graph) const override {
+    for (Node& node : graph.nodes()) {
+      if (node.name == "n1") node.op = std::make_shared<Unary>(Unary::Kind::cos);
+    }
+  }
+};
+
+TEST(Check, FindsTheFirstStepThatDiffers) {
+  const std::string path = testing::TempDir() + "plait-check-" + std::to_string(getpid()) + ".onnx";
+  std::ofstream(path, std::ios::binary) << chain({"MatMul", "Sin", "Exp"});
+  const FaultyBackend backend;
+  const Input inputs[] = {{"x", row()}};
+  std::string verdicts;
+  for (const detail::Comparison& step : detail::check(path, {}, &backend, inputs)) {
+    verdicts += step.node + ":" + step.tensor + (step.agrees() ? " agrees, " : " differs, ");
+  }
+  std::filesystem::remove(path);
+  EXPECT_EQ(verdicts, "n0:t0 agrees, n1:t1 differs, n2:y differs, :y differs, ");
+}
+
+template <class T>
+double error_between(const std::vector<T>& found, const std::vector<T>& expected) {
+  const auto borrow = [](const std::vector<T>& values) {
+    return Tensor::borrow(data_type_of<T>, Shape{std::ssize(values)}, values.data());
+  };
+  return detail::relative_error(borrow(found), borrow(expected));
+}
+
+TEST(Check, MeasuresByNormAndForgivesOnlyRounding) {
+  EXPECT_DOUBLE_EQ(error_between<float>({3, 5}, {3, 4}), 0.2);
+  EXPECT_EQ(error_between<float>({NAN, INFINITY, 0}, {NAN, INFINITY, 0}), 0);
+  EXPECT_EQ(error_between<float>({NAN, 1}, {1, 1}), INFINITY);
+  EXPECT_EQ(error_between<float>({1, 1}, {1}), INFINITY);
+  EXPECT_EQ(error_between<int64_t>({1000001}, {1000000}), INFINITY);
+}
+
+}  // namespace
+}  // namespace plait::test
