@@ -118,7 +118,7 @@ class Inliner {
                         .opset = 1});
     }
     const auto rename = [&](std::string_view& name) {
-      spend(sizeof name + name.size());
+      spend(sizeof(std::string_view) + name.size());
       const auto [known, fresh] = actual.try_emplace(name);
       if (fresh) {
         known->second = names_.emplace_back(fmt::format("{}#{}/{}", function.name, serial, name));

@@ -44,7 +44,7 @@ Rewrites fuse_attention() {
     DotProductAttention attention;
     attention.scale = static_cast<float>(on_q.amount(edit) * on_k.amount(edit) * on_scores.amount(edit));
     attention.nan_to_zero = edit[guarded] != nullptr;
-    return std::isnormal(attention.scale) ? edit.add(attention, std::move(inputs)) : nullptr;
+    return std::isnormal(attention.scale) ? edit.add(attention, inputs) : nullptr;
   };
   return {{matmul(either({weights, guarded}), v), replace}};
 }

@@ -50,7 +50,7 @@ Rewrites fuse_conv_padding() {
     fused.window = *window;
     std::vector<Value*> inputs = edit.root().inputs;
     inputs[0] = edit[x];
-    return edit.add(fused, std::move(inputs));
+    return edit.add(fused, inputs);
   };
   return {{conv, replace}};
 }

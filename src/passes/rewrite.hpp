@@ -23,8 +23,8 @@ class Edit : public Match {
   }
 
   template <class T>
-  Value* add(T op, std::vector<Value*> inputs) {
-    return add_node(std::make_shared<T>(std::move(op)), std::move(inputs));
+  Value* add(T op, const std::vector<Value*>& inputs) {
+    return add_node(std::make_shared<T>(std::move(op)), inputs);
   }
   Value* constant(Tensor tensor) { return graph_.add_constant(std::move(tensor)); }
 
