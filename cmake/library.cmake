@@ -15,6 +15,8 @@ target_include_directories(plait_shared INTERFACE
 # Templates of the standard library would be exported too, and could be bound to a host program's.
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_link_options(plait_shared PRIVATE LINKER:--version-script=${exports})
+# Workers and thread-exit handlers outlive a dlclose, so their code must too.
+target_link_options(plait_shared PRIVATE LINKER:-z,nodelete)
 set_target_properties(plait_shared PROPERTIES LINK_DEPENDS ${exports})
 
 # A wheel holds the bare library, beside the extension module.

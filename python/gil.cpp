@@ -3,29 +3,38 @@
 #include <cxxabi.h>
 #include <unistd.h>
 
+#include <plait/error.hpp>
+
 namespace plait::python {
+
+void sleep_until_exit() {
+  while (true) pause();
+}
 
 void WithoutGil::take_gil() const {
   try {
     PyEval_RestoreThread(thread_);
   } catch (const abi::__forced_unwind&) {
-    // Python ends a daemon thread that wants the GIL during exit by unwinding it, which would abort in the
-    // first destructor or `catch (...)`. The thread waits for the end of the process instead.
-    while (true) pause();
+    sleep_until_exit();
   }
 }
 
 bool WithoutGil::interrupted() {
-  if (raised_ || Clock::now() < next_poll_) return raised_;
-  if (gettid() != getpid()) {
-    next_poll_ = Clock::time_point::max();
-    return false;
-  }
+  if (raised_ || gettid() != getpid()) return raised_;
   take_gil();
   raised_ = PyErr_CheckSignals() != 0;
   thread_ = PyEval_SaveThread();
-  next_poll_ = Clock::now() + poll_interval;
   return raised_;
+}
+
+void interruptibly(const std::function<void(const Poll&)>& work) {
+  try {
+    WithoutGil released;
+    work([&released] { return released.interrupted(); });
+  } catch (const Error&) {
+    if (PyErr_Occurred() == nullptr) throw;
+  }
+  if (PyErr_Occurred() != nullptr) throw nanobind::python_error();
 }
 
 }  // namespace plait::python

@@ -3,9 +3,13 @@
 
 #include <nanobind/nanobind.h>
 
-#include <chrono>
+#include <functional>
 
 namespace plait::python {
+
+/// Python ends a daemon thread that wants the GIL during exit by unwinding it, which would abort in the first
+/// destructor or `catch (...)`. Such a thread calls this instead.
+[[noreturn]] void sleep_until_exit();
 
 /// Releases the GIL for its lifetime.
 class WithoutGil {
@@ -15,20 +19,20 @@ class WithoutGil {
   WithoutGil(const WithoutGil&) = delete;
   WithoutGil& operator=(const WithoutGil&) = delete;
 
-  /// Now and then, on the main thread, runs Python's signal handlers. True once one has raised; its exception
-  /// is left set.
+  /// On the main thread, runs Python's signal handlers. True once one has raised; its exception is left set.
   bool interrupted();
 
  private:
-  using Clock = std::chrono::steady_clock;
-  /// Taking the GIL may wait 5 ms for another thread, so a run does it rarely.
-  static constexpr std::chrono::milliseconds poll_interval{40};
-
   void take_gil() const;
 
   PyThreadState* thread_;
-  Clock::time_point next_poll_ = Clock::now() + poll_interval;
   bool raised_ = false;
 };
+
+using Poll = std::function<bool()>;
+
+/// Calls `work` without the GIL. It should end with one of plait's errors once its poll returns true; what a
+/// signal handler raised, such as KeyboardInterrupt, then takes the place of that error or of its result.
+void interruptibly(const std::function<void(const Poll&)>& work);
 
 }  // namespace plait::python

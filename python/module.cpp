@@ -6,16 +6,13 @@
 #include <nanobind/stl/vector.h>
 
 #include "convert.hpp"
+#include "engine.hpp"
 #include "gil.hpp"
 
 namespace plait::python {
 namespace {
 
 using namespace nb::literals;
-
-struct Flag {
-  std::atomic<bool> value = false;
-};
 
 nb::object dimension(const Dimension& size) {
   if (const auto* number = std::get_if<int64_t>(&size)) return nb::int_(*number);
@@ -60,15 +57,11 @@ nb::dict run(const Model& model, const nb::dict& inputs, std::optional<double> t
   if (timeout) options.timeout.emplace(*timeout);
   if (cancel != nullptr) options.cancel = &cancel->value;
   Outputs outputs;
-  try {
-    WithoutGil released;
-    options.interrupted = [&released] { return released.interrupted(); };
+  const auto work = [&](const Poll& poll) {
+    options.interrupted = poll;
     outputs = model.run(feeds.inputs(), options);
-  } catch (const Error&) {
-    if (PyErr_Occurred() == nullptr) throw;
-  }
-  // What a signal handler raised, such as KeyboardInterrupt, takes the place of the result or of Cancelled.
-  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  };
+  interruptibly(std::ref(work));
   return to_python(outputs);
 }
 
@@ -134,6 +127,7 @@ void define(nb::module_& module) {
   module.def("load_bytes", load_bytes);
   module.def("devices", list_devices);
   module.def("set_threads", set_threads, nb::call_guard<WithoutGil>());
+  define_engine(module);
   module.attr("version") = to_python(version());
 }
 

@@ -97,6 +97,24 @@ class PLAIT_API Outputs {
   std::shared_ptr<const std::vector<TensorInfo>> infos_;
 };
 
+/// A reference-counted handle to a run of `Model::run_async`. The run carries on without any handle.
+class PLAIT_API Future {
+ public:
+  /// Waits, and then returns or throws what `Model::run` would have. In a forked child, a run that was in
+  /// flight throws Cancelled.
+  Outputs get() const;
+  bool done() const;
+  /// Stops the run, even in the middle. One that has finished keeps its result.
+  void cancel() const;
+
+ private:
+  friend class Model;
+  struct State;
+  explicit Future(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<State> state_;
+};
+
 /// An immutable, reference-counted handle. One model serves any number of threads at once.
 class PLAIT_API Model {
  public:
@@ -115,6 +133,15 @@ class PLAIT_API Model {
   Outputs run(std::span<const Input> inputs, const RunOptions& options = {}) const;
   Outputs run(std::initializer_list<Input> inputs, const RunOptions& options = {}) const {
     return run(std::span<const Input>(inputs.begin(), inputs.size()), options);
+  }
+
+  /// Copies the inputs, and runs on a thread of the engine's, which also polls `options.interrupted`. The
+  /// timeout counts from now. `on_done` is called on that thread when the run ends, and must be brief.
+  Future run_async(std::span<const Input> inputs, const RunOptions& options = {},
+                   std::function<void(const Future&)> on_done = {}) const;
+  Future run_async(std::initializer_list<Input> inputs, const RunOptions& options = {},
+                   std::function<void(const Future&)> on_done = {}) const {
+    return run_async(std::span<const Input>(inputs.begin(), inputs.size()), options, std::move(on_done));
   }
 
  private:

@@ -6,6 +6,7 @@
 #ifndef PLAIT_PLAIT_H
 #define PLAIT_PLAIT_H
 
+#include <plait/engine.h>
 #include <plait/export.h>
 #include <plait/status.h>
 #include <stddef.h>
@@ -28,6 +29,22 @@ PLAIT_API void plait_table_release(plait_table* table);
 
 /* A row per device: name, type, description. */
 PLAIT_API plait_status plait_devices(plait_table** devices);
+
+/* A row per live thread that plait knows: name, and the kernel's id in decimal. */
+PLAIT_API plait_status plait_threads(plait_table** threads);
+
+/* Bytes of tensors, packed weights and arenas. */
+typedef struct plait_memory_use {
+  size_t live;
+  size_t peak;
+} plait_memory_use;
+PLAIT_API plait_status plait_memory(const char* device, plait_memory_use* use);
+
+/* Records what all threads do, in Chrome's trace format. Closing completes the file and releases the handle.
+ */
+typedef struct plait_trace plait_trace;
+PLAIT_API plait_status plait_trace_open(const char* path, plait_trace** trace);
+PLAIT_API plait_status plait_trace_close(plait_trace* trace);
 
 /* Values ------------------------------------------------------------------------------------------------ */
 
@@ -132,6 +149,22 @@ PLAIT_API plait_status plait_model_placement(const plait_model* model, plait_tab
 PLAIT_API plait_status plait_model_run(const plait_model* model, const plait_input* inputs,
                                        size_t input_count, const plait_run_options* options,
                                        plait_value** outputs, size_t output_count);
+
+typedef struct plait_future plait_future;
+
+/* Copies the inputs, and runs on a thread of the engine's, which also polls `interrupted`. `on_done`, unless
+ * it is NULL, is called there when the run ends, and must be brief; the future that it gets is only lent. */
+PLAIT_API plait_status plait_model_run_async(const plait_model* model, const plait_input* inputs,
+                                             size_t input_count, const plait_run_options* options,
+                                             void (*on_done)(void* context, const plait_future* future),
+                                             void* context, plait_future** future);
+/* Waits, and then does as plait_model_run would have. */
+PLAIT_API plait_status plait_future_get(const plait_future* future, plait_value** outputs,
+                                        size_t output_count);
+PLAIT_API int plait_future_done(const plait_future* future);
+PLAIT_API void plait_future_cancel(const plait_future* future);
+/* The run carries on. */
+PLAIT_API void plait_future_release(plait_future* future);
 
 /* Reports ----------------------------------------------------------------------------------------------- */
 

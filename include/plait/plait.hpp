@@ -1,8 +1,11 @@
 // All of plait's C++ interface. Every call is safe from any thread.
 #pragma once
 
+#include <plait/engine.hpp>
 #include <plait/error.hpp>
 #include <plait/model.hpp>
+#include <plait/process.hpp>
 #include <plait/report.hpp>
 #include <plait/runtime.hpp>
 #include <plait/tensor.hpp>
+#include <plait/trace.hpp>

@@ -3,8 +3,8 @@
 
 #include <plait/export.h>
 
+#include <filesystem>
 #include <memory>
-#include <string>
 
 namespace plait {
 
@@ -12,7 +12,7 @@ namespace plait {
 class PLAIT_API Trace {
  public:
   /// Throws InputError if the file cannot be made.
-  explicit Trace(const std::string& path);
+  explicit Trace(const std::filesystem::path& path);
   ~Trace();
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;

@@ -4,7 +4,7 @@
 >>> outputs = model.run({"x": x})
 """
 
-from plait import _core
+from plait import _core, engine
 from plait._errors import (
     Cancelled,
     DeviceError,
@@ -16,7 +16,7 @@ from plait._errors import (
     UnsupportedError,
 )
 from plait._model import Model, Placement, TensorInfo, load
-from plait._runtime import Device, devices, set_threads
+from plait._runtime import Device, MemoryUse, ThreadInfo, devices, memory, set_threads, threads, trace
 
 __version__: str = _core.version
 
@@ -27,15 +27,21 @@ __all__ = [
     "Error",
     "InputError",
     "LimitError",
+    "MemoryUse",
     "Model",
     "ModelError",
     "Placement",
     "TensorInfo",
+    "ThreadInfo",
     "Timeout",
     "UnsupportedError",
     "devices",
+    "engine",
     "load",
+    "memory",
     "set_threads",
+    "threads",
+    "trace",
 ]
 
 # Tracebacks and pickles then name the public module, not a private one.

@@ -1,7 +1,8 @@
 """Checks the arguments of plait's functions, so that a wrong one is named."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral
+from typing import Any
 
 from plait._errors import InputError
 
@@ -24,3 +25,12 @@ def names(name: str, value: str | Iterable[str]) -> list[str]:
     if not all(isinstance(item, str) for item in items):
         raise InputError(f"{name} is {value!r}; it must be a name or a list of names")
     return items
+
+
+def as_dict(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """The inputs as the native side takes them."""
+    if type(inputs) is dict:
+        return inputs
+    if not isinstance(inputs, Mapping):
+        raise InputError(f"the inputs must be a dict from name to array, not a {type(inputs).__name__}")
+    return dict(inputs)

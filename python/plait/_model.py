@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from plait import _arguments, _core
 from plait._arrays import dtype_named
 from plait._errors import InputError
+from plait._future import RunFuture
 
 
 class TensorInfo(NamedTuple):
@@ -30,15 +31,6 @@ class Placement(NamedTuple):
     op: str
     device: str
     reason: str
-
-
-def as_dict(inputs: Mapping[str, Any]) -> dict[str, Any]:
-    """The inputs as the native side takes them."""
-    if type(inputs) is dict:
-        return inputs
-    if not isinstance(inputs, Mapping):
-        raise InputError(f"the inputs must be a dict from name to array, not a {type(inputs).__name__}")
-    return dict(inputs)
 
 
 class Model:
@@ -68,7 +60,14 @@ class Model:
         An input may be any numpy array, DLPack object, nested list or scalar, and is never modified. The GIL
         is released meanwhile, and Ctrl-C interrupts. Raises `Timeout` after `timeout` seconds.
         """
-        return self._native.run(as_dict(inputs), timeout, None)
+        return self._native.run(_arguments.as_dict(inputs), timeout, None)
+
+    def run_async(self, inputs: Mapping[str, Any]) -> RunFuture:
+        """Copies the inputs and starts a run. Its result or its error comes through the future.
+
+        That is a `concurrent.futures.Future` which can also be awaited, and cancelled in mid-run.
+        """
+        return RunFuture(self._native, inputs, None)
 
     def placement(self) -> list[Placement]:
         """The device of every node of the file that a run computes; not those folded away at load."""

@@ -1,5 +1,8 @@
-"""What belongs to the whole process: its devices and its compute pool."""
+"""What belongs to the whole process: its devices, threads and memory, and traces of them."""
 
+import contextlib
+import os
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from plait import _arguments, _core
@@ -13,6 +16,20 @@ class Device(NamedTuple):
     description: str
 
 
+class ThreadInfo(NamedTuple):
+    """A thread's name, and the kernel's id for it, which is `threading.get_native_id()`."""
+
+    name: str
+    id: int
+
+
+class MemoryUse(NamedTuple):
+    """Bytes of tensors, packed weights and arenas: now, and the most so far."""
+
+    live: int
+    peak: int
+
+
 def devices() -> list[Device]:
     """The devices that this process can use."""
     return [Device(*fields) for fields in _core.devices()]
@@ -24,3 +41,23 @@ def set_threads(n: int | None) -> None:
     None restores the default: PLAIT_THREADS, or the number of CPUs that the process may use.
     """
     _core.set_threads(_arguments.limit("the number of threads", n, _arguments.MOST_THREADS))
+
+
+def threads() -> list[ThreadInfo]:
+    """plait's workers, and the live threads that have run a model or held its memory, oldest first."""
+    return [ThreadInfo(*fields) for fields in _core.threads()]
+
+
+def memory() -> dict[str, MemoryUse]:
+    """The memory that plait holds, by device name."""
+    return {device: MemoryUse(*fields) for device, fields in _core.memory().items()}
+
+
+@contextlib.contextmanager
+def trace(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Records the steps of runs and the engine's tasks, from all threads, in Chrome's trace format."""
+    recording = _core.Trace(path)
+    try:
+        yield
+    finally:
+        recording.close()

@@ -8,6 +8,7 @@
 
 using plait::InputError;
 using plait::require;
+using plait::detail::checked;
 using plait::detail::guarded;
 using plait::detail::not_null;
 
@@ -38,15 +39,6 @@ const plait_tensor_info* info_at(const std::deque<Description>& descriptions, si
   return index < descriptions.size() ? &descriptions[index].info : nullptr;
 }
 
-// Null if the caller gave none.
-template <class Options>
-const Options* checked(const Options* options) {
-  if (options == nullptr) return nullptr;
-  require<InputError>(options->size >= sizeof(Options), "the options' size is {}; set it to their sizeof, {}",
-                      options->size, sizeof(Options));
-  return options;
-}
-
 std::vector<std::string> to_strings(const char* const* texts, size_t count, const char* name) {
   std::vector<std::string> result(count);
   for (size_t i = 0; i < count; ++i) result[i] = not_null(not_null(texts, name)[i], name);
@@ -71,7 +63,7 @@ plait::RunOptions to_cpp(const plait_run_options* given) {
   if (checked(given) == nullptr) return options;
   if (given->timeout != 0) options.timeout.emplace(given->timeout);
   if (given->interrupted != nullptr) {
-    options.interrupted = [given] { return given->interrupted(given->context) != 0; };
+    options.interrupted = [copy = *given] { return copy.interrupted(copy.context) != 0; };
   }
   return options;
 }
@@ -97,11 +89,27 @@ struct plait_model {
   std::deque<Description> inputs, outputs;
 };
 
+struct plait_future {
+  plait::Future future;
+  size_t output_count;
+};
+
 struct plait_table {
   std::vector<std::vector<std::string>> rows;
 };
 
 namespace {
+
+// `run` is called only if there is room for the `wanted` outputs.
+void give_outputs(size_t wanted, plait::FunctionRef<plait::Outputs()> run, plait_value** outputs,
+                  size_t count) {
+  require<InputError>(count == wanted, "there is room for {} outputs, but the model has {}", count, wanted);
+  not_null(outputs, "outputs");
+  const plait::Outputs results = run();
+  std::vector<std::unique_ptr<plait_value>> values(count);
+  for (size_t i = 0; i < count; ++i) values[i].reset(new plait_value{results[i]});
+  for (size_t i = 0; i < count; ++i) outputs[i] = values[i].release();
+}
 
 plait_status make_table(plait_table** result, plait::FunctionRef<void(plait_table&)> fill) {
   return guarded([&] {
@@ -133,6 +141,12 @@ plait_status plait_devices(plait_table** devices) {
   return make_table(devices, [](plait_table& table) {
     for (const auto& [name, type, description] : plait::devices())
       table.rows.push_back({name, type, description});
+  });
+}
+
+plait_status plait_threads(plait_table** threads) {
+  return make_table(threads, [](plait_table& table) {
+    for (const auto& [name, id] : plait::threads()) table.rows.push_back({name, std::to_string(id)});
   });
 }
 
@@ -183,16 +197,38 @@ plait_status plait_model_run(const plait_model* model, const plait_input* inputs
                              const plait_run_options* options, plait_value** outputs, size_t output_count) {
   return guarded([&] {
     not_null(model, "model");
-    require<InputError>(output_count == model->outputs.size(),
-                        "there is room for {} outputs, but the model has {}", output_count,
-                        model->outputs.size());
-    not_null(outputs, "outputs");
-    const plait::Outputs results = model->model.run(to_cpp(inputs, input_count), to_cpp(options));
-    std::vector<std::unique_ptr<plait_value>> values(output_count);
-    for (size_t i = 0; i < output_count; ++i) values[i].reset(new plait_value{results[i]});
-    for (size_t i = 0; i < output_count; ++i) outputs[i] = values[i].release();
+    const auto run = [&] { return model->model.run(to_cpp(inputs, input_count), to_cpp(options)); };
+    give_outputs(model->outputs.size(), run, outputs, output_count);
   });
 }
+
+plait_status plait_model_run_async(const plait_model* model, const plait_input* inputs, size_t input_count,
+                                   const plait_run_options* options,
+                                   void (*on_done)(void*, const plait_future*), void* context,
+                                   plait_future** future) {
+  return guarded([&] {
+    not_null(future, "future");
+    const size_t count = not_null(model, "model")->outputs.size();
+    const auto notify = [=](const plait::Future& done) {
+      const plait_future handle{done, count};
+      if (on_done != nullptr) on_done(context, &handle);
+    };
+    *future =
+        new plait_future{model->model.run_async(to_cpp(inputs, input_count), to_cpp(options), notify), count};
+  });
+}
+
+plait_status plait_future_get(const plait_future* future, plait_value** outputs, size_t output_count) {
+  return guarded([&] {
+    give_outputs(
+        not_null(future, "future")->output_count, [&] { return future->future.get(); }, outputs,
+        output_count);
+  });
+}
+
+int plait_future_done(const plait_future* future) { return future->future.done() ? 1 : 0; }
+void plait_future_cancel(const plait_future* future) { future->future.cancel(); }
+void plait_future_release(plait_future* future) { delete future; }
 
 plait_status plait_report(int kind, const char* path, const plait_load_options* options,
                           const plait_input* inputs, size_t input_count, char** json) {

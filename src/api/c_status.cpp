@@ -18,6 +18,8 @@ plait_status note(const std::exception& error, plait_status status) {
 
 }  // namespace
 
+void clear_last_error() { last_message = ""; }
+
 plait_status guarded(FunctionRef<void()> body) {
   try {
     body();

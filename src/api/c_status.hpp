@@ -11,11 +11,22 @@ namespace plait::detail {
 /// Calls `body`. What it throws becomes the status, and the thread's `plait_last_error`.
 plait_status guarded(FunctionRef<void()> body);
 
+void clear_last_error();
+
 /// Throws InputError if the argument of that name is null.
 template <class T>
 T* not_null(T* pointer, const char* name) {
   require<InputError>(pointer != nullptr, "the argument '{}' is NULL", name);
   return pointer;
+}
+
+/// Throws InputError if a struct of options does not give its size. Null if the caller gave none.
+template <class Options>
+const Options* checked(const Options* options) {
+  if (options == nullptr) return nullptr;
+  require<InputError>(options->size >= sizeof(Options), "the options' size is {}; set it to their sizeof, {}",
+                      options->size, sizeof(Options));
+  return options;
 }
 
 }  // namespace plait::detail

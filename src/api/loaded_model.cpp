@@ -3,6 +3,7 @@
 #include <set>
 
 #include "api/inputs.hpp"
+#include "base/trace.hpp"
 
 namespace plait::detail {
 
@@ -48,7 +49,10 @@ RunSettings LoadedModel::settings(const RunOptions& run_options) const {
   return result;
 }
 
-Outputs LoadedModel::run(std::span<const Input> inputs, const RunSettings& settings) const {
+Outputs LoadedModel::run(std::span<const Input> inputs, RunSettings settings, RunMode mode) const {
+  RunRecorder recorder(mode, settings.observer);
+  if (RunRecorder::is_wanted()) settings.observer = &recorder;
+  const TraceScope span("run", "cpu");
   require_names(inputs, executable->inputs, optional_inputs);
   std::shared_ptr<const Executable> variant;
   if (inputs.size() > executable->inputs.size()) variant = variants_->for_inputs(inputs, optional_inputs);

@@ -5,6 +5,7 @@
 #include <plait/model.hpp>
 
 #include "api/compile.hpp"
+#include "api/run_recorder.hpp"
 #include "api/variants.hpp"
 
 namespace plait::detail {
@@ -15,7 +16,7 @@ class LoadedModel {
 
   /// The stop condition points into `run_options`, and its deadline counts from now.
   RunSettings settings(const RunOptions& run_options) const;
-  Outputs run(std::span<const Input> inputs, const RunSettings& settings) const;
+  Outputs run(std::span<const Input> inputs, RunSettings settings, RunMode mode = RunMode::sync) const;
   std::vector<Placement> placement() const;
 
   LoadOptions options;

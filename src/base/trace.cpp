@@ -96,7 +96,7 @@ class Trace::File {
   std::set<std::pair<size_t, int64_t>> rows_;
 };
 
-Trace::Trace(const std::string& path) : file_(std::make_unique<File>(path)) {
+Trace::Trace(const std::filesystem::path& path) : file_(std::make_unique<File>(path.string())) {
   OpenTraces& traces = open_traces.get();
   const std::lock_guard lock(traces.mutex);
   traces.files.push_back(file_.get());

@@ -33,6 +33,7 @@ class Scheduler {
   void start();
   void stop(const Interrupted& interrupted);
 
+  bool is_serial() const { return serial_; }
   /// False in a child, for the scheduler of its parent.
   bool is_current() const;
 

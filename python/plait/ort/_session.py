@@ -1,14 +1,15 @@
 """onnxruntime's InferenceSession, and what it tells about a model."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
 
 import plait
-from plait._model import as_dict
+from plait._arguments import as_dict
+from plait._future import RunFuture
 from plait.ort._options import RunOptions, SessionOptions, warn
 
 _CPU = "CPUExecutionProvider"
@@ -81,12 +82,34 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[NDArray[Any]]:
         """Returns the named outputs in that order, or all of them if none is named."""
+        names = self._plait_names(output_names)
+        cancel = run_options._terminate if run_options else None
+        results = self._plait_model.run(as_dict(input_feed), None, cancel)
+        return [results[name] for name in names]
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[NDArray[Any]], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Calls `callback(outputs, user_data, error)` when the run ends. `error` is empty on success."""
+        names = self._plait_names(output_names)
+
+        def report(done: Any) -> None:
+            error = done.exception()
+            callback([] if error else [done.result()[name] for name in names], user_data, str(error or ""))
+
+        cancel = run_options._terminate if run_options else None
+        RunFuture(self._plait_model, input_feed, cancel).add_done_callback(report)
+
+    def _plait_names(self, output_names: Sequence[str] | None) -> list[str]:
         for name in output_names or ():
             if name not in self._plait_outputs:
                 raise plait.InputError(f"the model has no output '{name}'; it has {self._plait_outputs}")
-        cancel = run_options._terminate if run_options else None
-        results = self._plait_model.run(as_dict(input_feed), None, cancel)
-        return [results[name] for name in output_names or self._plait_outputs]
+        return list(output_names or self._plait_outputs)
 
     def get_inputs(self) -> list[NodeArg]:
         return _node_args(self._plait_model.inputs())

@@ -1,0 +1,91 @@
+// Asynchronous runs: each is one task of the engine, on the CPU's launch lane.
+#include <plait/engine.hpp>
+#include <plait/model.hpp>
+
+#include "api/loaded_model.hpp"
+#include "base/error.hpp"
+#include "base/fork.hpp"
+#include "engine/scheduler.hpp"
+
+namespace plait {
+
+struct Future::State {
+  unsigned generation = fork_generation();
+  engine::Var var;  // written by the run's task
+  std::atomic<bool> cancelled = false;
+  std::atomic<bool> started = false;
+  std::atomic<bool> done = false;  // publishes what follows
+  Outputs outputs;
+  std::exception_ptr error;
+};
+
+namespace {
+
+// What a run needs once its caller has returned. `settings` and `inputs` point into it.
+struct Request {
+  Request(std::shared_ptr<const detail::LoadedModel> loaded, std::span<const Input> given, RunOptions asked)
+      : model(std::move(loaded)), options(std::move(asked)), settings(model->settings(options)) {
+    names.reserve(given.size());
+    for (const Input& input : given) {
+      inputs.push_back({names.emplace_back(input.name), input.tensor ? input.tensor.clone() : Tensor()});
+    }
+  }
+
+  // A run has one flag, which is the future's, so the caller's own is polled.
+  Outputs run(const std::atomic<bool>& cancelled) {
+    const auto caller_cancelled = [this] { return options.cancel != nullptr && *options.cancel; };
+    require<Cancelled>(!cancelled && !caller_cancelled(), "the run was cancelled");
+    const std::function<bool()> poll = [&] {
+      return caller_cancelled() || (options.interrupted && options.interrupted());
+    };
+    settings.stop.cancelled = &cancelled;
+    settings.stop.interrupted = &poll;
+    return model->run(inputs, settings, detail::RunMode::async);
+  }
+
+  std::shared_ptr<const detail::LoadedModel> model;
+  RunOptions options;
+  RunSettings settings;
+  std::vector<std::string> names;
+  std::vector<Input> inputs;
+};
+
+}  // namespace
+
+Future Model::run_async(std::span<const Input> inputs, const RunOptions& options,
+                        std::function<void(const Future&)> on_done) const {
+  const Future future(std::make_shared<Future::State>());
+  auto task = [future, request = std::make_shared<Request>(loaded_, inputs, options),
+               on_done = std::move(on_done)]() mutable {
+    Future::State& state = *future.state_;
+    state.started = true;
+    try {
+      state.outputs = request->run(state.cancelled);
+    } catch (const std::exception&) {
+      state.error = std::current_exception();
+    }
+    request.reset();
+    state.done = true;
+    if (on_done) on_done(future);
+  };
+  engine::push(std::move(task), {.writes = {future.state_->var}, .lane = "cpu-launch"});
+  // A serial engine runs a task's pushes after it, which would be too late for a task that waits on the
+  // result.
+  if (engine::Scheduler::instance().is_serial()) future.state_->var.wait();
+  return future;
+}
+
+Outputs Future::get() const {
+  if (!state_->done) {
+    // A run that is cancelled in the queue need not wait for those ahead of it.
+    state_->var.wait([this] { return state_->cancelled && !state_->started; });
+  }
+  if (state_->error) std::rethrow_exception(state_->error);
+  return state_->outputs;
+}
+
+bool Future::done() const { return state_->done || state_->generation != fork_generation(); }
+
+void Future::cancel() const { state_->cancelled = true; }
+
+}  // namespace plait
