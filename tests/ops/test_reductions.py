@@ -111,6 +111,11 @@ def test_integer_products_stay_exact():
     check("Gemm", [b, a, ints(5)], 2 * a @ b - 5, transA=1, transB=1, alpha=2.0, beta=-1.0)
 
 
+def test_gemm_ignores_c_when_beta_is_zero():
+    a, b = noise(2, 3), noise(3, 4)
+    check("Gemm", [a, b, floats(np.nan)], a @ b, beta=0.0)
+
+
 def test_gemm_with_no_depth_gives_c():
     c = noise(2, 1)
     check("Gemm", [noise(2, 0), noise(0, 3), c], np.tile(c / 2, 3), beta=0.5)

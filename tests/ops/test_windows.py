@@ -130,6 +130,12 @@ def test_a_nan_wins_its_max_pool_windows():
     check("GlobalMaxPool", [x], floats(np.nan).reshape(1, 1, 1, 1))
 
 
+def test_global_lp_pool_is_the_norm_of_each_channel():
+    x = floats(3, -4, -5, 12).reshape(1, 2, 2)
+    check("GlobalLpPool", [x], floats(5, 13).reshape(1, 2, 1))
+    check("GlobalLpPool", [x], floats(7, 17).reshape(1, 2, 1), p=1)
+
+
 def test_ceil_mode_allows_a_window_larger_than_the_image():
     x = counting(1, 1, 2, 2)
     check(

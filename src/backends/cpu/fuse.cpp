@@ -177,7 +177,7 @@ void expand_gemm(Graph& graph, Node* node, const Gemm& gemm) {
   }
   result->producer->absorb(*node);
   result = scaled(result, gemm.alpha);
-  if (node->input(2) != nullptr) result = add(Binary(Binary::Kind::add), {result, scaled(node->input(2), gemm.beta)});
+  if (node->input(2) != nullptr && gemm.beta != 0) result = add(Binary(Binary::Kind::add), {result, scaled(node->input(2), gemm.beta)});
   graph.replace(node->output(), result);
   graph.remove(node);
 }

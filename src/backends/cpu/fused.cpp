@@ -1,5 +1,7 @@
 #include "backends/cpu/fused.hpp"
 
+#include "ops/rules.hpp"
+
 namespace plait::cpu {
 
 Fact core_fact(const Fused& op, std::span<const Fact* const> inputs) {
@@ -19,6 +21,9 @@ Fact core_fact(const Fused& op, std::span<const Fact* const> inputs) {
             x.shape, depth);
     x.shape.back() = operand.shape[dense->transposed ? 0 : 1];
     return x;
+  }
+  if (std::get<kernels::Elementwise::Op>(op.core) == kernels::Elementwise::Op::prelu) {
+    require_broadcasts_to(operand.shape, x.shape, "the slope");
   }
   x.shape = broadcast(x.shape, operand.shape);
   return x;
