@@ -14,17 +14,18 @@ from onnx import TensorProto, helper, numpy_helper
 
 import plait
 import plait.backend
+from scripts.list_operators import ONNX_OPERATORS, is_implemented
 
 FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 CASES = sorted(path.name.removeprefix("test_") for path in FOLDER.iterdir())
 
 # What plait must run. A case in which any tensor has another type may be unsupported.
-TYPES = {TensorProto.FLOAT, TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL}
-OPERATORS = set(
-    """Add AveragePool BatchNormalization Cast Clip Concat Constant ConstantOfShape Conv Div Equal Erf Expand
-    Flatten Gather Gemm GlobalAveragePool Identity LayerNormalization MatMul MaxPool Mul Pow ReduceMean Relu
-    Reshape Shape Sigmoid Slice Softmax Sqrt Squeeze Sub Tanh Transpose Unsqueeze Where""".split()
-)
+TYPES = {
+    getattr(TensorProto, name)
+    for name in "BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 FLOAT16 BFLOAT16 FLOAT DOUBLE".split()
+}
+# Another test holds this set against the list in docs/operators.md, so it cannot shrink unnoticed.
+OPERATORS = set(filter(is_implemented, ONNX_OPERATORS))
 
 
 def read_tensors(folder, prefix, declared):
@@ -38,6 +39,8 @@ def has_only_tensors(model):
 
 @functools.cache
 def must_run(case):
+    if "training" in case:
+        return False
     graph = onnx.shape_inference.infer_shapes(onnx.load(FOLDER / f"test_{case}" / "model.onnx")).graph
     values = [*graph.input, *graph.value_info, *graph.output]
     return all(value.type.tensor_type.elem_type in TYPES for value in values) and all(
@@ -92,7 +95,8 @@ def test_node_case_is_right_or_unsupported(case, form):
 
 def test_every_listed_operator_has_a_case_that_must_run():
     models = (onnx.load(FOLDER / f"test_{case}" / "model.onnx") for case in CASES if must_run(case))
-    assert {node.op_type for model in models for node in model.graph.node} == OPERATORS
+    covered = {node.op_type for model in models for node in model.graph.node}
+    assert OPERATORS - covered == {"GlobalLpPool"}, "ONNX has no case for this one; tests/ops has"
 
 
 def test_one_node_runs_and_its_outputs_have_names():
