@@ -109,7 +109,7 @@ def test_check_passes_each_step_of_a_transformer(plait):
 
 def test_check_names_the_step_that_rounding_ruins(plait):
     # float32 cannot add small terms to a huge one that then cancels; the reference kernel sums in float64.
-    graph = "(float[1, 3] x) => (float[1, 2] y) { a = Abs(x) [product] b = MatMul(a, w) y = Exp(b) }"
+    graph = "(float[1, 3] x) => (float[1, 2] y) { a = Abs(x) [product] b = MatMul(a, w) y = Softmax(b) }"
     model = plait.model(encode(graph, w=np.float32([[1e9, 1e9], [1, 2], [-1e9, -1e9]])))
     np.save("x.npy", np.ones((1, 3)))
     verdict = plait("check", model, "--input", "x.npy", status=1).stdout

@@ -38,12 +38,13 @@ def session(path):
 @pytest.fixture(scope="module")
 def tokenize():
     tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
-    tokenizer.enable_padding()  # To the longest of a batch; the file asks for 128 tokens.
 
     def inputs(sentences):
         encodings = tokenizer.encode_batch(sentences)
         fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
-        return {name: np.int64([getattr(x, field) for x in encodings]) for name, field in fields.items()}
+        # The tokenizer pads to 128; this keeps only what the batch's longest sentence needs.
+        length = max(sum(x.attention_mask) for x in encodings)
+        return {name: np.int64([getattr(x, key)[:length] for x in encodings]) for name, key in fields.items()}
 
     return inputs
 
