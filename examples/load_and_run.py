@@ -6,8 +6,9 @@ After `make test`: PYTHONPATH=build/python .venv/bin/python examples/load_and_ru
 from pathlib import Path
 
 import numpy as np
-import plait
 from PIL import Image
+
+import plait
 
 folder = Path(__file__).parent / "digits"
 model = plait.load(folder / "digits.onnx")
