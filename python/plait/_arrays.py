@@ -17,7 +17,8 @@ def dtype_named(name: str) -> np.dtype[Any]:
     if name != "bfloat16":
         return np.dtype(name)
     try:
-        return np.dtype(importlib.import_module("ml_dtypes").bfloat16)
+        bfloat16: type[np.generic] = importlib.import_module("ml_dtypes").bfloat16
+        return np.dtype(bfloat16)
     except ImportError:
         raise UnsupportedError("bfloat16 arrays need the ml_dtypes package: pip install ml_dtypes") from None
 
