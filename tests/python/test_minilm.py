@@ -38,13 +38,13 @@ def session(path):
 @pytest.fixture(scope="module")
 def tokenize():
     tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
+    tokenizer.padding = None  # The file pads everything to 128 tokens.
+    compiled = tokenizer.compile()
 
     def inputs(sentences):
-        encodings = tokenizer.encode_batch(sentences)
-        fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
-        # The tokenizer pads to 128; this keeps only what the batch's longest sentence needs.
-        length = max(sum(x.attention_mask) for x in encodings)
-        return {name: np.int64([getattr(x, key)[:length] for x in encodings]) for name, key in fields.items()}
+        rows = [list(compiled.encode(sentence).ids) for sentence in sentences]
+        ids = np.int64([row + [0] * (max(map(len, rows)) - len(row)) for row in rows])
+        return {"input_ids": ids, "attention_mask": np.int64(ids != 0), "token_type_ids": np.zeros_like(ids)}
 
     return inputs
 
