@@ -80,6 +80,7 @@ bool lower_binary(Lowering& lowering, const kernels::Inner& inner, const Fused& 
 }  // namespace
 
 void emit_elementwise(Lowering& lowering, const kernels::Inner& inner, const ElementwiseStep& step) {
+  if (step.out.size() == 0) return;
   Place a = step.a;
   Place b = step.b;
   Loops loops(a, b, step.out);
