@@ -1,5 +1,13 @@
 # One test program per folder, linked with the layers that it needs.
-find_package(GTest REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  # Debian's libgtest-dev holds libraries for this machine only, but brings their sources.
+  set(BUILD_GMOCK OFF)
+  set(INSTALL_GTEST OFF)
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL SYSTEM)
+  target_compile_options(gtest PRIVATE -O0)
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 function(plait_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -26,8 +34,13 @@ plait_tests(ops plait_ops)
 plait_tests(onnx plait_onnx)
 plait_tests(passes plait_passes plait_onnx)
 target_compile_definitions(test_passes PRIVATE PLAIT_EXPORTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/exports")
-plait_tests(backends plait_plan plait_cpu plait_passes)
-plait_tests(plan plait_plan plait_cpu plait_passes)
+# The planner and the backends are tested through each other, so they share their support.
+add_library(plan_support OBJECT plan/support/network.cpp plan/support/running.cpp)
+target_include_directories(plan_support PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(plan_support PRIVATE plait_internal GTest::gtest)
+target_compile_options(plan_support PRIVATE -O1)
+plait_tests(backends plan_support plait_plan plait_cpu plait_passes)
+plait_tests(plan plan_support plait_plan plait_cpu plait_passes)
 plait_tests(api plait_api plait_protozero plait_dlpack)
 # Shows that the C headers are C.
 target_sources(test_api PRIVATE api/c_client.c)
