@@ -1,0 +1,8 @@
+# Toolchain file: cross-builds for arm64 with Debian's g++-aarch64-linux-gnu, and runs tests under qemu-user.
+# That compiler searches /usr/include last, which is where it finds the header-only dependencies.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
+# Named, since emulating the pointer authentication of qemu's default processor is slow.
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu)
