@@ -36,7 +36,7 @@ HWY_INLINE void convolve_tile(const DepthwiseRow& job, Runs runs, Rows out, int6
         for (int tap = 0; tap < taps; ++tap) {
           const int start = column - tap;
           if (start < 0 || start % stride != 0 || start / stride >= tile) continue;
-          sums[start / stride] = hn::MulAdd(x, weight[tap], sums[start / stride]);
+          accumulate(sums[start / stride], x, weight[tap]);
         }
       }
     }

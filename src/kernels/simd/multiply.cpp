@@ -25,30 +25,48 @@ HWY_INLINE void add_products(Vec (&sums)[rows][vectors], const float* const (&le
   for (int r = 0; r < rows; ++r) {
     const Vec x = splat(left[r][k]);
     PLAIT_UNROLL
-    for (int v = 0; v < vectors; ++v) sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
+    for (int v = 0; v < vectors; ++v) accumulate(sums[r][v], x, weights[v]);
   }
 }
 
-/// Calls `body(row, vector, access)` for each of a tile's vectors, with the last of each row through `last`.
-template <int rows, int vectors, class Last, class Body>
-HWY_INLINE void for_tile(Last last, const Body& body) {
+/// Calls `body(row, vector, address, access)` for each vector of a tile, with the last of each row through `last`.
+template <int rows, int vectors, class T, class Last, class Body>
+HWY_INLINE void for_tile(RowsOf<T> tile, Last last, const Body& body) {
+  T* row = tile.data;
   PLAIT_UNROLL
-  for (int r = 0; r < rows; ++r) {
+  for (int r = 0; r < rows; ++r, row += tile.stride) {
+    conceal(row);
     PLAIT_UNROLL
-    for (int v = 0; v + 1 < vectors; ++v) body(r, v, Whole());
-    body(r, vectors - 1, last);
+    for (int v = 0; v + 1 < vectors; ++v) body(r, v, row + v * lanes, Whole());
+    body(r, vectors - 1, row + (vectors - 1) * lanes, last);
+  }
+}
+
+template <int rows, int vectors>
+HWY_INLINE void add_run(Vec (&sums)[rows][vectors], const float* const (&left)[rows], int64_t depth, const float*& panel,
+                        Prefetcher& prefetcher) {
+  // `left` points past the run, and the index counts up to zero.
+  int64_t k = -depth;
+  for (; k % unrolled_depth != 0; ++k, panel += vectors * lanes) {
+    conceal(k);
+    add_products(sums, left, k, panel);
+  }
+  for (; k != 0; k += unrolled_depth, panel += unrolled_depth * vectors * lanes) {
+    conceal(k);
+    __builtin_prefetch(reinterpret_cast<const void*>(prefetcher.next), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    prefetcher.next += prefetcher.step;
+    conceal(prefetcher.next);
+    PLAIT_UNROLL
+    for (int step = 0; step < unrolled_depth; ++step) add_products(sums, left, k + step, panel + step * vectors * lanes);
   }
 }
 
 template <int rows, int vectors, class Last>
 HWY_INLINE void multiply_tile(const PanelProduct& job, int64_t row, Last last, Prefetcher& prefetcher) {
-  const int64_t out_stride = job.out.stride;
-  float* const out = job.out.data + row * out_stride;
+  const auto tile_of = [&]<class T>(RowsOf<T> all) { return RowsOf<T>{all.data + row * all.stride, all.stride}; };
   Vec sums[rows][vectors];
   if (job.accumulate) {
-    for_tile<rows, vectors>(last, [&](int r, int v, auto access) PLAIT_LAMBDA {
-      sums[r][v] = access.load(out + r * out_stride + v * lanes);
-    });
+    for_tile<rows, vectors>(tile_of(job.out), last, [&](int r, int v, float* at, auto access) PLAIT_LAMBDA { sums[r][v] = access.load(at); });
   } else {
     PLAIT_UNROLL
     for (int v = 0; v < vectors; ++v) {
@@ -59,54 +77,49 @@ HWY_INLINE void multiply_tile(const PanelProduct& job, int64_t row, Last last, P
   }
 
   const float* panel = job.panel;
-  const int64_t depth = job.depth;
-  uintptr_t prefetch = prefetcher.next;
-  const uintptr_t prefetch_step = prefetcher.step;
-  for (int64_t tap = 0; tap < job.taps; ++tap) {
-    const float* left[rows];
-    if (job.left.pointers != nullptr) {
-      const float* const* pointers = job.left.pointers + tap * job.left.pointer_stride + row;
-      PLAIT_UNROLL
-      for (int r = 0; r < rows; ++r) left[r] = pointers[r] + job.left.offset;
-    } else {
-      PLAIT_UNROLL
-      for (int r = 0; r < rows; ++r) left[r] = job.left.rows.data + (row + r) * job.left.rows.stride;
+  const float* left[rows];
+  if (job.left.pointers == nullptr) {
+    const float* end = tile_of(job.left.rows).data + job.depth;
+    PLAIT_UNROLL
+    for (int r = 0; r < rows; ++r, end += job.left.rows.stride) {
+      conceal(end);
+      left[r] = end;
     }
-    int64_t k = 0;
-    for (; k + unrolled_depth <= depth; k += unrolled_depth) {
-      __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-      prefetch += prefetch_step;
+    add_run(sums, left, job.depth, panel, prefetcher);
+  } else {
+    const float* const* pointers = job.left.pointers + row;
+    for (int64_t taps = job.taps; taps > 0; --taps, pointers += job.left.pointer_stride) {
       PLAIT_UNROLL
-      for (int step = 0; step < unrolled_depth; ++step, panel += vectors * lanes) add_products(sums, left, k + step, panel);
+      for (int r = 0; r < rows; ++r) left[r] = pointers[r] + job.left.offset + job.depth;
+      add_run(sums, left, job.depth, panel, prefetcher);
     }
-    for (; k < depth; ++k, panel += vectors * lanes) add_products(sums, left, k, panel);
   }
-  prefetcher.next = prefetch;
 
   if (job.residual.data != nullptr) {
-    const ConstRows residual = job.residual.at(row);
-    for_tile<rows, vectors>(last, [&](int r, int v, auto access) PLAIT_LAMBDA {
-      sums[r][v] = hn::Add(sums[r][v], access.load(residual.data + r * residual.stride + v * lanes));
+    for_tile<rows, vectors>(tile_of(job.residual), last, [&](int r, int v, const float* at, auto access) PLAIT_LAMBDA {
+      sums[r][v] = hn::Add(sums[r][v], access.load(at));
     });
   }
   if (job.activation.kind == Activation::Kind::clamp) {
     const Clamp clamp(job.activation);
-    for_tile<rows, vectors>(last, [&](int r, int v, auto) PLAIT_LAMBDA { sums[r][v] = clamp(sums[r][v]); });
+    for_tile<rows, vectors>(tile_of(job.out), last, [&](int r, int v, float* at, auto access) PLAIT_LAMBDA { access.store(clamp(sums[r][v]), at); });
+  } else {
+    for_tile<rows, vectors>(tile_of(job.out), last, [&](int r, int v, float* at, auto access) PLAIT_LAMBDA { access.store(sums[r][v], at); });
   }
-  for_tile<rows, vectors>(last, [&](int r, int v, auto access) PLAIT_LAMBDA {
-    access.store(sums[r][v], out + r * out_stride + v * lanes);
-  });
 }
 
 template <int rows, int vectors, bool ragged>
-void multiply_tiles(const PanelProduct& job, int64_t row, int64_t tiles, Prefetcher& prefetcher) {
+void multiply_tiles(const PanelProduct& job, int64_t row, int64_t tiles, Prefetcher& shared) {
+  Prefetcher prefetcher = shared;
   for (; tiles > 0; --tiles, row += rows) {
+    conceal(row);
     if constexpr (ragged) {
       multiply_tile<rows, vectors>(job, row, Partial{job.extent.columns % lanes}, prefetcher);
     } else {
       multiply_tile<rows, vectors>(job, row, Whole(), prefetcher);
     }
   }
+  shared.next = prefetcher.next;
 }
 
 using TileLoop = void (*)(const PanelProduct&, int64_t, int64_t, Prefetcher&);

@@ -32,6 +32,23 @@ HWY_INLINE Vec load(const float* from) { return hn::LoadU(tag, from); }
 HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, tag, to); }
 
 
+/// sum += a * b, in place. Given the choice, g++ takes the forms of x86's multiply-add that overwrite a factor, and
+/// shuffles a tile's sums through the registers until it has to spill some.
+HWY_INLINE void accumulate(Vec& sum, Vec a, Vec b) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
+}
+
+/// Hides where a pointer or an index came from. Otherwise g++ computes every address of an unrolled loop beforehand,
+/// onto the stack, which costs a short loop more than its work.
+template <class T>
+HWY_INLINE void conceal(T& value) {
+  asm("" : "+r"(value));
+}
+
 /// These keep a NaN in `x`. x86 returns its second operand then, but Highway's NEON versions drop it.
 HWY_INLINE Vec at_least(Vec bound, Vec x) {
   return HWY_ARCH_X86 && lanes > 1 ? hn::Max(bound, x) : hn::IfThenElse(hn::Lt(x, bound), bound, x);
