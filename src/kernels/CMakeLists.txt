@@ -2,6 +2,12 @@
 # on by pragma and not by flag, so that inline functions of the standard library stay runnable everywhere.
 file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cpp)
 
+# These have long chains of dependent operations, several at a time. g++ interleaves them on x86 only if asked.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set_source_files_properties(simd/activate.cpp simd/normalize.cpp PROPERTIES
+    COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
+endif()
+
 function(plait_simd_target name highway_targets)
   add_library(plait_simd_${name} OBJECT ${simd_sources})
   target_link_libraries(plait_simd_${name} PRIVATE plait_internal plait_highway)

@@ -28,6 +28,8 @@ struct Activation {
   static constexpr Activation relu() { return {Kind::clamp, 0, std::numeric_limits<float>::infinity()}; }
 
   explicit operator bool() const { return kind != Kind::none; }
+  /// A clamp is applied in registers. The others take a pass of their own, over values still in the cache.
+  bool needs_pass() const { return kind != Kind::none && kind != Kind::clamp; }
 
   Kind kind = Kind::none;
   float alpha = 0, beta = 0;

@@ -108,7 +108,7 @@ std::optional<ConvSize> with_merged_taps(const ConvSize& size) {
   const auto area = [](int64_t height, int64_t width) { return static_cast<double>(height) * static_cast<double>(width); };
   const double useful = area(size.height.input, size.width.input) + area(size.height.output * size.width.output, size.taps());
   if (area(merged.height.input, merged.width.input) > 8 * useful) return std::nullopt;
-  merged.channels *= size.width.kernel;
+  merged.run = merged.channels *= size.width.kernel;
   merged.width.kernel = 1;
   return merged;
 }

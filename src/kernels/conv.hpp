@@ -11,11 +11,12 @@ struct ConvSize {
   int64_t images = 1, groups = 1;
   int64_t channels = 0, filters = 0;  ///< in each group
   Slide height, width;
+  int64_t run = 0;  ///< with which the weights were packed
 
   int64_t taps() const { return height.kernel * width.kernel; }
   int64_t pixels() const { return images * height.output * width.output; }
   bool is_pointwise() const { return height.is_pointwise() && width.is_pointwise(); }
-  ProductSize product() const { return {groups, pixels(), filters, taps(), channels}; }
+  ProductSize product() const { return {groups, pixels(), filters, taps(), channels, run}; }
 };
 
 /// x = activation(x * scale + shift), by channel, as a pointwise convolution reads x.

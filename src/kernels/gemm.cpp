@@ -10,8 +10,9 @@ Gemm::Gemm(const Machine& machine, const ProductSize& size) : inner_(machine.inn
   const int64_t total_depth = size.taps * size.depth;
   const int64_t chunk = size.rows <= Inner::tile_rows
                             ? total_depth
-                            : tune("KC", std::max<int64_t>(machine.l1_floats / 2 / inner_->panel_width, 128));
-  chunk_depth_ = even_share(size.depth, chunk, 4);
+                            : tune("KC", 768);
+  
+ chunk_depth_ = size.taps > 1 ? std::min(size.run, size.depth) : even_share(size.depth, chunk, 16);
   chunk_taps_ = even_share(size.taps, chunk / chunk_depth_);
 
   // Weights that stay in L2 need little reuse, and short blocks write the output nearly in order.
@@ -57,10 +58,8 @@ void Gemm::multiply(const Operands& operands, int64_t rows, int64_t first, int64
   const auto panel_at = [&](int64_t column, int64_t k) { return operands.panels + column * total_depth + k * width_at(column); };
 
   PanelProduct product;
-  int64_t done = 0;  // of the total depth
-  do {
-    const int64_t tap = size_.depth > 0 ? done / size_.depth : 0;
-    const int64_t offset = done - tap * size_.depth;
+  
+  for (int64_t done = 0, tap = 0, offset = 0; done < total_depth;) {
     product.taps = std::min(chunk_taps_, size_.taps - tap);
     product.depth = std::min(chunk_depth_, size_.depth - offset);
     product.left = operands.left;
@@ -87,10 +86,17 @@ void Gemm::multiply(const Operands& operands, int64_t rows, int64_t first, int64
                          : !is_last  ? panel_at(first, done + chunk)
                                      : panel_at(next < size_.columns ? next : 0, 0);
       product.prefetch_bytes = chunk * panel_width * static_cast<int64_t>(sizeof(float));
-      inner_->multiply(product);
+      inner_->multiply(product, {});
     }
     done += chunk;
-  } while (done < total_depth);
+    if ((tap += product.taps) == size_.taps) {
+      tap = 0;
+      offset += product.depth;
+    }
+  }
+  if (const Activation& activation = operands.epilogue.activation; activation.needs_pass()) {
+    inner_->activate(activation, {rows, last - first}, operands.out.at(0, first), operands.out.at(0, first));
+  }
 }
 
 }  // namespace plait::kernels

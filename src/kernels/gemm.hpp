@@ -19,6 +19,8 @@ struct ProductSize {
   int64_t groups = 1;
   int64_t rows = 0, columns = 0;
   int64_t taps = 1, depth = 0;
+  /// With several taps, the sum goes through all of them for this much of the depth, then for the next run.
+  int64_t run = 0;
 
   double flops() const { return 2.0 * static_cast<double>(groups * rows * columns) * static_cast<double>(taps * depth); }
 };
@@ -51,7 +53,8 @@ class Gemm {
   const Inner* inner_;
   ProductSize size_;
   int64_t block_rows_, block_columns_;
-  int64_t chunk_taps_, chunk_depth_;  // several whole taps, or a part of one
+  int64_t chunk_taps_, chunk_depth_;  
+ 
 };
 
 }  // namespace plait::kernels

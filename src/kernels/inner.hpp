@@ -51,10 +51,17 @@ struct PanelProduct {
   bool accumulate = false;
   const float* bias = nullptr;  ///< padded to whole vectors
   ConstRows residual;
-  Activation activation;
+  Activation activation;  ///< only a clamp is applied
   /// What the caller will read next; it is fetched into the cache little by little.
   const void* prefetch = nullptr;
-  int64_t prefetch_bytes = 0;
+    int64_t prefetch_bytes = 0;
+  
+};
+
+/// Several products that differ only in where their plain rows, panel and output start.
+struct ProductSeries {
+  int64_t count = 1;
+  int64_t left_step = 0, panel_step = 0, out_step = 0;
 };
 
 /// out = activation(a op b), or activation(a * b + c).
@@ -139,11 +146,13 @@ struct WinogradInput {
   WinogradPoints out;            ///< rows padded to whole vectors
 };
 
+
 struct WinogradWeights {
-  int64_t channels = 0, width = 0;
-  const float* panel = nullptr;  ///< [tap][channel][width]
-  int64_t tap_stride = 0;
-  WinogradPoints out;  ///< rows of `width`, without gaps
+  
+  int64_t tap_size = 0;  ///< in whole vectors
+  const float* taps = nullptr;  ///< [9][tap_size]
+  Rows out;  ///< [points][tap_size]
+ bool pairs;
 };
 
 struct WinogradOutput {
@@ -164,7 +173,7 @@ struct Inner {
   int64_t lanes;
   int64_t panel_width;
 
-  void (*multiply)(const PanelProduct&);
+  void (*multiply)(const PanelProduct&, const ProductSeries&);
   void (*activate)(const Activation&, Extent, ConstRows in, Rows out);
   void (*elementwise)(const Elementwise&);
   /// `extent` is the input's. The elements may be any four bytes, and `in` need not be aligned.

@@ -47,9 +47,13 @@ void pack_filters(const Inner& inner, const float* filters, FilterSize size, flo
     const int64_t columns = std::min(inner.panel_width, size.filters - filter);
     const int64_t width = round_up(columns, inner.lanes);
     pack_panel(inner, {filters + filter * depth, depth, columns, 1, depth}, width, by_channel.data());
-    for (int64_t tap = 0; tap < size.taps; ++tap) {
-      inner.activate({}, {size.channels, width}, {by_channel.data() + tap * width, size.taps * width},
-                     {out + filter * depth + tap * size.channels * width, width});
+    for (int64_t first = 0; first < size.channels; first += size.run) {
+      const int64_t channels = std::min(size.run, size.channels - first);
+      const int64_t start = first * size.taps * width;
+      for (int64_t tap = 0; tap < size.taps; ++tap) {
+        inner.activate({}, {channels, width}, {by_channel.data() + start + tap * width, size.taps * width},
+                       {out + filter * depth + start + tap * channels * width, width});
+      }
     }
   }
 }

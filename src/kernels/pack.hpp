@@ -22,9 +22,10 @@ void pack_panels(const Inner& inner, const StridedMatrix& matrix, float* out);
 
 struct FilterSize {
   int64_t filters = 0, channels = 0, taps = 0;
+  int64_t run = 0;  ///< see ProductSize
 };
 
-/// Packs dense [filters][channels][taps] as the matrix [taps * channels, filters].
+/// Packs dense [filters][channels][taps] as a matrix of taps * channels rows, in the order [run][tap][channel].
 void pack_filters(const Inner& inner, const float* filters, FilterSize size, float* out);
 
 /// Packs dense [channels][taps] as DepthwiseRow::weights, in packed_size(taps, channels) elements.

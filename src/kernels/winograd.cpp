@@ -17,11 +17,10 @@ int64_t point_stride(int64_t floats) { return (ceil_div(floats, cache_line) | 1)
 
 }  // namespace
 
+
+
 bool WinogradConv::pays(const Inner& inner, const ConvSize& size) {
-  for (const Slide* slide : {&size.height, &size.width}) {
-    if (slide->kernel != 3 || slide->stride != 1 || slide->dilation != 1) return false;
-  }
-  if (size.groups != 1) return false;
+  
   // Costs in vector multiply-adds, as measured on Zen 3.
   constexpr double input_transform = 260;
   constexpr double weight_transform = 150;
@@ -37,8 +36,9 @@ bool WinogradConv::pays(const Inner& inner, const ConvSize& size) {
 
 WinogradConv::WinogradConv(const Machine& machine, const ConvSize& size)
     : inner_(machine.inner), size_(size), tiles_(count_tiles(size)) {
-  block_tiles_ = std::min(tiles_, even_share(tiles_, tune("WT", 54), Inner::tile_rows));
-  chunk_ = even_share(size.channels, tune("WC", 64), cache_line);
+  block_tiles_ = std::min(tiles_, even_share(tiles_, tune("WT", 102), Inner::tile_rows));
+  chunk_ = std::min(round_up(size.channels, cache_line), even_share(size.channels, tune("WC", 64), channel_run));
+ flags_ = tune("WF", 0);
   input_stride_ = point_stride(block_tiles_ * chunk_);
   weight_stride_ = point_stride(chunk_ * inner_->panel_width);
   sum_stride_ = point_stride(block_tiles_ * inner_->panel_width);
@@ -52,7 +52,7 @@ int64_t WinogradConv::shared_floats() const {
 
 size_t WinogradConv::scratch_bytes() const {
   const int64_t chunks = shares_inputs_ ? 0 : ceil_div(size_.channels, chunk_);
-  return points * (weight_stride_ + sum_stride_ + chunks * input_stride_) * sizeof(float);
+  return (points * weight_stride_ + points * (sum_stride_ + chunks * input_stride_)) * sizeof(float);
 }
 
 WinogradTiles WinogradConv::block(int64_t index) const {
@@ -75,31 +75,28 @@ void WinogradConv::finish_panel(const ConvOperands& operands, const WinogradTile
                                 float* scratch) const {
   const int64_t filters = std::min(inner_->panel_width, size_.filters - filter);
   const int64_t width = round_up(filters, inner_->lanes);
-  const WinogradPoints weights{scratch, weight_stride_, width};
+  const Rows weights{scratch, weight_stride_};
   const WinogradPoints sums{scratch + points * weight_stride_, sum_stride_, width};
-  const int64_t tap_stride = size_.channels * width;
   const float* panel = operands.weights + filter * 9 * size_.channels;
 
   for (int64_t channel = 0; channel < size_.channels; channel += chunk_) {
     const int64_t channels = std::min(chunk_, size_.channels - channel);
-    inner_->winograd_weights({channels, width, panel + channel * width, tap_stride, weights});
-
-    // While the points are multiplied, the nine taps of the next chunk are fetched, a quarter of one with each.
-    const bool is_last = channel + chunk_ >= size_.channels;
-    const float* next = !is_last                          ? panel + (channel + chunk_) * width
-                        : filter + filters < size_.filters ? panel + 9 * tap_stride
-                                                           : operands.weights;
-    const int64_t quarter = channels * width / 4;
-    const WinogradPoints left = inputs_at(inputs, channel);
-    PanelProduct product{.extent = {tiles.count, width}, .depth = channels, .accumulate = channel > 0};
-    product.prefetch_bytes = quarter * static_cast<int64_t>(sizeof(float));
-    for (int64_t point = 0; point < points; ++point) {
-      product.left.rows = {left.data + point * left.point_stride, left.row_stride};
-      product.panel = weights.data + point * weights.point_stride;
-      product.out = {sums.data + point * sums.point_stride, width};
-      product.prefetch = next + point / 4 * tap_stride + point % 4 * quarter;
-      inner_->multiply(product);
+    const float* taps = panel + channel * 9 * width;
+    for (int64_t start = 0; start < channels; start += channel_run) {
+      inner_->winograd_weights({std::min(channel_run, channels - start) * width, taps + start * 9 * width, weights.at(0, start * width), flags_ != 0});
     }
+    const WinogradPoints left = inputs_at(inputs, channel);
+    const bool is_last = channel + channels == size_.channels && filter + filters == size_.filters;
+    const int64_t chunk_size = channels * 9 * width;
+    inner_->multiply({.extent = {tiles.count, width},
+                      .depth = channels,
+                      .left = {{left.data, left.row_stride}},
+                      .panel = weights.data,
+                      .out = {sums.data, width},
+                      .accumulate = channel > 0,
+                      .prefetch = is_last ? operands.weights : taps + chunk_size,
+                      .prefetch_bytes = chunk_size * static_cast<int64_t>(sizeof(float))},
+                     {points, left.point_stride, weights.stride, sums.point_stride});
   }
   const Epilogue& epilogue = operands.epilogue;
   inner_->winograd_output({tiles, filters, sums, epilogue.bias + filter, epilogue.residual.at(0, filter),
@@ -112,7 +109,7 @@ void WinogradConv::run(const Workforce& workforce, const ConvOperands& operands,
   if (!shares_inputs_) {
     return workforce.for_each(blocks, [&](int64_t index, std::byte* bytes) {
       auto* scratch = reinterpret_cast<float*>(bytes);
-      float* inputs = scratch + points * (weight_stride_ + sum_stride_);
+      float* inputs = scratch + points * weight_stride_ + points * sum_stride_;
       transform_inputs(operands, block(index), inputs);
       for (int64_t filter = 0; filter < size_.filters; filter += panel_width) {
         finish_panel(operands, block(index), inputs, filter, scratch);

@@ -11,7 +11,10 @@ namespace plait::kernels {
 
 class WinogradConv {
  public:
-  /// True if it applies, and is estimated to beat DirectConv. Only the shapes and the vector width decide.
+  /// The run of channels with which the weights must be packed: their nine taps then fit L1 beside a row of points.
+  static constexpr int64_t channel_run = 16;
+
+  /// For one group of 3x3 filters, with stride and dilation 1: true if it is estimated to beat DirectConv. Only the shapes and the vector width decide.
   static bool pays(const Inner& inner, const ConvSize& size);
 
   WinogradConv(const Machine& machine, const ConvSize& size);
@@ -31,7 +34,7 @@ class WinogradConv {
   ConvSize size_;
   int64_t tiles_, block_tiles_, chunk_;
   int64_t input_stride_, weight_stride_, sum_stride_;  // between points
-  bool shares_inputs_;
+  bool shares_inputs_; int flags_;
 };
 
 }  // namespace plait::kernels

@@ -12,6 +12,9 @@ namespace {
 
 using kernels::ConvSize;
 
+/// Long enough to hide the change of pointers from tap to tap.
+constexpr int64_t direct_channel_run = 128;
+
 class ConvKernel final : public Kernel {
  public:
   ConvKernel(const Node& node, const Fused& op, const Context& context)
@@ -21,6 +24,7 @@ class ConvKernel final : public Kernel {
     const Shape shape = weights.shape();
     kernel_ = shape.slice(2, shape.size());
     filters_ = {shape[0] / conv_.groups, shape[1], element_count(kernel_)};
+    filters_.run = may_use_winograd() ? kernels::WinogradConv::channel_run : direct_channel_run;
     depthwise_ = conv_.groups > 1 && filters_.filters == 1 && filters_.channels == 1;
 
     const auto* source = static_cast<const float*>(weights.data());
@@ -51,13 +55,13 @@ class ConvKernel final : public Kernel {
       shape = Fact{.ranked = true, .shape = broadcast(to_dims(shape), lowering.facts()[Fused::input_scale]->shape)}.concrete_shape().value();
     }
     const Slides slides(conv_.window, shape, kernel_);
-    ConvSize size{shape[0], conv_.groups, filters_.channels, filters_.filters, slides.height, slides.width};
+    ConvSize size{shape[0], conv_.groups, filters_.channels, filters_.filters, slides.height, slides.width, filters_.run};
     const double flops = size.product().flops();
 
     Bound bound{.kernel = this};
     const bool scaled = lowering.has(Fused::input_scale) && !bind_prologue(lowering, size, shape, bound);
     if (scaled) x = scale_apart(lowering, shape, order);
-    const bool winograd = kernels::WinogradConv::pays(*machine_.inner, size);
+    const bool winograd = may_use_winograd() && kernels::WinogradConv::pays(*machine_.inner, size);
     if (const auto merged = winograd ? std::nullopt : kernels::with_merged_taps(size)) {
       x = pad(lowering, size, *merged, x);
       size = *merged;
@@ -108,6 +112,11 @@ class ConvKernel final : public Kernel {
     Address shift;
     Finish::Target target;
   };
+
+  bool may_use_winograd() const {
+    const auto all_ones = [](const Shape& sizes) { return element_count(sizes) == 1; };
+    return conv_.groups == 1 && kernel_ == Shape{3, 3} && all_ones(conv_.window.strides) && all_ones(conv_.window.dilations);
+  }
 
   /// False if the shapes need the input scaled in a step of its own.
   static bool bind_prologue(Lowering& lowering, const ConvSize& size, const Shape& shape, Bound& bound) {

@@ -10,8 +10,14 @@ HWY_INLINE void map(Extent extent, ConstRows in, Rows out, const Function& funct
   for (int64_t row = 0; row < extent.rows; ++row) {
     const float* from = in.data + row * in.stride;
     float* to = out.data + row * out.stride;
-    for_vectors(extent.columns,
-                [&](int64_t i, auto access) PLAIT_LAMBDA { access.store(function(access.load(from + i)), to + i); });
+    for_vector_groups(extent.columns, [&](int64_t i, auto access, auto group) PLAIT_LAMBDA {
+      constexpr int vectors = decltype(group)::value;
+      Vec results[vectors];
+      PLAIT_UNROLL
+      for (int v = 0; v < vectors; ++v) results[v] = function(access.load(from + i + v * lanes));
+      PLAIT_UNROLL
+      for (int v = 0; v < vectors; ++v) access.store(results[v], to + i + v * lanes);
+    });
   }
 }
 
@@ -37,7 +43,7 @@ void activate(const Activation& activation, Extent extent, ConstRows in, Rows ou
     case Kind::sigmoid:
       return apply([](Vec x) PLAIT_LAMBDA { return times_sigmoid(splat(1), x); });
     case Kind::silu:
-      return apply([&](Vec x) PLAIT_LAMBDA { return times_sigmoid(x, hn::Mul(x, alpha)); });
+      return apply([slope = activation.alpha](Vec x) PLAIT_LAMBDA { return times_sigmoid(x, x, slope); });
     case Kind::hard_sigmoid:
       return apply([&](Vec x) PLAIT_LAMBDA { return hard_sigmoid(x, alpha, beta); });
     case Kind::hard_swish:

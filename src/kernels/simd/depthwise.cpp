@@ -36,7 +36,7 @@ HWY_INLINE void convolve_tile(const DepthwiseRow& job, Runs runs, Rows out, int6
         for (int tap = 0; tap < taps; ++tap) {
           const int start = column - tap;
           if (start < 0 || start % stride != 0 || start / stride >= tile) continue;
-          accumulate(sums[start / stride], x, weight[tap]);
+          sums[start / stride] = hn::MulAdd(x, weight[tap], sums[start / stride]);
         }
       }
     }
@@ -85,7 +85,7 @@ void depthwise(const DepthwiseRow& job) {
     if (width.kernel == 7) convolve = strided ? convolve_row<7, 2> : convolve_row<7, 1>;
   }
   convolve(job);
-  if (Clamp::leaves(job.activation)) {
+  if (job.activation.needs_pass()) {
     activate(job.activation, {width.output, job.window.channels}, job.window.out, job.window.out);
   }
 }

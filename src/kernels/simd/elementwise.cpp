@@ -53,7 +53,7 @@ void elementwise(const Elementwise& job) {
       combine_rows<Op::add>, combine_rows<Op::sub>, combine_rows<Op::mul>,   combine_rows<Op::div>,
       combine_rows<Op::max>, combine_rows<Op::min>, combine_rows<Op::prelu>, combine_rows<Op::multiply_add>};
   by_op[static_cast<int>(job.op)](job);
-  if (Clamp::leaves(job.activation)) activate(job.activation, job.extent, job.out, job.out);
+  if (job.activation.needs_pass()) activate(job.activation, job.extent, job.out, job.out);
 }
 
 }  // namespace plait::kernels::PLAIT_TARGET

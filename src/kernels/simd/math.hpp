@@ -15,6 +15,8 @@ HWY_INLINE Vec polynomial(Vec x, float highest, Rest... rest) {
   return sum;
 }
 
+inline constexpr float log2_e = 1.44269504F;
+
 /// Adding this rounds a small number to an integer, and leaves that plus the exponent's bias in the low bits.
 inline constexpr float exponent_shifter = 0x1.8p23F + 127;
 
@@ -25,7 +27,7 @@ HWY_INLINE Vec power_of_two(Vec shifted) {
 
 /// exp(x) = mantissa * 2^n, where `shifted` is n + exponent_shifter. ln 2 is split so that n times its head is exact.
 HWY_INLINE Vec exp_mantissa(Vec x, Vec& shifted) {
-  shifted = hn::MulAdd(x, splat(1.44269504F), splat(exponent_shifter));
+  shifted = hn::MulAdd(x, splat(log2_e), splat(exponent_shifter));
   const Vec n = hn::Sub(shifted, splat(exponent_shifter));
   const Vec rest = hn::NegMulAdd(n, splat(-2.12194440e-4F), hn::NegMulAdd(n, splat(0.693359375F), x));
   return polynomial(rest, 0.00829030819F, 0.0418979656F, 0.166676365F, 0.499991493F, 0.999999707F, 1.0F);
@@ -46,10 +48,20 @@ HWY_INLINE Vec exp(Vec x) {
   return hn::Mul(hn::Mul(mantissa, power_of_two(capped)), hn::Add(splat(1), hn::Sub(shifted, capped)));
 }
 
-/// numerator * sigmoid(x).
-HWY_INLINE Vec times_sigmoid(Vec numerator, Vec x) {
-  // From 88.4 on, the power of two is infinity and the quotient 0.
-  return hn::Div(numerator, hn::Add(splat(1), exp_bounded(at_most(splat(88.7F), hn::Neg(x)))));
+/// 2^x = mantissa * 2^n, likewise.
+HWY_INLINE Vec exp2_mantissa(Vec x, Vec& shifted) {
+  shifted = hn::Add(x, splat(exponent_shifter));
+  const Vec fraction = hn::Sub(x, hn::Sub(shifted, splat(exponent_shifter)));
+  return polynomial(fraction, 0.00132647271F, 0.00967151293F, 0.0555073375F, 0.240222421F, 0.693146978F, 1.0F);
+}
+
+/// numerator * sigmoid(slope * x).
+HWY_INLINE Vec times_sigmoid(Vec numerator, Vec x, float slope = 1) {
+    // At 128 the power of two is infinity, and the quotient 0.
+  const Vec exponent = at_most(splat(128), at_least(splat(-127), hn::Mul(x, splat(-log2_e * slope))));
+  Vec shifted;
+  const Vec mantissa = exp2_mantissa(exponent, shifted);
+  return hn::Div(numerator, hn::MulAdd(mantissa, power_of_two(shifted), splat(1)));
 }
 
 HWY_INLINE Vec tanh(Vec x) {
@@ -68,10 +80,9 @@ inline constexpr float normal_tail_end = 6;
 HWY_INLINE Vec normal_tail(Vec t) {
   const Vec log2 = polynomial(t, 2.9033071e-05F, -0.000724286231F, 0.00790710211F, -0.0531133438F, -0.459005792F,
                               -1.1511263F, -1.0F);
-  const Vec shifted = hn::Add(log2, splat(exponent_shifter));
-  const Vec fraction = hn::Sub(log2, hn::Sub(shifted, splat(exponent_shifter)));
-  return hn::Mul(polynomial(fraction, 0.00132647271F, 0.00967151293F, 0.0555073375F, 0.240222421F, 0.693146978F, 1.0F),
-                 power_of_two(shifted));
+  Vec shifted;
+  const Vec mantissa = exp2_mantissa(log2, shifted);
+  return hn::Mul(mantissa, power_of_two(shifted));
 }
 
 HWY_INLINE Vec gelu(Vec x) {

@@ -16,6 +16,14 @@ struct Prefetcher {
   uintptr_t step;
 };
 
+/// Where the present product of a series lies.
+struct Cursor {
+  const float* left;
+  const float* panel;
+  float* out;
+  Prefetcher prefetcher;
+};
+
 template <int rows, int vectors>
 HWY_INLINE void add_products(Vec (&sums)[rows][vectors], const float* const (&left)[rows], int64_t k, const float* panel) {
   Vec weights[vectors];
@@ -62,11 +70,11 @@ HWY_INLINE void add_run(Vec (&sums)[rows][vectors], const float* const (&left)[r
 }
 
 template <int rows, int vectors, class Last>
-HWY_INLINE void multiply_tile(const PanelProduct& job, int64_t row, Last last, Prefetcher& prefetcher) {
-  const auto tile_of = [&]<class T>(RowsOf<T> all) { return RowsOf<T>{all.data + row * all.stride, all.stride}; };
+HWY_INLINE void multiply_tile(const PanelProduct& job, int64_t row, Last last, Cursor& cursor) {
+  const auto tile_of = [&]<class T>(T* data, int64_t stride) { return RowsOf<T>{data + row * stride, stride}; };
   Vec sums[rows][vectors];
   if (job.accumulate) {
-    for_tile<rows, vectors>(tile_of(job.out), last, [&](int r, int v, float* at, auto access) PLAIT_LAMBDA { sums[r][v] = access.load(at); });
+    for_tile<rows, vectors>(tile_of(cursor.out, job.out.stride), last, [&](int r, int v, float* at, auto access) PLAIT_LAMBDA { sums[r][v] = access.load(at); });
   } else {
     PLAIT_UNROLL
     for (int v = 0; v < vectors; ++v) {
@@ -76,10 +84,11 @@ HWY_INLINE void multiply_tile(const PanelProduct& job, int64_t row, Last last, P
     }
   }
 
-  const float* panel = job.panel;
+  const float* panel = cursor.panel;
   const float* left[rows];
+  Prefetcher prefetcher = cursor.prefetcher;
   if (job.left.pointers == nullptr) {
-    const float* end = tile_of(job.left.rows).data + job.depth;
+    const float* end = tile_of(cursor.left, job.left.rows.stride).data + job.depth;
     PLAIT_UNROLL
     for (int r = 0; r < rows; ++r, end += job.left.rows.stride) {
       conceal(end);
@@ -94,35 +103,35 @@ HWY_INLINE void multiply_tile(const PanelProduct& job, int64_t row, Last last, P
       add_run(sums, left, job.depth, panel, prefetcher);
     }
   }
+  cursor.prefetcher.next = prefetcher.next;
 
   if (job.residual.data != nullptr) {
-    for_tile<rows, vectors>(tile_of(job.residual), last, [&](int r, int v, const float* at, auto access) PLAIT_LAMBDA {
+    for_tile<rows, vectors>(tile_of(job.residual.data, job.residual.stride), last, [&](int r, int v, const float* at, auto access) PLAIT_LAMBDA {
       sums[r][v] = hn::Add(sums[r][v], access.load(at));
     });
   }
+  const Rows out = tile_of(cursor.out, job.out.stride);
   if (job.activation.kind == Activation::Kind::clamp) {
     const Clamp clamp(job.activation);
-    for_tile<rows, vectors>(tile_of(job.out), last, [&](int r, int v, float* at, auto access) PLAIT_LAMBDA { access.store(clamp(sums[r][v]), at); });
+    for_tile<rows, vectors>(out, last, [&](int r, int v, float* at, auto access) PLAIT_LAMBDA { access.store(clamp(sums[r][v]), at); });
   } else {
-    for_tile<rows, vectors>(tile_of(job.out), last, [&](int r, int v, float* at, auto access) PLAIT_LAMBDA { access.store(sums[r][v], at); });
+    for_tile<rows, vectors>(out, last, [&](int r, int v, float* at, auto access) PLAIT_LAMBDA { access.store(sums[r][v], at); });
   }
 }
 
 template <int rows, int vectors, bool ragged>
-void multiply_tiles(const PanelProduct& job, int64_t row, int64_t tiles, Prefetcher& shared) {
-  Prefetcher prefetcher = shared;
+void multiply_tiles(const PanelProduct& job, int64_t row, int64_t tiles, Cursor& cursor) {
   for (; tiles > 0; --tiles, row += rows) {
     conceal(row);
     if constexpr (ragged) {
-      multiply_tile<rows, vectors>(job, row, Partial{job.extent.columns % lanes}, prefetcher);
+      multiply_tile<rows, vectors>(job, row, Partial{job.extent.columns % lanes}, cursor);
     } else {
-      multiply_tile<rows, vectors>(job, row, Whole(), prefetcher);
+      multiply_tile<rows, vectors>(job, row, Whole(), cursor);
     }
   }
-  shared.next = prefetcher.next;
 }
 
-using TileLoop = void (*)(const PanelProduct&, int64_t, int64_t, Prefetcher&);
+using TileLoop = void (*)(const PanelProduct&, int64_t, int64_t, Cursor&);
 
 /// Indexed by [ragged][vectors - 1][rows - 1], flattened.
 template <size_t... index>
@@ -134,7 +143,7 @@ constexpr auto tile_loops = list_tile_loops(std::make_index_sequence<(lanes > 1 
 
 }  // namespace
 
-void multiply(const PanelProduct& product) {
+void multiply(const PanelProduct& product, const ProductSeries& series) {
   const auto rows = static_cast<uint32_t>(product.extent.rows);
   const int64_t columns = product.extent.columns;
   const TileLoop* by_rows = &tile_loops[((columns % lanes != 0 ? panel_vectors : 0) + (columns - 1) / lanes) * Inner::tile_rows];
@@ -145,15 +154,21 @@ void multiply(const PanelProduct& product) {
   const uint32_t height = rows / tiles;
   const uint32_t taller = rows % tiles;
 
-  Prefetcher prefetcher{reinterpret_cast<uintptr_t>(product.panel), 0};
-  if (const int64_t steps = tiles * product.taps * (product.depth / unrolled_depth); steps > 0 && product.prefetch_bytes > 0) {
+  Cursor cursor{product.left.rows.data, product.panel, product.out.data, {reinterpret_cast<uintptr_t>(product.panel), 0}};
+  const int64_t steps = series.count * tiles * product.taps * (product.depth / unrolled_depth);
+  if (steps > 0 && product.prefetch_bytes > 0) {
     constexpr int64_t cache_line = 64;
-    prefetcher = {reinterpret_cast<uintptr_t>(product.prefetch),
-                  static_cast<uintptr_t>(std::min(cache_line, (product.prefetch_bytes + steps - 1) / steps))};
+    cursor.prefetcher = {reinterpret_cast<uintptr_t>(product.prefetch),
+                         static_cast<uintptr_t>(std::min(cache_line, (product.prefetch_bytes + steps - 1) / steps))};
   }
-  if (taller > 0) by_rows[height](product, 0, taller, prefetcher);
-  by_rows[height - 1](product, taller * (height + 1), tiles - taller, prefetcher);
-  if (Clamp::leaves(product.activation)) activate(product.activation, product.extent, product.out, product.out);
+  for (int64_t index = 0;;) {
+    if (taller > 0) by_rows[height](product, 0, taller, cursor);
+    by_rows[height - 1](product, taller * (height + 1), tiles - taller, cursor);
+    if (++index == series.count) return;
+    cursor.left += series.left_step;
+    cursor.panel += series.panel_step;
+    cursor.out += series.out_step;
+  }
 }
 
 }  // namespace plait::kernels::PLAIT_TARGET

@@ -32,11 +32,15 @@ void softmax(const SoftmaxRows& job) {
     for (int64_t row = 0; row < rows; ++row) {
       float* out = job.out.at(top + row).data;
       const Vec largest = splat(reduced[row]);
-      reduced[row] = sum_over(columns, [&](int64_t i, auto access) PLAIT_LAMBDA {
-        const Vec weight = exp_bounded(hn::Sub(access.load(out + i), largest));
-        access.store(weight, out + i);
-        return weight;
+      for_vector_groups(columns, [&](int64_t i, auto access, auto count) PLAIT_LAMBDA {
+        constexpr int vectors = decltype(count)::value;
+        Vec weights[vectors];
+        PLAIT_UNROLL
+        for (int v = 0; v < vectors; ++v) weights[v] = exp_bounded(hn::Sub(access.load(out + i + v * lanes), largest));
+        PLAIT_UNROLL
+        for (int v = 0; v < vectors; ++v) access.store(weights[v], out + i + v * lanes);
       });
+      reduced[row] = sum_over(columns, [&](int64_t i, auto access) PLAIT_LAMBDA { return access.load(out + i); });
     }
     for (int64_t row = 0; row < rows; ++row) {
       float* out = job.out.at(top + row).data;

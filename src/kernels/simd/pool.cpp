@@ -5,17 +5,6 @@ HWY_BEFORE_NAMESPACE();
 namespace plait::kernels::PLAIT_TARGET {
 namespace {
 
-/// Calls `body(index, access, vectors)` over `count` elements: four vectors at a time where they fit, so that their
-/// chains overlap and share one loop's overhead.
-template <class Body>
-HWY_INLINE void for_vector_groups(int64_t count, const Body& body) {
-  constexpr int group = 4;
-  int64_t start = 0;
-  for (; start + group * lanes <= count; start += group * lanes) body(start, Whole(), std::integral_constant<int, group>());
-  for_vectors(count - start,
-              [&](int64_t i, auto access) PLAIT_LAMBDA { body(start + i, access, std::integral_constant<int, 1>()); });
-}
-
 template <bool is_max>
 void pool_row(const WindowRow& window, bool count_padding) {
   const Slide& height = window.height;

@@ -122,6 +122,17 @@ HWY_INLINE void for_vectors(int64_t count, const Body& body) {
   }
 }
 
+/// Calls `body(index, access, vectors)` over `count` elements: four vectors at a time where they fit, so that their
+/// chains overlap and share one loop's overhead.
+template <class Body>
+HWY_INLINE void for_vector_groups(int64_t count, const Body& body) {
+  constexpr int group = 4;
+  int64_t start = 0;
+  for (; start + group * lanes <= count; start += group * lanes) body(start, Whole(), std::integral_constant<int, group>());
+  for_vectors(count - start,
+              [&](int64_t i, auto access) PLAIT_LAMBDA { body(start + i, access, std::integral_constant<int, 1>()); });
+}
+
 /// How many of `count` terms to add up before they join the total: near the square root, which keeps the rounding
 /// error of a long sum small.
 inline int64_t summation_band(int64_t count) {
@@ -158,15 +169,12 @@ struct Clamp {
   }
   HWY_INLINE Vec operator()(Vec x) const { return at_most(splat(high), at_least(splat(low), x)); }
 
-  /// True if the activation needs a pass of its own, over values that are still in the cache.
-  static bool leaves(const Activation& activation) { return activation && activation.kind != Activation::Kind::clamp; }
-
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();
 };
 
 // The entries of this target's table; see Inner.
-void multiply(const PanelProduct& product);
+void multiply(const PanelProduct& product, const ProductSeries& series);
 void activate(const Activation& activation, Extent extent, ConstRows in, Rows out);
 void elementwise(const Elementwise& job);
 void transpose(Extent extent, ConstRows in, Rows out);

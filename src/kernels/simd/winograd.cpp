@@ -30,19 +30,16 @@ HWY_INLINE void transform_inputs(const Vec (&d)[6], const Emit& emit) {
   emit(5, hn::MulAdd(product, d[1], hn::NegMulAdd(sum, d[3], d[5])));
 }
 
-/// The polynomial g[0] + g[1] x + g[2] x^2 at one of the points.
-template <int point>
-HWY_INLINE Vec transform_weight(Vec g0, Vec g1, Vec g2) {
-  if constexpr (point == 0) return g0;
-  if constexpr (point == 5) return g2;
-  constexpr double x = point <= 2 ? a : b;
-  const Vec even = hn::MulAdd(constant(x * x), g2, g0);
-  return point % 2 == 1 ? hn::MulAdd(constant(x), g1, even) : hn::NegMulAdd(constant(x), g1, even);
-}
-
-template <class Body, int... point>
-HWY_INLINE void for_points(const Body& body, std::integer_sequence<int, point...>) {
-  (body(std::integral_constant<int, point>()), ...);
+/// The polynomial g0 + g1 x + g2 x^2 at each point.
+HWY_INLINE void transform_weights(Vec g0, Vec g1, Vec g2, Vec (&u)[6]) {
+  const Vec even_a = hn::MulAdd(constant(a * a), g2, g0);
+  const Vec even_b = hn::MulAdd(constant(b * b), g2, g0);
+  u[0] = g0;
+  u[1] = hn::MulAdd(constant(a), g1, even_a);
+  u[2] = hn::NegMulAdd(constant(a), g1, even_a);
+  u[3] = hn::MulAdd(constant(b), g1, even_b);
+  u[4] = hn::NegMulAdd(constant(b), g1, even_b);
+  u[5] = g2;
 }
 
 template <class Emit>
@@ -116,24 +113,38 @@ void winograd_input(const WinogradInput& job) {
 }
 
 void winograd_weights(const WinogradWeights& job) {
-  constexpr auto six = std::make_integer_sequence<int, 6>();
-  const int64_t point_stride = job.out.point_stride;
-  const int64_t tap_stride = job.tap_stride;
-  for (int64_t i = 0, count = job.channels * job.width; i < count; i += lanes) {
-    Vec g[9];
+  // A whole cache line at a time: stores to one line leave the core together.
+  constexpr int vectors = lanes == 8 ? 2 : 1;
+  const int64_t size = job.tap_size;
+  const int64_t stride = job.out.stride;
+  const auto transform = [&](int64_t i, auto count) PLAIT_LAMBDA {
+    constexpr int n = decltype(count)::value;
+    Vec half[n][3][6];
     PLAIT_UNROLL
-    for (int tap = 0; tap < 9; ++tap) g[tap] = load(job.panel + tap * tap_stride + i);
+    for (int v = 0; v < n; ++v) {
+      PLAIT_UNROLL
+      for (int x = 0; x < 3; ++x) {
+        const float* column = job.taps + x * size + i + v * lanes;
+        transform_weights(load(column), load(column + 3 * size), load(column + 6 * size), half[v][x]);
+      }
+    }
     float* to = job.out.data + i;
-    for_points(
-        [&](auto row) PLAIT_LAMBDA {
-          const Vec left = transform_weight<row>(g[0], g[3], g[6]);
-          const Vec middle = transform_weight<row>(g[1], g[4], g[7]);
-          const Vec right = transform_weight<row>(g[2], g[5], g[8]);
-          for_points([&](auto column) PLAIT_LAMBDA { store(transform_weight<column>(left, middle, right), to + column * point_stride); }, six);
-          to += 6 * point_stride;
-        },
-        six);
-  }
+    PLAIT_UNROLL
+    for (int row = 0; row < 6; ++row) {
+      Vec u[n][6];
+      PLAIT_UNROLL
+      for (int v = 0; v < n; ++v) transform_weights(half[v][0][row], half[v][1][row], half[v][2][row], u[v]);
+      PLAIT_UNROLL
+      for (int column = 0; column < 6; ++column, to += stride) {
+        conceal(to);
+        PLAIT_UNROLL
+        for (int v = 0; v < n; ++v) store(u[v][column], to + v * lanes);
+      }
+    }
+  };
+  int64_t i = 0;
+  if (job.pairs) for (; i + vectors * lanes <= size; i += vectors * lanes) transform(i, std::integral_constant<int, vectors>());
+  for (; i < size; i += lanes) transform(i, std::integral_constant<int, 1>());
 }
 
 void winograd_output(const WinogradOutput& job) {
@@ -165,7 +176,7 @@ void winograd_output(const WinogradOutput& job) {
         });
       }
     });
-    if (!Clamp::leaves(job.activation)) continue;
+    if (!job.activation.needs_pass()) continue;
     for (int64_t row = 0; row < rows; ++row) {
       const Rows out = job.images.at(corner + row * at.width);
       activate(job.activation, {columns, job.channels}, out, out);
