@@ -15,8 +15,8 @@ class Memory {
   Memory() = default;
   /// Throws LimitError where the system has no such room.
   explicit Memory(size_t bytes);
-  /// For weights and arenas: a large block is mapped by itself, on huge pages where the system allows, and goes
-  /// back to the system when it is freed.
+  /// For weights and arenas: a large block is mapped by itself, on huge pages where the system allows, and
+  /// goes back to the system when it is freed.
   static Memory lasting(size_t bytes);
   Memory(Memory&& other) noexcept { swap(other); }
   Memory& operator=(Memory other) noexcept {

@@ -1,5 +1,5 @@
-// What a kernel sees of the planner while it turns a node into steps for concrete shapes, and what a step sees of
-// a run.
+// What a kernel sees of the planner while it turns a node into steps for concrete shapes, and what a step
+// sees of a run.
 #pragma once
 
 #include <functional>

@@ -32,7 +32,8 @@ Order Place::order() const {
   for (size_t i = 0; i < rank(); ++i) {
     if (!counts(i)) continue;
     for (size_t j = i + 1; j < rank(); ++j) {
-      if (counts(j) && std::abs(strides[result[j]]) > std::abs(strides[result[i]])) std::swap(result[i], result[j]);
+      if (counts(j) && std::abs(strides[result[j]]) > std::abs(strides[result[i]]))
+        std::swap(result[i], result[j]);
     }
   }
   return result;

@@ -17,7 +17,8 @@ struct Workforce {
   /// Calls `body(index, scratch)` for each index below `count`, as Team::for_each does.
   template <class Body>
   void for_each(int64_t count, const Body& body) const {
-    team->for_each(count, [&](int64_t index, unsigned member) { body(index, scratch + member * scratch_stride); });
+    team->for_each(count,
+                   [&](int64_t index, unsigned member) { body(index, scratch + member * scratch_stride); });
   }
 };
 

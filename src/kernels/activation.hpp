@@ -8,8 +8,8 @@ namespace plait::kernels {
 struct Activation {
   enum class Kind {
     none,
-    clamp,         ///< to [alpha, beta]; Relu too
-    leaky_relu,    ///< slope alpha
+    clamp,       ///< to [alpha, beta]; Relu too
+    leaky_relu,  ///< slope alpha
     sigmoid,
     silu,          ///< x * sigmoid(alpha * x)
     hard_sigmoid,  ///< alpha * x + beta, clamped to [0, 1]

@@ -9,7 +9,8 @@ constexpr int64_t block_queries = 48;
 constexpr int64_t task_queries = 512;
 
 ProductSize product_with(const Attention::Layout& layout, const StridedMatrix& right) {
-  return {.groups = layout.heads.count(), .rows = layout.queries, .columns = right.columns, .depth = right.depth};
+  return {
+      .groups = layout.heads.count(), .rows = layout.queries, .columns = right.columns, .depth = right.depth};
 }
 
 }  // namespace
@@ -30,7 +31,8 @@ size_t Attention::scratch_bytes() const {
 void Attention::run(const Workforce& workforce, const Tensors& tensors) const {
   const int64_t heads = layout_.heads.count();
   const int64_t parts_wanted = ceil_div(workforce.size(), heads);
-  const int64_t share = even_share(layout_.queries, std::min(task_queries, ceil_div(layout_.queries, parts_wanted)), Inner::tile_rows);
+  const int64_t share = even_share(
+      layout_.queries, std::min(task_queries, ceil_div(layout_.queries, parts_wanted)), Inner::tile_rows);
   const int64_t parts = ceil_div(layout_.queries, share);
   const int64_t block = even_share(share, block_queries, Inner::tile_rows);
   const int64_t positions = layout_.keys.columns;

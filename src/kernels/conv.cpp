@@ -14,7 +14,8 @@ size_t DirectConv::scratch_bytes(bool has_prologue) const {
   return gemm_.block_rows() * size_.taps() * sizeof(float*);
 }
 
-void DirectConv::point_at_taps(const ConvOperands& operands, int64_t first, int64_t count, const float** pointers) const {
+void DirectConv::point_at_taps(const ConvOperands& operands, int64_t first, int64_t count,
+                               const float** pointers) const {
   const Slide height = size_.height;
   const Slide width = size_.width;
   const int64_t step = width.stride * operands.in.stride;
@@ -30,10 +31,12 @@ void DirectConv::point_at_taps(const ConvOperands& operands, int64_t first, int6
         // Only the ends of a run can lie in the padding.
         int64_t begin = 0;
         int64_t end = run;
-        while (begin < end && !(height.contains(y) && width.contains(width.source(x + begin, column)))) to[begin++] = operands.zeros;
+        while (begin < end && !(height.contains(y) && width.contains(width.source(x + begin, column))))
+          to[begin++] = operands.zeros;
         while (begin < end && !width.contains(width.source(x + end - 1, column))) to[--end] = operands.zeros;
         if (begin == end) continue;
-        const float* pixel = operands.in.at((image * height.input + y) * width.input + width.source(x + begin, column)).data;
+        const float* pixel =
+            operands.in.at((image * height.input + y) * width.input + width.source(x + begin, column)).data;
         for (int64_t i = begin; i < end; ++i) to[i] = pixel + (i - begin) * step;
       }
     }
@@ -41,19 +44,21 @@ void DirectConv::point_at_taps(const ConvOperands& operands, int64_t first, int6
   }
 }
 
-void DirectConv::apply_prologue(const ConvOperands& operands, int64_t first, int64_t count, float* out) const {
+void DirectConv::apply_prologue(const ConvOperands& operands, int64_t first, int64_t count,
+                                float* out) const {
   const Prologue& prologue = operands.prologue;
   const int64_t image_pixels = size_.height.output * size_.width.output;
   for (int64_t done = 0; done < count;) {
     const int64_t image = (first + done) / image_pixels;
     const int64_t run = std::min(count - done, (image + 1) * image_pixels - first - done);
-    inner_->elementwise({.op = prologue.shift != nullptr ? Elementwise::Op::multiply_add : Elementwise::Op::mul,
-                         .extent = {run, size_.channels},
-                         .a = {operands.in.at(first + done)},
-                         .b = {{prologue.scale.at(image).data, 0}},
-                         .c = ConstRows{prologue.shift, prologue.scale.stride}.at(image).data,
-                         .out = {out + done * size_.channels, size_.channels},
-                         .activation = prologue.activation});
+    inner_->elementwise(
+        {.op = prologue.shift != nullptr ? Elementwise::Op::multiply_add : Elementwise::Op::mul,
+         .extent = {run, size_.channels},
+         .a = {operands.in.at(first + done)},
+         .b = {{prologue.scale.at(image).data, 0}},
+         .c = ConstRows{prologue.shift, prologue.scale.stride}.at(image).data,
+         .out = {out + done * size_.channels, size_.channels},
+         .activation = prologue.activation});
     done += run;
   }
 }
@@ -73,7 +78,8 @@ void DirectConv::run(const Workforce& workforce, const ConvOperands& operands) c
     }
     const Epilogue& epilogue = operands.epilogue;
     return Operands{.left = left,
-                    .panels = operands.weights + group * packed_size(*inner_, size_.taps() * size_.channels, size_.filters),
+                    .panels = operands.weights +
+                              group * packed_size(*inner_, size_.taps() * size_.channels, size_.filters),
                     .out = operands.out.at(pixel, group * size_.filters),
                     .epilogue = {epilogue.bias + group * packed_size(*inner_, 1, size_.filters),
                                  epilogue.residual.at(pixel, group * size_.filters), epilogue.activation}};
@@ -85,20 +91,25 @@ size_t DepthwiseConv::scratch_bytes() const { return 2 * DepthwiseRow::tile * si
 void DepthwiseConv::run(const Workforce& workforce, const ConvOperands& operands) const {
   const Slide& height = size_.height;
   const Slide& width = size_.width;
-  for_runs(workforce, size_.images * height.output, width.output * size_.groups, [&](int64_t first, int64_t count, std::byte* scratch) {
-    for (int64_t line = first; line < first + count; ++line) {
-      const WindowRow window{height, width, size_.groups, line % height.output,
-                             operands.in.at(line / height.output * height.input * width.input),
-                             operands.out.at(line * width.output)};
-      inner_->depthwise({window, operands.weights, operands.epilogue.bias, operands.zeros, operands.epilogue.activation,
-                         reinterpret_cast<const float**>(scratch)});
-    }
-  });
+  for_runs(workforce, size_.images * height.output, width.output * size_.groups,
+           [&](int64_t first, int64_t count, std::byte* scratch) {
+             for (int64_t line = first; line < first + count; ++line) {
+               const WindowRow window{height,
+                                      width,
+                                      size_.groups,
+                                      line % height.output,
+                                      operands.in.at(line / height.output * height.input * width.input),
+                                      operands.out.at(line * width.output)};
+               inner_->depthwise({window, operands.weights, operands.epilogue.bias, operands.zeros,
+                                  operands.epilogue.activation, reinterpret_cast<const float**>(scratch)});
+             }
+           });
 }
 
 std::optional<ConvSize> with_merged_taps(const ConvSize& size) {
   constexpr int64_t few_channels = 8;
-  if (size.groups > 1 || size.channels > few_channels || size.width.kernel == 1 || size.width.dilation > 1) return std::nullopt;
+  if (size.groups > 1 || size.channels > few_channels || size.width.kernel == 1 || size.width.dilation > 1)
+    return std::nullopt;
   ConvSize merged = size;
   for (Slide* slide : {&merged.height, &merged.width}) {
     slide->input = slide->source(slide->output - 1, slide->kernel - 1) + slide->pad_begin + 1;
@@ -113,25 +124,28 @@ std::optional<ConvSize> with_merged_taps(const ConvSize& size) {
   return merged;
 }
 
-void pad_images(const Workforce& workforce, const ConvSize& size, const ConvSize& merged, const StridedImages& in, float* out) {
+void pad_images(const Workforce& workforce, const ConvSize& size, const ConvSize& merged,
+                const StridedImages& in, float* out) {
   const int64_t channels = size.channels;
   const int64_t line_size = merged.width.input * channels;
   const int64_t left = std::min(size.width.pad_begin, merged.width.input);
   const int64_t columns = std::min(size.width.input, merged.width.input - left);
   const int64_t column_stride = in.column_stride;
-  for_runs(workforce, size.images * merged.height.input, line_size, [&](int64_t first, int64_t count, std::byte*) {
-    std::fill_n(out + first * line_size, count * line_size, 0.0F);
-    for (int64_t line = first; line < first + count; ++line) {
-      const int64_t y = line % merged.height.input - size.height.pad_begin;
-      if (!size.height.contains(y)) continue;
-      for (int64_t channel = 0; channel < channels; ++channel) {
-        const float* from = in.data + line / merged.height.input * in.image_stride + y * in.row_stride + channel * in.channel_stride;
-        float* to = out + line * line_size + left * channels + channel;
+  for_runs(workforce, size.images * merged.height.input, line_size,
+           [&](int64_t first, int64_t count, std::byte*) {
+             std::fill_n(out + first * line_size, count * line_size, 0.0F);
+             for (int64_t line = first; line < first + count; ++line) {
+               const int64_t y = line % merged.height.input - size.height.pad_begin;
+               if (!size.height.contains(y)) continue;
+               for (int64_t channel = 0; channel < channels; ++channel) {
+                 const float* from = in.data + line / merged.height.input * in.image_stride +
+                                     y * in.row_stride + channel * in.channel_stride;
+                 float* to = out + line * line_size + left * channels + channel;
 #pragma GCC unroll 4
-        for (int64_t x = 0; x < columns; ++x) to[x * channels] = from[x * column_stride];
-      }
-    }
-  });
+                 for (int64_t x = 0; x < columns; ++x) to[x * channels] = from[x * column_stride];
+               }
+             }
+           });
 }
 
 }  // namespace plait::kernels

@@ -44,7 +44,8 @@ class DirectConv {
   void run(const Workforce& workforce, const ConvOperands& operands) const;
 
  private:
-  void point_at_taps(const ConvOperands& operands, int64_t first, int64_t count, const float** pointers) const;
+  void point_at_taps(const ConvOperands& operands, int64_t first, int64_t count,
+                     const float** pointers) const;
   void apply_prologue(const ConvOperands& operands, int64_t first, int64_t count, float* out) const;
 
   const Inner* inner_;
@@ -70,11 +71,13 @@ struct StridedImages {
   int64_t image_stride = 0, channel_stride = 0, row_stride = 0, column_stride = 0;
 };
 
-/// With few channels a tap is too short a run for the product. In a padded, dense copy of the input, a whole row of
-/// taps is one run: this gives the convolution that reads such a copy so, if that pays. The weights stay the same.
+/// With few channels a tap is too short a run for the product. In a padded, dense copy of the input, a whole
+/// row of taps is one run: this gives the convolution that reads such a copy so, if that pays. The weights
+/// stay the same.
 std::optional<ConvSize> with_merged_taps(const ConvSize& size);
 
 /// Makes that copy: [images, merged.height.input, merged.width.input, channels].
-void pad_images(const Workforce& workforce, const ConvSize& size, const ConvSize& merged, const StridedImages& in, float* out);
+void pad_images(const Workforce& workforce, const ConvSize& size, const ConvSize& merged,
+                const StridedImages& in, float* out);
 
 }  // namespace plait::kernels

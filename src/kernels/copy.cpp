@@ -28,7 +28,8 @@ StridedCopy::StridedCopy(const Inner& inner, LoopNest<2> nest, size_t element_by
 
 void StridedCopy::copy_block(Extent extent, const std::byte* from, std::byte* to) const {
   if (transposes_) {
-    return inner_->transpose({extent.columns, extent.rows}, {reinterpret_cast<const float*>(from), columns_.strides[0]},
+    return inner_->transpose({extent.columns, extent.rows},
+                             {reinterpret_cast<const float*>(from), columns_.strides[0]},
                              {reinterpret_cast<float*>(to), rows_.strides[1]});
   }
   const auto copy_row = element_bytes_ == 8   ? copy_elements<8>
@@ -41,18 +42,21 @@ void StridedCopy::copy_block(Extent extent, const std::byte* from, std::byte* to
     if (columns_.strides[0] == 1 && columns_.strides[1] == 1) {
       std::memcpy(target, source, extent.columns * element_bytes_);
     } else {
-      copy_row(extent.columns, source, columns_.strides[0] * element_bytes_, target, columns_.strides[1] * element_bytes_);
+      copy_row(extent.columns, source, columns_.strides[0] * element_bytes_, target,
+               columns_.strides[1] * element_bytes_);
     }
   }
 }
 
 void StridedCopy::run(const Workforce& workforce, const std::byte* from, std::byte* to) const {
   // A transpose reads down its rows, so it wants whole cache lines of them.
-  for_blocks(workforce, planes_.count(), {rows_.count, columns_.count}, transposes_ ? 64 : 1, [&](const Block& block) {
-    auto offsets = planes_.offsets(block.plane);
-    for (size_t i = 0; i < 2; ++i) offsets[i] += block.row * rows_.strides[i] + block.column * columns_.strides[i];
-    copy_block(block.extent, from + offsets[0] * element_bytes_, to + offsets[1] * element_bytes_);
-  });
+  for_blocks(workforce, planes_.count(), {rows_.count, columns_.count}, transposes_ ? 64 : 1,
+             [&](const Block& block) {
+               auto offsets = planes_.offsets(block.plane);
+               for (size_t i = 0; i < 2; ++i)
+                 offsets[i] += block.row * rows_.strides[i] + block.column * columns_.strides[i];
+               copy_block(block.extent, from + offsets[0] * element_bytes_, to + offsets[1] * element_bytes_);
+             });
 }
 
 }  // namespace plait::kernels

@@ -22,7 +22,9 @@ struct ProductSize {
   /// With several taps, the sum goes through all of them for this much of the depth, then for the next run.
   int64_t run = 0;
 
-  double flops() const { return 2.0 * static_cast<double>(groups * rows * columns) * static_cast<double>(taps * depth); }
+  double flops() const {
+    return 2.0 * static_cast<double>(groups * rows * columns) * static_cast<double>(taps * depth);
+  }
 };
 
 /// Some rows of one group's product, from its column 0.
@@ -35,7 +37,8 @@ struct Operands {
 
 class Gemm {
  public:
-  /// Gives the operands of `rows` rows from `row` on. It may build the left one in the thread's scratch memory.
+  /// Gives the operands of `rows` rows from `row` on. It may build the left one in the thread's scratch
+  /// memory.
   using Source = FunctionRef<Operands(int64_t group, int64_t row, int64_t rows, std::byte* scratch)>;
 
   Gemm(const Machine& machine, const ProductSize& size);
@@ -53,8 +56,7 @@ class Gemm {
   const Inner* inner_;
   ProductSize size_;
   int64_t block_rows_, block_columns_;
-  int64_t chunk_taps_, chunk_depth_;  
- 
+  int64_t chunk_taps_, chunk_depth_;
 };
 
 }  // namespace plait::kernels

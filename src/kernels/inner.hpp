@@ -1,6 +1,7 @@
-// The innermost loops, which simd/ compiles once for each instruction set, and the table through which everything
-// else calls them. They work on one thread and on float32, touch no element outside their arguments, and give an
-// element the same bits wherever it falls in a call, so callers may cut work as they like. Strides count elements.
+// The innermost loops, which simd/ compiles once for each instruction set, and the table through which
+// everything else calls them. They work on one thread and on float32, touch no element outside their
+// arguments, and give an element the same bits wherever it falls in a call, so callers may cut work as they
+// like. Strides count elements.
 #pragma once
 
 #include <cstdint>
@@ -40,8 +41,8 @@ struct Left {
   int64_t offset = 0;  ///< added to each pointer
 };
 
-/// out = activation(start + left * panel + residual), where start is `out` itself, the bias, or zero. Each sum runs
-/// in order of depth, so cutting the depth into several calls changes no bit.
+/// out = activation(start + left * panel + residual), where start is `out` itself, the bias, or zero. Each
+/// sum runs in order of depth, so cutting the depth into several calls changes no bit.
 struct PanelProduct {
   Extent extent;  ///< at most Inner::panel_width columns
   int64_t taps = 1, depth = 0;
@@ -54,8 +55,7 @@ struct PanelProduct {
   Activation activation;  ///< only a clamp is applied
   /// What the caller will read next; it is fetched into the cache little by little.
   const void* prefetch = nullptr;
-    int64_t prefetch_bytes = 0;
-  
+  int64_t prefetch_bytes = 0;
 };
 
 /// Several products that differ only in where their plain rows, panel and output start.
@@ -124,7 +124,8 @@ struct LayerNormRows {
 
 /// Consecutive 4x4 output tiles of a 3x3 convolution, counted along rows, then down, then across images.
 struct WinogradTiles {
-  /// A tile's 6x6 inputs are transformed into this many points, and each point is a matrix product of its own.
+  /// A tile's 6x6 inputs are transformed into this many points, and each point is a matrix product of its
+  /// own.
   static constexpr int64_t points = 36;
 
   Slide height, width;
@@ -146,13 +147,10 @@ struct WinogradInput {
   WinogradPoints out;            ///< rows padded to whole vectors
 };
 
-
 struct WinogradWeights {
-  
-  int64_t tap_size = 0;  ///< in whole vectors
+  int64_t tap_size = 0;         ///< in whole vectors
   const float* taps = nullptr;  ///< [9][tap_size]
-  Rows out;  ///< [points][tap_size]
- bool pairs;
+  Rows out;                     ///< [points][tap_size]
 };
 
 struct WinogradOutput {

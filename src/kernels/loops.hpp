@@ -47,7 +47,8 @@ class LoopNest {
   Offsets offsets(int64_t step) const {
     Offsets result{};
     for (size_t level = loops_.size(); level-- > 0; step /= loops_[level].count) {
-      for (size_t i = 0; i < operands; ++i) result[i] += step % loops_[level].count * loops_[level].strides[i];
+      for (size_t i = 0; i < operands; ++i)
+        result[i] += step % loops_[level].count * loops_[level].strides[i];
     }
     return result;
   }
@@ -56,7 +57,8 @@ class LoopNest {
   PerAxis<Loop> loops_;
 };
 
-/// The size, at most `limit` rounded up to `unit`, that cuts `count` into the fewest and most even multiples of it.
+/// The size, at most `limit` rounded up to `unit`, that cuts `count` into the fewest and most even multiples
+/// of it.
 inline int64_t even_share(int64_t count, int64_t limit, int64_t unit = 1) {
   const int64_t units = std::max<int64_t>(ceil_div(count, unit), 1);
   return ceil_div(units, ceil_div(units, std::max<int64_t>(ceil_div(limit, unit), 1))) * unit;
@@ -79,11 +81,14 @@ struct Block {
   Extent extent;
 };
 
-/// Calls `body(block)` for blocks that cover `planes` planes of `extent`, with at least `min_rows` rows if it can.
+/// Calls `body(block)` for blocks that cover `planes` planes of `extent`, with at least `min_rows` rows if it
+/// can.
 template <class Body>
-void for_blocks(const Workforce& workforce, int64_t planes, Extent extent, int64_t min_rows, const Body& body) {
+void for_blocks(const Workforce& workforce, int64_t planes, Extent extent, int64_t min_rows,
+                const Body& body) {
   constexpr int64_t cache_line = 16;
-  const int64_t columns = even_share(extent.columns, task_elements / std::min(min_rows, extent.rows), cache_line);
+  const int64_t columns =
+      even_share(extent.columns, task_elements / std::min(min_rows, extent.rows), cache_line);
   const int64_t rows = even_share(extent.rows, task_elements / std::min(columns, extent.columns), min_rows);
   const int64_t across = ceil_div(extent.columns, columns);
   const int64_t down = ceil_div(extent.rows, rows);
@@ -92,7 +97,9 @@ void for_blocks(const Workforce& workforce, int64_t planes, Extent extent, int64
     for (int64_t index = first; index < first + count; ++index) {
       const int64_t row = index / across % down * rows;
       const int64_t column = index % across * columns;
-      body(Block{index / across / down, row, column,
+      body(Block{index / across / down,
+                 row,
+                 column,
                  {std::min(rows, extent.rows - row), std::min(columns, extent.columns - column)}});
     }
   });

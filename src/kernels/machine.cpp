@@ -8,7 +8,8 @@ namespace {
 /// Virtual machines and Arm systems often report nothing, or nonsense.
 int64_t cache_floats(int name, int64_t usual_kib, int64_t most_kib) {
   const int64_t kib = sysconf(name) / 1024;
-  return (kib >= usual_kib / 2 ? std::min(kib, most_kib) : usual_kib) * 1024 / static_cast<int64_t>(sizeof(float));
+  return (kib >= usual_kib / 2 ? std::min(kib, most_kib) : usual_kib) * 1024 /
+         static_cast<int64_t>(sizeof(float));
 }
 
 }  // namespace

@@ -15,6 +15,9 @@ struct Machine {
   int64_t l1_floats, l2_floats;
 };
 
-inline int64_t tune(const char* name, int64_t value) { const char* text = getenv(name); return text ? atol(text) : value; }
+inline int64_t tune(const char* name, int64_t value) {
+  const char* text = getenv(name);
+  return text ? atol(text) : value;
+}
 
 }  // namespace plait::kernels

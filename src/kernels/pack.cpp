@@ -16,7 +16,8 @@ void pack_panel(const Inner& inner, const StridedMatrix& matrix, int64_t width, 
   } else {
     for (int64_t k = 0; k < matrix.depth; ++k) {
       for (int64_t column = 0; column < matrix.columns; ++column) {
-        std::memcpy(out + k * width + column, matrix.data + k * matrix.depth_stride + column * matrix.column_stride, sizeof(float));
+        std::memcpy(out + k * width + column,
+                    matrix.data + k * matrix.depth_stride + column * matrix.column_stride, sizeof(float));
       }
     }
   }
@@ -25,7 +26,8 @@ void pack_panel(const Inner& inner, const StridedMatrix& matrix, int64_t width, 
 }  // namespace
 
 void pack_panels(const Inner& inner, const StridedMatrix& matrix, float* out) {
-  // Row-major sources go in bands, or each panel would touch every page of a large one for a single cache line.
+  // Row-major sources go in bands, or each panel would touch every page of a large one for a single cache
+  // line.
   const int64_t band = matrix.column_stride == 1 ? 32 : matrix.depth;
   for (int64_t top = 0; top < matrix.depth; top += band) {
     for (int64_t column = 0; column < matrix.columns; column += inner.panel_width) {
@@ -60,7 +62,8 @@ void pack_filters(const Inner& inner, const float* filters, FilterSize size, flo
 
 void pack_depthwise(const Inner& inner, const float* filters, int64_t channels, int64_t taps, float* out) {
   for (int64_t channel = 0; channel < channels; channel += inner.lanes) {
-    const StridedMatrix vector{filters + channel * taps, taps, std::min(inner.lanes, channels - channel), 1, taps};
+    const StridedMatrix vector{filters + channel * taps, taps, std::min(inner.lanes, channels - channel), 1,
+                               taps};
     pack_panel(inner, vector, inner.lanes, out + channel * taps);
   }
 }

@@ -1,5 +1,5 @@
-// The layouts in which kernels read their weights. Sources need not be aligned, so weights go straight from the
-// model's file into them.
+// The layouts in which kernels read their weights. Sources need not be aligned, so weights go straight from
+// the model's file into them.
 #pragma once
 
 #include "kernels/inner.hpp"
@@ -13,8 +13,8 @@ struct StridedMatrix {
   int64_t depth_stride = 0, column_stride = 0;
 };
 
-/// A matrix is packed as panels of Inner::panel_width columns, each [depth][width]. The last is as many whole vectors
-/// wide as it needs, padded with zeros. So the panel at column c starts c * depth elements in.
+/// A matrix is packed as panels of Inner::panel_width columns, each [depth][width]. The last is as many whole
+/// vectors wide as it needs, padded with zeros. So the panel at column c starts c * depth elements in.
 inline int64_t packed_size(const Inner& inner, int64_t depth, int64_t columns) {
   return depth * round_up(columns, inner.lanes);
 }
@@ -25,7 +25,8 @@ struct FilterSize {
   int64_t run = 0;  ///< see ProductSize
 };
 
-/// Packs dense [filters][channels][taps] as a matrix of taps * channels rows, in the order [run][tap][channel].
+/// Packs dense [filters][channels][taps] as a matrix of taps * channels rows, in the order
+/// [run][tap][channel].
 void pack_filters(const Inner& inner, const float* filters, FilterSize size, float* out);
 
 /// Packs dense [channels][taps] as DepthwiseRow::weights, in packed_size(taps, channels) elements.

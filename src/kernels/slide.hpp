@@ -19,7 +19,9 @@ struct Slide {
   int64_t pad_begin = 0, pad_end = 0;
 
   /// The input that a tap reads for the output at `position`; it may lie in the padding.
-  int64_t source(int64_t position, int64_t tap) const { return position * stride + tap * dilation - pad_begin; }
+  int64_t source(int64_t position, int64_t tap) const {
+    return position * stride + tap * dilation - pad_begin;
+  }
   bool contains(int64_t index) const { return static_cast<uint64_t>(index) < static_cast<uint64_t>(input); }
 
   TapRange taps_inside(int64_t position) const {
@@ -31,7 +33,9 @@ struct Slide {
   int64_t taps_within_padding(int64_t position) const { return taps_before(position, input + pad_end); }
 
   /// True if each output reads the input at its own position, and nothing else.
-  bool is_pointwise() const { return kernel == 1 && pad_begin == 0 && output == input && (stride == 1 || input == 1); }
+  bool is_pointwise() const {
+    return kernel == 1 && pad_begin == 0 && output == input && (stride == 1 || input == 1);
+  }
 
  private:
   int64_t taps_before(int64_t position, int64_t end) const {

@@ -26,7 +26,8 @@ class FreeList {
   }
 
   void give_back(int64_t offset, int64_t bytes) {
-    auto next = std::partition_point(gaps_.begin(), gaps_.end(), [&](Gap gap) { return gap.offset < offset; });
+    auto next =
+        std::partition_point(gaps_.begin(), gaps_.end(), [&](Gap gap) { return gap.offset < offset; });
     if (next != gaps_.end() && next->offset == offset + bytes) {
       bytes += next->bytes;
       next = gaps_.erase(next);

@@ -56,7 +56,8 @@ std::vector<Part> partition(const Graph& graph) {
   std::vector<size_t> last_taker(graph.value_count(), nowhere);
   const auto take = [&](const Value* value, size_t part) {
     if (!value || value->is_constant() || part_of[value->id] == part || last_taker[value->id] == part) return;
-    if (value->producer && last_taker[value->id] == nowhere) parts[part_of[value->id]].outputs.push_back(value);
+    if (value->producer && last_taker[value->id] == nowhere)
+      parts[part_of[value->id]].outputs.push_back(value);
     last_taker[value->id] = part;
     parts[part].inputs.push_back(value);
   };

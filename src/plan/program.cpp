@@ -22,8 +22,8 @@ Program::Program(Graph graph, const Backend* backend)
 
 Program::~Program() = default;
 
-/// Each constant is freed or copied as soon as its last reader has its kernel, so that the file's pages and the
-/// packed weights are never all resident together.
+/// Each constant is freed or copied as soon as its last reader has its kernel, so that the file's pages and
+/// the packed weights are never all resident together.
 void Program::compile(const Backend* backend) {
   std::vector<size_t> seen(graph_.value_count());
   std::vector<size_t> packed(graph_.value_count());
@@ -44,7 +44,8 @@ void Program::compile(const Backend* backend) {
 
 bool Program::has_tuned_kernel(const Node& node) const { return kernels_[node.output()->id] != nullptr; }
 
-void Program::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, const RunSettings& settings) const {
+void Program::run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                  const RunSettings& settings) const {
   Team team(settings.threads, settings.stop);
   team.check_stop();
   RunContext context{settings, team, *arenas_};

@@ -22,17 +22,20 @@ void lower_to_reference(const Node& node, Lowering& lowering) {
     bind(input_count + i, lowering.output(i, row_major(lowering.output_shape(i).size()), Spacing::dense));
   }
   lowering.reserve_scratch(arguments.size() * sizeof(TensorView));
-  lowering.emit("reference", 0, [op = node.op.get(), input_count, arguments = std::move(arguments)](const Frame& frame) {
-    auto* views = reinterpret_cast<TensorView*>(frame.workforce.scratch);
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      (new (views + i) TensorView(arguments[i].view))->data = frame.at<std::byte>(arguments[i].address);
-    }
-    op->compute({{views, input_count}, {views + input_count, arguments.size() - input_count}});
-  });
+  lowering.emit("reference", 0,
+                [op = node.op.get(), input_count, arguments = std::move(arguments)](const Frame& frame) {
+                  auto* views = reinterpret_cast<TensorView*>(frame.workforce.scratch);
+                  for (size_t i = 0; i < arguments.size(); ++i) {
+                    (new (views + i) TensorView(arguments[i].view))->data =
+                        frame.at<std::byte>(arguments[i].address);
+                  }
+                  op->compute({{views, input_count}, {views + input_count, arguments.size() - input_count}});
+                });
 }
 
 Step copy_dense(const Place& from, const Place& to) {
-  return [source = from.address, target = to.address, bytes = from.size() * size_of(from.type)](const Frame& frame) {
+  return [source = from.address, target = to.address,
+          bytes = from.size() * size_of(from.type)](const Frame& frame) {
     std::memcpy(frame.at<std::byte>(target), frame.at<std::byte>(source), bytes);
   };
 }

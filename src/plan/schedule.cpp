@@ -44,7 +44,8 @@ Schedule::Schedule(const Part& part, std::span<const Kernel* const> kernels, Cop
   };
   for (const Value* input : part.inputs) slot_of(input);
   for (size_t i = 0; i < part.nodes.size(); ++i) {
-    tasks.push_back({.node = part.nodes[i], .kernel = kernels[i], .first_output = static_cast<Slot>(values.size())});
+    tasks.push_back(
+        {.node = part.nodes[i], .kernel = kernels[i], .first_output = static_cast<Slot>(values.size())});
     for (const Value* output : part.nodes[i]->outputs) slot_of(output);
   }
   first_constant = static_cast<Slot>(values.size());
@@ -57,8 +58,8 @@ Schedule::Schedule(const Part& part, std::span<const Kernel* const> kernels, Cop
 }
 
 const Schedule::Task* Schedule::producer(Slot slot) const {
-  const auto next =
-      std::partition_point(tasks.begin(), tasks.end(), [&](const Task& task) { return task.first_output <= slot; });
+  const auto next = std::partition_point(tasks.begin(), tasks.end(),
+                                         [&](const Task& task) { return task.first_output <= slot; });
   return next == tasks.begin() || is_constant(slot) ? nullptr : &next[-1];
 }
 

@@ -1,5 +1,5 @@
-// What the planner knows about a segment at load: its nodes with their kernels, and its values numbered densely,
-// so that specialising indexes arrays and searches nothing.
+// What the planner knows about a segment at load: its nodes with their kernels, and its values numbered
+// densely, so that specialising indexes arrays and searches nothing.
 #pragma once
 
 #include <limits>

@@ -1,4 +1,5 @@
-// A stretch of a graph that runs from one plan: finds or makes the plan, borrows an arena and walks the steps.
+// A stretch of a graph that runs from one plan: finds or makes the plan, borrows an arena and walks the
+// steps.
 #pragma once
 
 #include "plan/arena_pool.hpp"

@@ -16,7 +16,8 @@ bool all_constant(std::span<const Dim> dims) {
 ConcreteFacts::ConcreteFacts(const Schedule& schedule, std::span<const Tensor> inputs)
     : schedule_(schedule), facts_(schedule.first_constant) {
   for (size_t i = 0; i < inputs.size(); ++i) {
-    facts_[i] = schedule.by_value[i] ? Fact::of(inputs[i].clone()) : Fact::of(inputs[i].type(), inputs[i].shape());
+    facts_[i] =
+        schedule.by_value[i] ? Fact::of(inputs[i].clone()) : Fact::of(inputs[i].type(), inputs[i].shape());
   }
   std::vector<const Fact*> facts;
   for (const Schedule::Task& task : schedule.tasks) {
@@ -59,7 +60,8 @@ Shape ConcreteFacts::shape(Schedule::Slot slot) const {
 
 void ConcreteFacts::gather(const Schedule::Task& task, std::vector<const Fact*>& facts) const {
   facts.clear();
-  for (const Schedule::Slot slot : task.inputs) facts.push_back(slot == Schedule::no_slot ? nullptr : &(*this)[slot]);
+  for (const Schedule::Slot slot : task.inputs)
+    facts.push_back(slot == Schedule::no_slot ? nullptr : &(*this)[slot]);
 }
 
 bool ConcreteFacts::is_known(Schedule::Slot slot) const {

@@ -32,7 +32,8 @@ class Planner final : public Lowering {
  public:
   Planner(const Schedule& schedule, std::span<const Tensor> inputs, Plan& plan)
       : schedule_(schedule), facts_(schedule, inputs), plan_(plan), slots_(schedule.values.size()) {
-    for (Slot slot = 0; slot < inputs.size(); ++slot) settle(slot, dense_in(add_buffer(BufferKind::input, slot), slot));
+    for (Slot slot = 0; slot < inputs.size(); ++slot)
+      settle(slot, dense_in(add_buffer(BufferKind::input, slot), slot));
   }
 
   void build() {
@@ -103,7 +104,8 @@ class Planner final : public Lowering {
     bool empty = true;
     for (size_t i = 0; i < output_count(); ++i) empty = empty && element_count(output_shape(i)) == 0;
     if (empty) {
-      for (size_t i = 0; i < output_count(); ++i) output(i, row_major(output_shape(i).size()), Spacing::dense);
+      for (size_t i = 0; i < output_count(); ++i)
+        output(i, row_major(output_shape(i).size()), Spacing::dense);
     } else if (task.kernel == nullptr || !task.kernel->lower(*this)) {
       lower_to_reference(*task.node, *this);
     }
@@ -120,7 +122,9 @@ class Planner final : public Lowering {
     return {address, facts_[slot].type, shape, dense_strides(shape)};
   }
 
-  const Place& settle(Slot slot, const Place& place) { return *(slots_[slot].place = &places_.emplace_back(place)); }
+  const Place& settle(Slot slot, const Place& place) {
+    return *(slots_[slot].place = &places_.emplace_back(place));
+  }
 
   /// Keeps its buffer alive through the present node.
   const Place& used(const Place& place) {

@@ -30,8 +30,8 @@ class CpuBackend final : public Backend {
     if (KernelPtr view = compile_view(node)) return view;
     if (!computes_in_float(node)) return nullptr;
     const Context context{machine_, weights_};
-    for (const auto family : {compile_conv, compile_matmul, compile_elementwise, compile_pool,
-                              compile_normalization}) {
+    for (const auto family :
+         {compile_conv, compile_matmul, compile_elementwise, compile_pool, compile_normalization}) {
       if (KernelPtr kernel = family(node, context)) return kernel;
     }
     return nullptr;
@@ -41,7 +41,8 @@ class CpuBackend final : public Backend {
     return [inner = machine_.inner](const Place& from, const Place& to) -> Step {
       kernels::LoopNest<2> nest;
       for (const int64_t axis : to.order()) nest.add(to.shape[axis], {from.strides[axis], to.strides[axis]});
-      return [copy = kernels::StridedCopy(*inner, nest, size_of(to.type)), source = from.address, target = to.address](const Frame& frame) {
+      return [copy = kernels::StridedCopy(*inner, nest, size_of(to.type)), source = from.address,
+              target = to.address](const Frame& frame) {
         copy.run(frame.workforce, frame.at<std::byte>(source), frame.at<std::byte>(target));
       };
     };

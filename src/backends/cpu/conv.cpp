@@ -1,4 +1,5 @@
-// Convolution with constant weights, in one or two dimensions: packs them once, and picks an algorithm for each shape.
+// Convolution with constant weights, in one or two dimensions: packs them once, and picks an algorithm for
+// each shape.
 #include "kernels/conv.hpp"
 
 #include "backends/cpu/elementwise.hpp"
@@ -28,7 +29,8 @@ class ConvKernel final : public Kernel {
     depthwise_ = conv_.groups > 1 && filters_.filters == 1 && filters_.channels == 1;
 
     const auto* source = static_cast<const float*>(weights.data());
-    const Tensor bias = node.input(Fused::addend) != nullptr ? node.input(Fused::addend)->fact.constant : Tensor();
+    const Tensor bias =
+        node.input(Fused::addend) != nullptr ? node.input(Fused::addend)->fact.constant : Tensor();
     zeros_ = context.weights.zeros(conv_.groups * filters_.channels);
     if (depthwise_) {
       bias_ = context.weights.padded(bias, 1, kernels::packed_size(inner, 1, conv_.groups));
@@ -41,7 +43,8 @@ class ConvKernel final : public Kernel {
     bias_ = context.weights.padded(bias, conv_.groups, kernels::packed_size(inner, 1, filters_.filters));
     weights_ = context.weights.allocate(conv_.groups * group_size);
     for (int64_t group = 0; group < conv_.groups; ++group) {
-      kernels::pack_filters(inner, source + group * filters_.filters * depth, filters_, weights_.get() + group * group_size);
+      kernels::pack_filters(inner, source + group * filters_.filters * depth, filters_,
+                            weights_.get() + group * group_size);
     }
   }
 
@@ -52,10 +55,14 @@ class ConvKernel final : public Kernel {
     const Order order = channels_last(kernel_.size() + 2);
     Shape shape = x.shape;
     if (lowering.has(Fused::input_scale)) {
-      shape = Fact{.ranked = true, .shape = broadcast(to_dims(shape), lowering.facts()[Fused::input_scale]->shape)}.concrete_shape().value();
+      shape = Fact{.ranked = true,
+                   .shape = broadcast(to_dims(shape), lowering.facts()[Fused::input_scale]->shape)}
+                  .concrete_shape()
+                  .value();
     }
     const Slides slides(conv_.window, shape, kernel_);
-    ConvSize size{shape[0], conv_.groups, filters_.channels, filters_.filters, slides.height, slides.width, filters_.run};
+    ConvSize size{shape[0],      conv_.groups, filters_.channels, filters_.filters,
+                  slides.height, slides.width, filters_.run};
     const double flops = size.product().flops();
 
     Bound bound{.kernel = this};
@@ -78,7 +85,8 @@ class ConvKernel final : public Kernel {
     if (depthwise_) {
       const kernels::DepthwiseConv conv(machine_, size);
       lowering.reserve_scratch(conv.scratch_bytes());
-      lowering.emit("conv.depthwise", flops, [conv, bound](const Frame& frame) { conv.run(frame.workforce, bound.in_frame(frame)); });
+      lowering.emit("conv.depthwise", flops,
+                    [conv, bound](const Frame& frame) { conv.run(frame.workforce, bound.in_frame(frame)); });
     } else if (winograd) {
       const kernels::WinogradConv conv(machine_, size);
       lowering.reserve_scratch(conv.scratch_bytes());
@@ -89,7 +97,8 @@ class ConvKernel final : public Kernel {
     } else {
       const kernels::DirectConv conv(machine_, size);
       lowering.reserve_scratch(conv.scratch_bytes(static_cast<bool>(bound.scale.address)));
-      lowering.emit("conv.direct", flops, [conv, bound](const Frame& frame) { conv.run(frame.workforce, bound.in_frame(frame)); });
+      lowering.emit("conv.direct", flops,
+                    [conv, bound](const Frame& frame) { conv.run(frame.workforce, bound.in_frame(frame)); });
     }
     finish.emit_rest(*machine_.inner);
     return true;
@@ -115,7 +124,8 @@ class ConvKernel final : public Kernel {
 
   bool may_use_winograd() const {
     const auto all_ones = [](const Shape& sizes) { return element_count(sizes) == 1; };
-    return conv_.groups == 1 && kernel_ == Shape{3, 3} && all_ones(conv_.window.strides) && all_ones(conv_.window.dilations);
+    return conv_.groups == 1 && kernel_ == Shape{3, 3} && all_ones(conv_.window.strides) &&
+           all_ones(conv_.window.dilations);
   }
 
   /// False if the shapes need the input scaled in a step of its own.
@@ -125,7 +135,8 @@ class ConvKernel final : public Kernel {
     per_channel[1] = shape[1];
     const Place scale = lowering.input(Fused::input_scale).broadcast_to(per_channel);
     const Order order = channels_last(shape.size());
-    if (!size.is_pointwise() || lowering.input(Fused::x).shape != shape || !scale.row_stride(order)) return false;
+    if (!size.is_pointwise() || lowering.input(Fused::x).shape != shape || !scale.row_stride(order))
+      return false;
     bound.scale = {scale, order};
     if (lowering.has(Fused::input_shift)) bound.shift = lowering.input(Fused::input_shift).address;
     return true;
@@ -134,8 +145,10 @@ class ConvKernel final : public Kernel {
   Place scale_apart(Lowering& lowering, const Shape& shape, const Order& order) const {
     using Op = kernels::Elementwise::Op;
     const Place scaled = lowering.temporary(DataType::float32, shape, order);
-    const Address shift = lowering.has(Fused::input_shift) ? lowering.input(Fused::input_shift).address : Address();
-    emit_elementwise(lowering, *machine_.inner, {shift ? Op::multiply_add : Op::mul, lowering.input(Fused::x),
+    const Address shift =
+        lowering.has(Fused::input_shift) ? lowering.input(Fused::input_shift).address : Address();
+    emit_elementwise(lowering, *machine_.inner,
+                     {shift ? Op::multiply_add : Op::mul, lowering.input(Fused::x),
                       lowering.input(Fused::input_scale), shift, scaled, op_.input_activation});
     return scaled;
   }
@@ -144,11 +157,12 @@ class ConvKernel final : public Kernel {
     const Shape shape{size.images, merged.height.input, merged.width.input, size.channels};
     const Place padded = lowering.temporary(DataType::float32, shape, row_major(shape.size()));
     const kernels::StridedImages strides{nullptr, x.strides[0], x.strides[1], x.strides[2], x.strides.back()};
-    lowering.emit("conv.pad", 0, [size, merged, strides, from = x.address, to = padded.address](const Frame& frame) {
-      kernels::StridedImages images = strides;
-      images.data = frame.at(from);
-      kernels::pad_images(frame.workforce, size, merged, images, frame.at(to));
-    });
+    lowering.emit("conv.pad", 0,
+                  [size, merged, strides, from = x.address, to = padded.address](const Frame& frame) {
+                    kernels::StridedImages images = strides;
+                    images.data = frame.at(from);
+                    kernels::pad_images(frame.workforce, size, merged, images, frame.at(to));
+                  });
     return padded;
   }
 

@@ -15,20 +15,24 @@ struct Loops {
   Loops(const Place& a, const Place& b, const Place& out) {
     const Strides a_strides = broadcast_strides(a.shape, a.strides, out.shape);
     const Strides b_strides = broadcast_strides(b.shape, b.strides, out.shape);
-    for (const int64_t axis : out.order()) planes.add(out.shape[axis], {a_strides[axis], b_strides[axis], out.strides[axis]});
+    for (const int64_t axis : out.order())
+      planes.add(out.shape[axis], {a_strides[axis], b_strides[axis], out.strides[axis]});
     // The output has gaps between single elements only as one channel of a Concat.
     if (!planes.loops().empty() && planes.loops().back().strides[2] == 1) columns = planes.take_innermost();
     rows = planes.take_innermost();
   }
 
-  bool can_read(size_t operand) const { return columns.strides[operand] == 0 || columns.strides[operand] == 1; }
+  bool can_read(size_t operand) const {
+    return columns.strides[operand] == 0 || columns.strides[operand] == 1;
+  }
 
   /// Calls `body(extent, offsets)` for each block.
   template <class Body>
   void run(const Workforce& workforce, const Body& body) const {
     kernels::for_blocks(workforce, planes.count(), {rows.count, columns.count}, 1, [&](const Block& block) {
       auto offsets = planes.offsets(block.plane);
-      for (size_t i = 0; i < offsets.size(); ++i) offsets[i] += block.row * rows.strides[i] + block.column * columns.strides[i];
+      for (size_t i = 0; i < offsets.size(); ++i)
+        offsets[i] += block.row * rows.strides[i] + block.column * columns.strides[i];
       body(block.extent, offsets);
     });
   }
@@ -55,12 +59,13 @@ bool lower_activation(Lowering& lowering, const kernels::Inner& inner, kernels::
     in = in_order_of(lowering, in, out);
     loops = Loops(in, in, out);
   }
-  lowering.emit("activation", 0, [&inner, activation, loops, from = in.address, to = out.address](const Frame& frame) {
-    loops.run(frame.workforce, [&](kernels::Extent extent, const auto& offsets) {
-      inner.activate(activation, extent, {frame.at(from) + offsets[0], loops.rows.strides[0]},
-                     {frame.at(to) + offsets[2], loops.rows.strides[2]});
-    });
-  });
+  lowering.emit("activation", 0,
+                [&inner, activation, loops, from = in.address, to = out.address](const Frame& frame) {
+                  loops.run(frame.workforce, [&](kernels::Extent extent, const auto& offsets) {
+                    inner.activate(activation, extent, {frame.at(from) + offsets[0], loops.rows.strides[0]},
+                                   {frame.at(to) + offsets[2], loops.rows.strides[2]});
+                  });
+                });
   return true;
 }
 
@@ -89,16 +94,24 @@ void emit_elementwise(Lowering& lowering, const kernels::Inner& inner, const Ele
     if (!loops.can_read(1)) b = in_order_of(lowering, b, step.out);
     loops = Loops(a, b, step.out);
   }
-  lowering.emit("elementwise", 0, [&inner, loops, op = step.op, activation = step.activation, a = a.address, b = b.address, c = step.c,
-                 out = step.out.address](const Frame& frame) {
-    loops.run(frame.workforce, [&](kernels::Extent extent, const auto& offsets) {
-      const auto operand = [&](Address address, size_t index) {
-        return Elementwise::Operand{{frame.at(address) + offsets[index], loops.rows.strides[index]}, loops.columns.strides[index] == 0};
-      };
-      inner.elementwise({op, extent, operand(a, 0), operand(b, 1), c ? frame.at(c) + offsets[1] : nullptr,
-                         {frame.at(out) + offsets[2], loops.rows.strides[2]}, activation});
-    });
-  });
+  lowering.emit("elementwise", 0,
+                [&inner, loops, op = step.op, activation = step.activation, a = a.address, b = b.address,
+                 c = step.c, out = step.out.address](const Frame& frame) {
+                  loops.run(frame.workforce, [&](kernels::Extent extent, const auto& offsets) {
+                    const auto operand = [&](Address address, size_t index) {
+                      return Elementwise::Operand{
+                          {frame.at(address) + offsets[index], loops.rows.strides[index]},
+                          loops.columns.strides[index] == 0};
+                    };
+                    inner.elementwise({op,
+                                       extent,
+                                       operand(a, 0),
+                                       operand(b, 1),
+                                       c ? frame.at(c) + offsets[1] : nullptr,
+                                       {frame.at(out) + offsets[2], loops.rows.strides[2]},
+                                       activation});
+                  });
+                });
 }
 
 KernelPtr compile_elementwise(const Node& node, const Context& context) {
@@ -107,7 +120,9 @@ KernelPtr compile_elementwise(const Node& node, const Context& context) {
     return make_kernel([&inner, fused](Lowering& lowering) { return lower_binary(lowering, inner, *fused); });
   }
   if (const auto activation = as_activation(node)) {
-    return make_kernel([&inner, activation = *activation](Lowering& lowering) { return lower_activation(lowering, inner, activation); });
+    return make_kernel([&inner, activation = *activation](Lowering& lowering) {
+      return lower_activation(lowering, inner, activation);
+    });
   }
   return nullptr;
 }

@@ -32,11 +32,20 @@ std::optional<Activation> as_activation(const Node& node) {
   if (unary->kind == Unary::Kind::relu) return Activation::relu();
   using From = Unary::Kind;
   using To = Activation::Kind;
-  constexpr std::pair<From, To> kinds[] = {
-      {From::leaky_relu, To::leaky_relu}, {From::sigmoid, To::sigmoid}, {From::silu, To::silu},
-      {From::hard_sigmoid, To::hard_sigmoid}, {From::hard_swish, To::hard_swish}, {From::gelu, To::gelu},
-      {From::gelu_tanh, To::gelu_tanh}, {From::tanh, To::tanh}, {From::erf, To::erf}, {From::exp, To::exp},
-      {From::sqrt, To::sqrt}, {From::reciprocal, To::reciprocal}, {From::abs, To::abs}, {From::neg, To::neg}};
+  constexpr std::pair<From, To> kinds[] = {{From::leaky_relu, To::leaky_relu},
+                                           {From::sigmoid, To::sigmoid},
+                                           {From::silu, To::silu},
+                                           {From::hard_sigmoid, To::hard_sigmoid},
+                                           {From::hard_swish, To::hard_swish},
+                                           {From::gelu, To::gelu},
+                                           {From::gelu_tanh, To::gelu_tanh},
+                                           {From::tanh, To::tanh},
+                                           {From::erf, To::erf},
+                                           {From::exp, To::exp},
+                                           {From::sqrt, To::sqrt},
+                                           {From::reciprocal, To::reciprocal},
+                                           {From::abs, To::abs},
+                                           {From::neg, To::neg}};
   for (const auto& [from, to] : kinds) {
     if (from == unary->kind) return Activation{to, unary->alpha, unary->beta};
   }
@@ -48,9 +57,9 @@ std::optional<kernels::Elementwise::Op> as_binary(const Node& node) {
   if (binary == nullptr) return std::nullopt;
   using From = Binary::Kind;
   using To = kernels::Elementwise::Op;
-  constexpr std::pair<From, To> kinds[] = {{From::add, To::add}, {From::sub, To::sub}, {From::mul, To::mul},
-                                           {From::div, To::div}, {From::max, To::max}, {From::min, To::min},
-                                           {From::prelu, To::prelu}};
+  constexpr std::pair<From, To> kinds[] = {
+      {From::add, To::add}, {From::sub, To::sub}, {From::mul, To::mul},    {From::div, To::div},
+      {From::max, To::max}, {From::min, To::min}, {From::prelu, To::prelu}};
   for (const auto& [from, to] : kinds) {
     if (from == binary->kind) return to;
   }

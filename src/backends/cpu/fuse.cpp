@@ -47,7 +47,8 @@ Draft extend(Node* producer, const Node& node) {
 bool is_bias(const Value* value, const Fact& product) {
   const Fact& fact = value->fact;
   return fact.constant && product.ranked && fact.rank() >= 1 && fact.rank() <= product.rank() &&
-         fact.shape.back() == product.shape.back() && fact.shape.back().is(static_cast<int64_t>(fact.constant.size()));
+         fact.shape.back() == product.shape.back() &&
+         fact.shape.back().is(static_cast<int64_t>(fact.constant.size()));
 }
 
 std::optional<Draft> absorb_add(const Node& node) {
@@ -60,7 +61,8 @@ std::optional<Draft> absorb_add(const Node& node) {
     if (!is_dense && fused_with<Conv>(*producer) == nullptr) continue;
     Value* other = node.input(1 - side);
     Draft draft = extend(producer, node);
-    const bool as_bias = is_dense && draft.inputs[Fused::addend] == nullptr && is_bias(other, node.input(side)->fact);
+    const bool as_bias =
+        is_dense && draft.inputs[Fused::addend] == nullptr && is_bias(other, node.input(side)->fact);
     draft.inputs[as_bias ? Fused::addend : Fused::residual] = other;
     return draft;
   }
@@ -74,7 +76,8 @@ bool is_per_channel(const Fact& fact, size_t image_rank) {
   return std::all_of(fact.shape.end() - spatial, fact.shape.end(), [](Dim dim) { return dim.is(1); });
 }
 
-/// A pointwise convolution can scale its input as it reads: DenseNet's BatchNorm and Relu, or squeeze-and-excite.
+/// A pointwise convolution can scale its input as it reads: DenseNet's BatchNorm and Relu, or
+/// squeeze-and-excite.
 void absorb_prologue(const Node& node, Draft& draft) {
   const Dims& weights = node.input(1)->fact.shape;
   const bool one_tap = product(weights.slice(2, weights.size())).is(1);
@@ -119,7 +122,8 @@ std::optional<Draft> batch_norm_as_multiply_add(Graph& graph, const Node& node, 
 
 std::optional<Draft> draft_for(Graph& graph, const Node& node) {
   if (const auto* conv = node.op->as<Conv>()) {
-    if (!is_weight(node.input(1), 3, 4) || (node.input(2) != nullptr && !node.input(2)->is_constant())) return std::nullopt;
+    if (!is_weight(node.input(1), 3, 4) || (node.input(2) != nullptr && !node.input(2)->is_constant()))
+      return std::nullopt;
     Draft draft({*conv, conv->name()}, node.inputs);
     absorb_prologue(node, draft);
     return draft;
@@ -127,7 +131,8 @@ std::optional<Draft> draft_for(Graph& graph, const Node& node) {
   if (node.op->as<MatMul>() != nullptr && is_weight(node.input(1), 2, 2)) {
     return Draft({Fused::Dense(), node.op->name()}, node.inputs);
   }
-  if (const auto* norm = node.op->as<BatchNorm>()) return batch_norm_as_multiply_add(graph, node, norm->epsilon);
+  if (const auto* norm = node.op->as<BatchNorm>())
+    return batch_norm_as_multiply_add(graph, node, norm->epsilon);
   if (const auto op = as_binary(node)) {
     if (auto draft = *op == ElementwiseOp::add ? absorb_add(node) : std::nullopt) return draft;
     return Draft({*op, node.op->name()}, node.inputs);
@@ -159,7 +164,8 @@ void commit(Graph& graph, Node* node, Draft draft) {
 /// Spells Gemm out, so that its bias and what follows it fuse as they do after MatMul.
 void expand_gemm(Graph& graph, Node* node, const Gemm& gemm) {
   const auto add = [&](auto op, std::vector<Value*> inputs) {
-    return graph.add_node(std::make_shared<decltype(op)>(op), std::move(inputs), 1, node->name, node)->output();
+    return graph.add_node(std::make_shared<decltype(op)>(op), std::move(inputs), 1, node->name, node)
+        ->output();
   };
   const auto scaled = [&](Value* value, float factor) {
     if (factor == 1) return value;
@@ -178,7 +184,8 @@ void expand_gemm(Graph& graph, Node* node, const Gemm& gemm) {
   }
   result->producer->absorb(*node);
   result = scaled(result, gemm.alpha);
-  if (node->input(2) != nullptr && gemm.beta != 0) result = add(Binary(Binary::Kind::add), {result, scaled(node->input(2), gemm.beta)});
+  if (node->input(2) != nullptr && gemm.beta != 0)
+    result = add(Binary(Binary::Kind::add), {result, scaled(node->input(2), gemm.beta)});
   graph.replace(node->output(), result);
   graph.remove(node);
 }
@@ -217,7 +224,8 @@ void for_float_nodes(Graph& graph, const Visit& visit) {
 void fuse(Graph& graph) {
   for_float_nodes(graph, [&](Node& node) {
     const auto* gemm = node.op->as<Gemm>();
-    if (gemm != nullptr && node.input(0)->fact.ranked && node.input(1)->fact.ranked) expand_gemm(graph, &node, *gemm);
+    if (gemm != nullptr && node.input(0)->fact.ranked && node.input(1)->fact.ranked)
+      expand_gemm(graph, &node, *gemm);
   });
   for_float_nodes(graph, [&](Node& node) {
     if (auto draft = draft_for(graph, node)) commit(graph, &node, std::move(*draft));

@@ -17,8 +17,8 @@ Fact core_fact(const Fused& op, std::span<const Fact* const> inputs) {
   }
   if (const auto* dense = std::get_if<Fused::Dense>(&op.core)) {
     const Dim depth = operand.shape[dense->transposed ? 1 : 0];
-    require(x.rank() > 0 && may_equal(x.shape.back(), depth), "cannot multiply {} by a matrix of {} rows: the inner sizes differ",
-            x.shape, depth);
+    require(x.rank() > 0 && may_equal(x.shape.back(), depth),
+            "cannot multiply {} by a matrix of {} rows: the inner sizes differ", x.shape, depth);
     x.shape.back() = operand.shape[dense->transposed ? 0 : 1];
     return x;
   }
@@ -38,6 +38,8 @@ void Fused::infer_shapes(const Inference& node) const {
   if (node.has(residual)) node.output().shape = broadcast(node.output().shape, node.input(residual).shape);
 }
 
-void Fused::compute(const Arguments& /*node*/) const { fail<Error>("{} runs only on the CPU backend's kernels", label); }
+void Fused::compute(const Arguments& /*node*/) const {
+  fail<Error>("{} runs only on the CPU backend's kernels", label);
+}
 
 }  // namespace plait::cpu

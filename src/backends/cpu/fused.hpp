@@ -1,4 +1,5 @@
-// The CPU backend's own operator: a core with the cheap work before and after it, done while values are in registers.
+// The CPU backend's own operator: a core with the cheap work before and after it, done while values are in
+// registers.
 #pragma once
 
 #include <string>
@@ -10,8 +11,8 @@
 
 namespace plait::cpu {
 
-/// activation(core(input_activation(x * input_scale + input_shift), operand, addend) + residual), where whatever is
-/// omitted is left out, and everything broadcasts as the operators that it stands for would.
+/// activation(core(input_activation(x * input_scale + input_shift), operand, addend) + residual), where
+/// whatever is omitted is left out, and everything broadcasts as the operators that it stands for would.
 struct Fused final : Op {
   enum Input : size_t { x, operand, addend, residual, input_scale, input_shift, input_count };
 

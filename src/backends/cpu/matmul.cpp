@@ -10,7 +10,8 @@ namespace {
 
 class DenseKernel final : public Kernel {
  public:
-  DenseKernel(const Node& node, const Fused& op, const Context& context) : op_(op), machine_(context.machine) {
+  DenseKernel(const Node& node, const Fused& op, const Context& context)
+      : op_(op), machine_(context.machine) {
     const kernels::Inner& inner = *machine_.inner;
     const Tensor& weights = node.input(Fused::operand)->fact.constant;
     const bool transposed = std::get<Fused::Dense>(op.core).transposed;
@@ -20,7 +21,9 @@ class DenseKernel final : public Kernel {
       bias_ = context.weights.padded(bias->fact.constant, 1, kernels::packed_size(inner, 1, columns_));
     }
     panels_ = context.weights.allocate(kernels::packed_size(inner, depth_, columns_));
-    kernels::pack_panels(inner, {static_cast<const float*>(weights.data()), depth_, columns_, transposed ? 1 : columns_, transposed ? depth_ : 1},
+    kernels::pack_panels(inner,
+                         {static_cast<const float*>(weights.data()), depth_, columns_,
+                          transposed ? 1 : columns_, transposed ? depth_ : 1},
                          panels_.get());
   }
 
@@ -38,13 +41,15 @@ class DenseKernel final : public Kernel {
     shape.back() = columns_;
     const Finish finish(lowering, op_, shape, order, true);
     const kernels::Gemm gemm(machine_, {.rows = x.size() / depth_, .columns = columns_, .depth = depth_});
-    lowering.emit("dense", gemm.size().flops(), [this, gemm, in = RowsAt(x, order), target = finish.target()](const Frame& frame) {
-      gemm.run(frame.workforce, [&](int64_t, int64_t row, int64_t, std::byte*) {
-        kernels::Epilogue epilogue = target.epilogue(frame, bias_.get());
-        epilogue.residual = epilogue.residual.at(row);
-        return kernels::Operands{{in.in(frame).at(row)}, panels_.get(), target.out.in(frame).at(row), epilogue};
-      });
-    });
+    lowering.emit("dense", gemm.size().flops(),
+                  [this, gemm, in = RowsAt(x, order), target = finish.target()](const Frame& frame) {
+                    gemm.run(frame.workforce, [&](int64_t, int64_t row, int64_t, std::byte*) {
+                      kernels::Epilogue epilogue = target.epilogue(frame, bias_.get());
+                      epilogue.residual = epilogue.residual.at(row);
+                      return kernels::Operands{
+                          {in.in(frame).at(row)}, panels_.get(), target.out.in(frame).at(row), epilogue};
+                    });
+                  });
     finish.emit_rest(*machine_.inner);
     return true;
   }
@@ -71,11 +76,14 @@ Place stacked(const Place& place, Shape leading) {
 }
 
 kernels::StridedMatrix matrix_of(const Place& place) {
-  return {nullptr, place.shape[place.rank() - 2], place.shape.back(), place.strides[place.rank() - 2], place.strides.back()};
+  return {nullptr, place.shape[place.rank() - 2], place.shape.back(), place.strides[place.rank() - 2],
+          place.strides.back()};
 }
 
 bool lower_matmul(Lowering& lowering, const kernels::Machine& machine) {
-  if (lowering.facts()[0]->rank() < 2 || lowering.facts()[1]->rank() < 2 || lowering.facts()[0]->shape.back().is(0)) return false;
+  if (lowering.facts()[0]->rank() < 2 || lowering.facts()[1]->rank() < 2 ||
+      lowering.facts()[0]->shape.back().is(0))
+    return false;
   const Shape shape = lowering.output_shape();
   const size_t batch_rank = shape.size() - 2;
   const Place a = stacked(with_whole_rows(lowering, 0), shape.slice(0, batch_rank));
@@ -90,32 +98,40 @@ bool lower_matmul(Lowering& lowering, const kernels::Machine& machine) {
   packed_shape.push_back(kernels::packed_size(inner, matrix.depth, matrix.columns));
   const Place packed = lowering.temporary(DataType::float32, packed_shape, row_major(b.rank()));
   kernels::LoopNest<2> matrices;
-  for (size_t axis = 0; axis + 2 < b.rank(); ++axis) matrices.add(b.shape[axis], {b.strides[axis], packed.strides[axis]});
-  lowering.emit("matmul.pack", 0, [&inner, matrix, matrices, from = b.address, to = packed.address](const Frame& frame) {
-    const int64_t share = kernels::even_share(matrix.columns, 4 * kernels::task_elements / matrix.depth, inner.panel_width);
-    const int64_t parts = ceil_div(matrix.columns, share);
-    frame.workforce.for_each(matrices.count() * parts, [&](int64_t task, std::byte*) {
-      const auto offsets = matrices.offsets(task / parts);
-      const int64_t column = task % parts * share;
-      kernels::StridedMatrix part = matrix;
-      part.data = frame.at(from) + offsets[0] + column * matrix.column_stride;
-      part.columns = std::min(share, matrix.columns - column);
-      kernels::pack_panels(inner, part, frame.at(to) + offsets[1] + column * matrix.depth);
-    });
-  });
+  for (size_t axis = 0; axis + 2 < b.rank(); ++axis)
+    matrices.add(b.shape[axis], {b.strides[axis], packed.strides[axis]});
+  lowering.emit("matmul.pack", 0,
+                [&inner, matrix, matrices, from = b.address, to = packed.address](const Frame& frame) {
+                  const int64_t share = kernels::even_share(
+                      matrix.columns, 4 * kernels::task_elements / matrix.depth, inner.panel_width);
+                  const int64_t parts = ceil_div(matrix.columns, share);
+                  frame.workforce.for_each(matrices.count() * parts, [&](int64_t task, std::byte*) {
+                    const auto offsets = matrices.offsets(task / parts);
+                    const int64_t column = task % parts * share;
+                    kernels::StridedMatrix part = matrix;
+                    part.data = frame.at(from) + offsets[0] + column * matrix.column_stride;
+                    part.columns = std::min(share, matrix.columns - column);
+                    kernels::pack_panels(inner, part, frame.at(to) + offsets[1] + column * matrix.depth);
+                  });
+                });
 
   const Place panels = stacked(packed, shape.slice(0, batch_rank));
   kernels::LoopNest<3> batch;
-  for (size_t axis = 0; axis < batch_rank; ++axis) batch.add(shape[axis], {a.strides[axis], panels.strides[axis], out.strides[axis]});
-  const kernels::Gemm gemm(machine, {.groups = batch.count(), .rows = shape[batch_rank], .columns = matrix.columns, .depth = matrix.depth});
+  for (size_t axis = 0; axis < batch_rank; ++axis)
+    batch.add(shape[axis], {a.strides[axis], panels.strides[axis], out.strides[axis]});
+  const kernels::Gemm gemm(
+      machine,
+      {.groups = batch.count(), .rows = shape[batch_rank], .columns = matrix.columns, .depth = matrix.depth});
   lowering.emit("matmul", gemm.size().flops(),
                 [gemm, batch, left = RowsAt(a.address, a.strides[batch_rank]), right = packed.address,
                  result = RowsAt(out.address, out.strides[batch_rank])](const Frame& frame) {
-    gemm.run(frame.workforce, [&](int64_t group, int64_t row, int64_t, std::byte*) {
-      const auto offsets = batch.offsets(group);
-      return kernels::Operands{{left.in(frame).at(row, offsets[0])}, frame.at(right) + offsets[1], result.in(frame).at(row, offsets[2])};
-    });
-  });
+                  gemm.run(frame.workforce, [&](int64_t group, int64_t row, int64_t, std::byte*) {
+                    const auto offsets = batch.offsets(group);
+                    return kernels::Operands{{left.in(frame).at(row, offsets[0])},
+                                             frame.at(right) + offsets[1],
+                                             result.in(frame).at(row, offsets[2])};
+                  });
+                });
   return true;
 }
 
@@ -127,14 +143,17 @@ bool lower_attention(Lowering& lowering, const kernels::Machine& machine, const 
   Shape score_shape = shape;
   score_shape.back() = facts[2]->dim(-2).value();
   // Left to the reference: empty sums, and masks that broadcast along the keys or that widen the scores.
-  if (facts[0]->shape.back().is(0) || score_shape.back() == 0 || !facts[1]->shape.back().is(score_shape.back())) return false;
+  if (facts[0]->shape.back().is(0) || score_shape.back() == 0 ||
+      !facts[1]->shape.back().is(score_shape.back()))
+    return false;
   const bool masked = lowering.has(3);
   if (masked && (facts[3]->rank() == 0 || !facts[3]->shape.back().is(score_shape.back()))) return false;
 
   const Place queries = stacked(with_whole_rows(lowering, 0), leading);
   const Place keys = stacked(lowering.input(1), leading);
   const Place values = stacked(lowering.input(2), leading);
-  const Place mask = masked ? with_whole_rows(lowering, 3).broadcast_to(score_shape) : Place{.strides = Strides(shape.size())};
+  const Place mask = masked ? with_whole_rows(lowering, 3).broadcast_to(score_shape)
+                            : Place{.strides = Strides(shape.size())};
   // Heads lie side by side in each row, so that the transpose and reshape that merge them move nothing.
   Order order = row_major(shape.size());
   if (batch_rank > 0) std::swap(order[batch_rank - 1], order[batch_rank]);
@@ -149,26 +168,33 @@ bool lower_attention(Lowering& lowering, const kernels::Machine& machine, const 
                                     .scale = op.scale,
                                     .nan_to_zero = op.nan_to_zero};
   for (size_t axis = 0; axis < batch_rank; ++axis) {
-    layout.heads.add(shape[axis], {queries.strides[axis], keys.strides[axis], values.strides[axis], mask.strides[axis], out.strides[axis]});
+    layout.heads.add(shape[axis], {queries.strides[axis], keys.strides[axis], values.strides[axis],
+                                   mask.strides[axis], out.strides[axis]});
   }
   const kernels::Attention attention(machine, layout);
   lowering.reserve_scratch(attention.scratch_bytes());
   lowering.emit("attention", attention.flops(),
-                [attention, at = std::array{queries.address, keys.address, values.address, mask.address, out.address}](const Frame& frame) {
-    attention.run(frame.workforce, {frame.at(at[0]), frame.at(at[1]), frame.at(at[2]), frame.at(at[3]), frame.at(at[4])});
-  });
+                [attention, at = std::array{queries.address, keys.address, values.address, mask.address,
+                                            out.address}](const Frame& frame) {
+                  attention.run(frame.workforce, {frame.at(at[0]), frame.at(at[1]), frame.at(at[2]),
+                                                  frame.at(at[3]), frame.at(at[4])});
+                });
   return true;
 }
 
 }  // namespace
 
 KernelPtr compile_matmul(const Node& node, const Context& context) {
-  if (const Fused* op = fused_with<Fused::Dense>(node)) return std::make_unique<DenseKernel>(node, *op, context);
+  if (const Fused* op = fused_with<Fused::Dense>(node))
+    return std::make_unique<DenseKernel>(node, *op, context);
   if (node.op->as<MatMul>() != nullptr) {
-    return make_kernel([machine = context.machine](Lowering& lowering) { return lower_matmul(lowering, machine); });
+    return make_kernel(
+        [machine = context.machine](Lowering& lowering) { return lower_matmul(lowering, machine); });
   }
   if (const auto* op = node.op->as<DotProductAttention>()) {
-    return make_kernel([machine = context.machine, op](Lowering& lowering) { return lower_attention(lowering, machine, *op); });
+    return make_kernel([machine = context.machine, op](Lowering& lowering) {
+      return lower_attention(lowering, machine, *op);
+    });
   }
   return nullptr;
 }

@@ -32,21 +32,31 @@ bool lower_layer_norm(Lowering& lowering, const kernels::Inner& inner, const Lay
     if (lowering.has(i) && lowering.input(i).shape != normalised) return false;
   }
   for (size_t i = 1; i <= 2; ++i) {
-    if (lowering.has(i)) parameters[i - 1] = lowering.input(i, row_major(normalised.size()), Spacing::dense).address;
+    if (lowering.has(i))
+      parameters[i - 1] = lowering.input(i, row_major(normalised.size()), Spacing::dense).address;
   }
 
   const bool one_axis = normalised.size() == 1;
   const Order order = one_axis ? with_innermost(given.order(), axis) : row_major(given.rank());
   const Spacing spacing = one_axis ? Spacing::rows : Spacing::dense;
-  const auto rows_of = [&](const Place& place) { return one_axis ? RowsAt(place, order) : RowsAt(place.address, columns); };
+  const auto rows_of = [&](const Place& place) {
+    return one_axis ? RowsAt(place, order) : RowsAt(place.address, columns);
+  };
   const RowsAt in = rows_of(lowering.input(0, order, spacing));
   const RowsAt out = rows_of(lowering.output(0, order, spacing));
-  lowering.emit("layer_norm", 0, [&inner, in, out, columns, rows = given.size() / columns, scale = parameters[0], bias = parameters[1],
-                 epsilon = op.epsilon](const Frame& frame) {
-    kernels::for_runs(frame.workforce, rows, columns, [&](int64_t row, int64_t count, std::byte*) {
-      inner.layer_norm({{count, columns}, in.in(frame).at(row), out.in(frame).at(row), frame.at(scale), frame.at(bias), epsilon});
-    });
-  });
+  lowering.emit("layer_norm", 0,
+                [&inner, in, out, columns, rows = given.size() / columns, scale = parameters[0],
+                 bias = parameters[1], epsilon = op.epsilon](const Frame& frame) {
+                  kernels::for_runs(frame.workforce, rows, columns,
+                                    [&](int64_t row, int64_t count, std::byte*) {
+                                      inner.layer_norm({{count, columns},
+                                                        in.in(frame).at(row),
+                                                        out.in(frame).at(row),
+                                                        frame.at(scale),
+                                                        frame.at(bias),
+                                                        epsilon});
+                                    });
+                });
   return true;
 }
 
@@ -55,7 +65,8 @@ bool lower_layer_norm(Lowering& lowering, const kernels::Inner& inner, const Lay
 KernelPtr compile_normalization(const Node& node, const Context& context) {
   const kernels::Inner& inner = *context.machine.inner;
   if (const auto* op = node.op->as<Softmax>(); op != nullptr && !op->logarithm) {
-    return make_kernel([&inner, axis = op->axis](Lowering& lowering) { return lower_softmax(lowering, inner, axis); });
+    return make_kernel(
+        [&inner, axis = op->axis](Lowering& lowering) { return lower_softmax(lowering, inner, axis); });
   }
   if (const auto* op = node.op->as<LayerNorm>(); op != nullptr && node.outputs.size() == 1) {
     return make_kernel([&inner, op](Lowering& lowering) { return lower_layer_norm(lowering, inner, *op); });

@@ -31,54 +31,68 @@ bool lower_window(Lowering& lowering, const kernels::Inner& inner, const Pool& o
   const auto pooling = op.kind == Pool::Kind::max ? kernels::Pooling::max
                        : op.count_include_pad     ? kernels::Pooling::average_with_padding
                                                   : kernels::Pooling::average;
-  lowering.emit("pool", 0, [&inner, slides, pooling, in, out, images = shape[0], channels = shape[1]](const Frame& frame) {
-    const kernels::Slide& height = slides.height;
-    const kernels::Slide& width = slides.width;
-    kernels::for_runs(frame.workforce, images * height.output, width.output * channels, [&](int64_t first, int64_t count, std::byte*) {
-      for (int64_t line = first; line < first + count; ++line) {
-        inner.pool({height, width, channels, line % height.output, in.in(frame).at(line / height.output * height.input * width.input),
-                    out.in(frame).at(line * width.output)}, pooling);
-      }
-    });
-  });
+  lowering.emit(
+      "pool", 0,
+      [&inner, slides, pooling, in, out, images = shape[0], channels = shape[1]](const Frame& frame) {
+        const kernels::Slide& height = slides.height;
+        const kernels::Slide& width = slides.width;
+        kernels::for_runs(frame.workforce, images * height.output, width.output * channels,
+                          [&](int64_t first, int64_t count, std::byte*) {
+                            for (int64_t line = first; line < first + count; ++line) {
+                              inner.pool({height, width, channels, line % height.output,
+                                          in.in(frame).at(line / height.output * height.input * width.input),
+                                          out.in(frame).at(line * width.output)},
+                                         pooling);
+                            }
+                          });
+      });
   return true;
 }
 
-/// Sees the input as [outer, reduced, inner] in the order in which it lies, moving the reduced axes together if need be.
+/// Sees the input as [outer, reduced, inner] in the order in which it lies, moving the reduced axes together
+/// if need be.
 bool lower_sum(Lowering& lowering, const kernels::Inner& inner, const PerAxis<bool>& reduced, bool is_mean) {
   const Place given = lowering.input(0);
   if (given.size() == 0 || given.rank() == 0) return false;
   Order order = given.order();
   const auto is_kept = [&](int64_t axis) { return !reduced[axis]; };
-  auto* const first = std::find_if(order.begin(), order.end(), [&](int64_t axis) { return reduced[axis] && given.shape[axis] > 1; });
+  auto* const first = std::find_if(order.begin(), order.end(),
+                                   [&](int64_t axis) { return reduced[axis] && given.shape[axis] > 1; });
   auto* const last = std::stable_partition(first, order.end(), std::not_fn(is_kept));
   const Place in = lowering.input(0, order, Spacing::dense);
 
   int64_t sizes[3] = {1, 1, 1};
-  for (const int64_t* axis = order.begin(); axis != order.end(); ++axis) sizes[axis < first ? 0 : axis < last ? 1 : 2] *= in.shape[*axis];
+  for (const int64_t* axis = order.begin(); axis != order.end(); ++axis)
+    sizes[axis < first ? 0 : axis < last ? 1 : 2] *= in.shape[*axis];
   Shape kept = in.shape;
   for (size_t axis = 0; axis < kept.size(); ++axis) kept[axis] = reduced[axis] ? 1 : kept[axis];
   const Place out = lowering.temporary(DataType::float32, kept, order);
   lowering.alias(0, out.reshaped(lowering.output_shape()).value());
 
-  lowering.emit("sum", 0, [&inner, outer = sizes[0], rows = sizes[1], columns = sizes[2], is_mean, from = in.address, to = out.address](const Frame& frame) {
-    const float divisor = is_mean ? static_cast<float>(rows) : 1;
-    if (columns == 1) {
-      return kernels::for_runs(frame.workforce, outer, rows, [&](int64_t row, int64_t count, std::byte*) {
-        inner.sum_rows({count, rows}, {frame.at(from) + row * rows, rows}, divisor, frame.at(to) + row);
+  lowering.emit(
+      "sum", 0,
+      [&inner, outer = sizes[0], rows = sizes[1], columns = sizes[2], is_mean, from = in.address,
+       to = out.address](const Frame& frame) {
+        const float divisor = is_mean ? static_cast<float>(rows) : 1;
+        if (columns == 1) {
+          return kernels::for_runs(frame.workforce, outer, rows, [&](int64_t row, int64_t count, std::byte*) {
+            inner.sum_rows({count, rows}, {frame.at(from) + row * rows, rows}, divisor, frame.at(to) + row);
+          });
+        }
+        const int64_t share = kernels::even_share(
+            columns, std::max(ceil_div(columns, frame.workforce.size()), kernels::task_elements / rows), 16);
+        const int64_t parts = ceil_div(columns, share);
+        kernels::for_runs(frame.workforce, outer * parts, rows * share,
+                          [&](int64_t start, int64_t count, std::byte*) {
+                            for (int64_t task = start; task < start + count; ++task) {
+                              const int64_t plane = task / parts;
+                              const int64_t column = task % parts * share;
+                              inner.sum_columns({rows, std::min(share, columns - column)},
+                                                {frame.at(from) + plane * rows * columns + column, columns},
+                                                divisor, frame.at(to) + plane * columns + column);
+                            }
+                          });
       });
-    }
-    const int64_t share = kernels::even_share(columns, std::max(ceil_div(columns, frame.workforce.size()), kernels::task_elements / rows), 16);
-    const int64_t parts = ceil_div(columns, share);
-    kernels::for_runs(frame.workforce, outer * parts, rows * share, [&](int64_t start, int64_t count, std::byte*) {
-      for (int64_t task = start; task < start + count; ++task) {
-        const int64_t plane = task / parts;
-        const int64_t column = task % parts * share;
-        inner.sum_columns({rows, std::min(share, columns - column)}, {frame.at(from) + plane * rows * columns + column, columns}, divisor,
-                          frame.at(to) + plane * columns + column);
-      }
-    });
-  });
   return true;
 }
 
@@ -86,15 +100,19 @@ bool lower_sum(Lowering& lowering, const kernels::Inner& inner, const PerAxis<bo
 
 KernelPtr compile_pool(const Node& node, const Context& context) {
   const kernels::Inner& inner = *context.machine.inner;
-  if (const auto* op = node.op->as<Reduce>(); op != nullptr && (op->kind == Reduce::Kind::sum || op->kind == Reduce::Kind::mean)) {
+  if (const auto* op = node.op->as<Reduce>();
+      op != nullptr && (op->kind == Reduce::Kind::sum || op->kind == Reduce::Kind::mean)) {
     return make_kernel([&inner, op](Lowering& lowering) {
-      const auto axes = lowering.has(1) ? lowering.facts()[1]->known_integers().value() : std::vector<int64_t>();
-      return lower_sum(lowering, inner, op->reduced_axes(axes, lowering.facts()[0]->rank()), op->kind == Reduce::Kind::mean);
+      const auto axes =
+          lowering.has(1) ? lowering.facts()[1]->known_integers().value() : std::vector<int64_t>();
+      return lower_sum(lowering, inner, op->reduced_axes(axes, lowering.facts()[0]->rank()),
+                       op->kind == Reduce::Kind::mean);
     });
   }
   const auto* op = node.op->as<Pool>();
   if (op == nullptr || op->kind == Pool::Kind::lp || node.outputs.size() > 1) return nullptr;
-  if (!op->global) return make_kernel([&inner, op](Lowering& lowering) { return lower_window(lowering, inner, *op); });
+  if (!op->global)
+    return make_kernel([&inner, op](Lowering& lowering) { return lower_window(lowering, inner, *op); });
   if (op->kind != Pool::Kind::average) return nullptr;
   return make_kernel([&inner](Lowering& lowering) {
     PerAxis<bool> spatial(lowering.facts()[0]->rank(), true);

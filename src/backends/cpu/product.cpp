@@ -4,7 +4,8 @@
 
 namespace plait::cpu {
 
-Finish::Finish(Lowering& lowering, const Fused& op, const Shape& core_shape, const Order& order, bool takes_residual)
+Finish::Finish(Lowering& lowering, const Fused& op, const Shape& core_shape, const Order& order,
+               bool takes_residual)
     : lowering_(lowering), op_(op) {
   if (lowering.output_shape() != core_shape) {
     unfinished_ = lowering.temporary(DataType::float32, core_shape, order);
@@ -27,8 +28,16 @@ Finish::Finish(Lowering& lowering, const Fused& op, const Shape& core_shape, con
 void Finish::emit_rest(const kernels::Inner& inner) const {
   if (!unfinished_) return;
   const Shape shape = lowering_.output_shape();
-  const Place out = shape == unfinished_->shape ? *unfinished_ : lowering_.output(0, unfinished_->broadcast_to(shape).order(), Spacing::rows);
-  emit_elementwise(lowering_, inner, {kernels::Elementwise::Op::add, *unfinished_, lowering_.input(Fused::residual), {}, out, op_.activation});
+  const Place out = shape == unfinished_->shape
+                        ? *unfinished_
+                        : lowering_.output(0, unfinished_->broadcast_to(shape).order(), Spacing::rows);
+  emit_elementwise(lowering_, inner,
+                   {kernels::Elementwise::Op::add,
+                    *unfinished_,
+                    lowering_.input(Fused::residual),
+                    {},
+                    out,
+                    op_.activation});
 }
 
 }  // namespace plait::cpu

@@ -11,22 +11,26 @@ namespace plait::cpu {
 struct RowsAt {
   RowsAt() = default;
   RowsAt(Address start, int64_t row_stride) : address(start), stride(row_stride) {}
-  RowsAt(const Place& place, const Order& order) : address(place.address), stride(place.row_stride(order).value()) {}
+  RowsAt(const Place& place, const Order& order)
+      : address(place.address), stride(place.row_stride(order).value()) {}
   kernels::Rows in(const Frame& frame) const { return {frame.at(address), stride}; }
 
   Address address;
   int64_t stride = 0;
 };
 
-/// Places the core's result and says what its epilogue can do. A residual that does not lie as the result does is
-/// left, with the activation, to a second step.
+/// Places the core's result and says what its epilogue can do. A residual that does not lie as the result
+/// does is left, with the activation, to a second step.
 class Finish {
  public:
-  Finish(Lowering& lowering, const Fused& op, const Shape& core_shape, const Order& order, bool takes_residual);
+  Finish(Lowering& lowering, const Fused& op, const Shape& core_shape, const Order& order,
+         bool takes_residual);
 
   /// What the core's step keeps.
   struct Target {
-    kernels::Epilogue epilogue(const Frame& frame, const float* bias) const { return {bias, residual.in(frame), activation}; }
+    kernels::Epilogue epilogue(const Frame& frame, const float* bias) const {
+      return {bias, residual.in(frame), activation};
+    }
     RowsAt out, residual;
     kernels::Activation activation;
   };

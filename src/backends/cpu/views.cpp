@@ -80,12 +80,14 @@ class ConcatKernel final : public Kernel {
     }
     size_t widest = 0;
     for (size_t i = 1; i < count; ++i) {
-      if (lowering.facts()[i]->shape[axis].value() > lowering.facts()[widest]->shape[axis].value()) widest = i;
+      if (lowering.facts()[i]->shape[axis].value() > lowering.facts()[widest]->shape[axis].value())
+        widest = i;
     }
-    return all_parts(lowering.output(0, lowering.input(widest).order(), Spacing::rows), [&](const Place& in, const Place& part) {
-      if (!in.is_same(part)) lowering.copy(in, part);
-      return true;
-    });
+    return all_parts(lowering.output(0, lowering.input(widest).order(), Spacing::rows),
+                     [&](const Place& in, const Place& part) {
+                       if (!in.is_same(part)) lowering.copy(in, part);
+                       return true;
+                     });
   }
 
  private:

@@ -12,7 +12,8 @@ Weights WeightPool::allocate(int64_t floats) {
   const size_t bytes = round_up(checked_multiply(floats, sizeof(float)), memory_alignment);
   total_ += bytes;
   if (!block_ || block_->size() - used_ < bytes) {
-    // Blocks grow with the model. The end of one that goes unused is never touched, so it costs only addresses.
+    // Blocks grow with the model. The end of one that goes unused is never touched, so it costs only
+    // addresses.
     constexpr size_t largest_block = size_t{64} << 20;
     block_ = std::make_shared<Memory>(Memory::lasting(std::max(bytes, std::min(4 * total_, largest_block))));
     used_ = 0;
@@ -31,7 +32,8 @@ Weights WeightPool::padded(const Tensor& constant, int64_t groups, int64_t padde
   Weights weights = zeros(groups * padded);
   const size_t run = constant.bytes() / groups;
   for (int64_t group = 0; group < groups && run > 0; ++group) {
-    std::memcpy(weights.get() + group * padded, static_cast<const std::byte*>(constant.data()) + group * run, run);
+    std::memcpy(weights.get() + group * padded, static_cast<const std::byte*>(constant.data()) + group * run,
+                run);
   }
   return weights;
 }

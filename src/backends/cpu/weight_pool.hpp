@@ -1,5 +1,5 @@
-// Memory for a model's packed weights. They are laid end to end in large blocks, so that huge pages can back them:
-// that saves most of the page faults of loading, and the TLB misses of every run.
+// Memory for a model's packed weights. They are laid end to end in large blocks, so that huge pages can back
+// them: that saves most of the page faults of loading, and the TLB misses of every run.
 #pragma once
 
 #include <memory>
@@ -18,7 +18,8 @@ class WeightPool {
   Weights allocate(int64_t floats);
   Weights zeros(int64_t floats);
 
-  /// `groups` runs of a constant's elements, each padded with zeros to `padded` elements; all zeros for no constant.
+  /// `groups` runs of a constant's elements, each padded with zeros to `padded` elements; all zeros for no
+  /// constant.
   Weights padded(const Tensor& constant, int64_t groups, int64_t padded);
 
  private:

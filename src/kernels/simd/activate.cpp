@@ -39,7 +39,8 @@ void activate(const Activation& activation, Extent extent, ConstRows in, Rows ou
     case Kind::clamp:
       return apply([&](Vec x) PLAIT_LAMBDA { return at_most(beta, at_least(alpha, x)); });
     case Kind::leaky_relu:
-      return apply([&](Vec x) PLAIT_LAMBDA { return hn::IfThenElse(hn::Lt(x, zero()), hn::Mul(x, alpha), x); });
+      return apply([&](Vec x)
+                       PLAIT_LAMBDA { return hn::IfThenElse(hn::Lt(x, zero()), hn::Mul(x, alpha), x); });
     case Kind::sigmoid:
       return apply([](Vec x) PLAIT_LAMBDA { return times_sigmoid(splat(1), x); });
     case Kind::silu:
@@ -47,7 +48,8 @@ void activate(const Activation& activation, Extent extent, ConstRows in, Rows ou
     case Kind::hard_sigmoid:
       return apply([&](Vec x) PLAIT_LAMBDA { return hard_sigmoid(x, alpha, beta); });
     case Kind::hard_swish:
-      return apply([](Vec x) PLAIT_LAMBDA { return hn::Mul(x, hard_sigmoid(x, splat(1.0F / 6), splat(0.5F))); });
+      return apply([](Vec x)
+                       PLAIT_LAMBDA { return hn::Mul(x, hard_sigmoid(x, splat(1.0F / 6), splat(0.5F))); });
     case Kind::gelu:
       return apply([](Vec x) PLAIT_LAMBDA { return gelu(x); });
     case Kind::gelu_tanh:

@@ -1,5 +1,5 @@
-// Depthwise convolution of channels-last rows. Inputs are read through pointers, and those of the padding point at
-// zeros, so borders need no code of their own.
+// Depthwise convolution of channels-last rows. Inputs are read through pointers, and those of the padding
+// point at zeros, so borders need no code of their own.
 #include "kernels/simd/vector.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -68,8 +68,8 @@ void convolve_row(const DepthwiseRow& job) {
         }
       }
     }
-    convolve_tile<taps, stride>(job, {rows.first * width.kernel, rows.count() * runs_per_row}, window.out.at(x),
-                                std::min<int64_t>(tile, width.output - x));
+    convolve_tile<taps, stride>(job, {rows.first * width.kernel, rows.count() * runs_per_row},
+                                window.out.at(x), std::min<int64_t>(tile, width.output - x));
   }
 }
 

@@ -32,8 +32,9 @@ void combine_rows(const Elementwise& job) {
     const Vec first_b = splat(*b);
     const Vec first_c = splat(*c);
     for_vectors(columns, [&](int64_t i, auto access) PLAIT_LAMBDA {
-      const Vec result = combine<op>(a_repeats ? first_a : access.load(a + i), b_repeats ? first_b : access.load(b + i),
-                                     b_repeats ? first_c : access.load(c + i));
+      const Vec result =
+          combine<op>(a_repeats ? first_a : access.load(a + i), b_repeats ? first_b : access.load(b + i),
+                      b_repeats ? first_c : access.load(c + i));
       access.store(clamp(result), out + i);
     });
   }
@@ -41,7 +42,8 @@ void combine_rows(const Elementwise& job) {
 
 template <Op op>
 void combine_rows(const Elementwise& job) {
-  if (job.a.repeats) return job.b.repeats ? combine_rows<op, true, true>(job) : combine_rows<op, true, false>(job);
+  if (job.a.repeats)
+    return job.b.repeats ? combine_rows<op, true, true>(job) : combine_rows<op, true, false>(job);
   return job.b.repeats ? combine_rows<op, false, true>(job) : combine_rows<op, false, false>(job);
 }
 

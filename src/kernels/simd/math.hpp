@@ -1,5 +1,5 @@
-// Transcendental functions on vectors, good to a few units in the last place. Highway's own Exp gives 0 for large
-// arguments and for NaN. The polynomials are minimax fits, by iteratively reweighted least squares.
+// Transcendental functions on vectors, good to a few units in the last place. Highway's own Exp gives 0 for
+// large arguments and for NaN. The polynomials are minimax fits, by iteratively reweighted least squares.
 #pragma once
 
 #include "kernels/simd/vector.hpp"
@@ -25,7 +25,8 @@ HWY_INLINE Vec power_of_two(Vec shifted) {
   return hn::BitCast(tag, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag>(), shifted)));
 }
 
-/// exp(x) = mantissa * 2^n, where `shifted` is n + exponent_shifter. ln 2 is split so that n times its head is exact.
+/// exp(x) = mantissa * 2^n, where `shifted` is n + exponent_shifter. ln 2 is split so that n times its head
+/// is exact.
 HWY_INLINE Vec exp_mantissa(Vec x, Vec& shifted) {
   shifted = hn::MulAdd(x, splat(log2_e), splat(exponent_shifter));
   const Vec n = hn::Sub(shifted, splat(exponent_shifter));
@@ -52,12 +53,13 @@ HWY_INLINE Vec exp(Vec x) {
 HWY_INLINE Vec exp2_mantissa(Vec x, Vec& shifted) {
   shifted = hn::Add(x, splat(exponent_shifter));
   const Vec fraction = hn::Sub(x, hn::Sub(shifted, splat(exponent_shifter)));
-  return polynomial(fraction, 0.00132647271F, 0.00967151293F, 0.0555073375F, 0.240222421F, 0.693146978F, 1.0F);
+  return polynomial(fraction, 0.00132647271F, 0.00967151293F, 0.0555073375F, 0.240222421F, 0.693146978F,
+                    1.0F);
 }
 
 /// numerator * sigmoid(slope * x).
 HWY_INLINE Vec times_sigmoid(Vec numerator, Vec x, float slope = 1) {
-    // At 128 the power of two is infinity, and the quotient 0.
+  // At 128 the power of two is infinity, and the quotient 0.
   const Vec exponent = at_most(splat(128), at_least(splat(-127), hn::Mul(x, splat(-log2_e * slope))));
   Vec shifted;
   const Vec mantissa = exp2_mantissa(exponent, shifted);
@@ -69,17 +71,19 @@ HWY_INLINE Vec tanh(Vec x) {
   const Vec decay = exp_bounded(hn::Mul(size, splat(-2)));
   const Vec far = hn::Div(hn::Sub(splat(1), decay), hn::Add(splat(1), decay));
   // Near 0 that difference cancels; the Taylor series does not.
-  const Vec near = hn::Mul(x, polynomial(hn::Mul(x, x), 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F));
+  const Vec near =
+      hn::Mul(x, polynomial(hn::Mul(x, x), 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F));
   return hn::IfThenElse(hn::Lt(size, splat(0.25F)), near, hn::CopySignToAbs(far, x));
 }
 
 /// Past this, a standard normal variable's tail is below 1e-9.
 inline constexpr float normal_tail_end = 6;
 
-/// The chance that a standard normal variable exceeds t, for t from 0 to `normal_tail_end`, from a fit of its log2.
+/// The chance that a standard normal variable exceeds t, for t from 0 to `normal_tail_end`, from a fit of its
+/// log2.
 HWY_INLINE Vec normal_tail(Vec t) {
-  const Vec log2 = polynomial(t, 2.9033071e-05F, -0.000724286231F, 0.00790710211F, -0.0531133438F, -0.459005792F,
-                              -1.1511263F, -1.0F);
+  const Vec log2 = polynomial(t, 2.9033071e-05F, -0.000724286231F, 0.00790710211F, -0.0531133438F,
+                              -0.459005792F, -1.1511263F, -1.0F);
   Vec shifted;
   const Vec mantissa = exp2_mantissa(log2, shifted);
   return hn::Mul(mantissa, power_of_two(shifted));

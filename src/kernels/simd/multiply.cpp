@@ -1,5 +1,5 @@
-// The one matrix micro-kernel. It reads its left rows where they lie, so it serves MatMul, convolution, Winograd and
-// attention without copying them.
+// The one matrix micro-kernel. It reads its left rows where they lie, so it serves MatMul, convolution,
+// Winograd and attention without copying them.
 #include <array>
 
 #include "kernels/simd/vector.hpp"
@@ -25,7 +25,8 @@ struct Cursor {
 };
 
 template <int rows, int vectors>
-HWY_INLINE void add_products(Vec (&sums)[rows][vectors], const float* const (&left)[rows], int64_t k, const float* panel) {
+HWY_INLINE void add_products(Vec (&sums)[rows][vectors], const float* const (&left)[rows], int64_t k,
+                             const float* panel) {
   Vec weights[vectors];
   PLAIT_UNROLL
   for (int v = 0; v < vectors; ++v) weights[v] = load(panel + v * lanes);
@@ -37,7 +38,8 @@ HWY_INLINE void add_products(Vec (&sums)[rows][vectors], const float* const (&le
   }
 }
 
-/// Calls `body(row, vector, address, access)` for each vector of a tile, with the last of each row through `last`.
+/// Calls `body(row, vector, address, access)` for each vector of a tile, with the last of each row through
+/// `last`.
 template <int rows, int vectors, class T, class Last, class Body>
 HWY_INLINE void for_tile(RowsOf<T> tile, Last last, const Body& body) {
   T* row = tile.data;
@@ -51,8 +53,8 @@ HWY_INLINE void for_tile(RowsOf<T> tile, Last last, const Body& body) {
 }
 
 template <int rows, int vectors>
-HWY_INLINE void add_run(Vec (&sums)[rows][vectors], const float* const (&left)[rows], int64_t depth, const float*& panel,
-                        Prefetcher& prefetcher) {
+HWY_INLINE void add_run(Vec (&sums)[rows][vectors], const float* const (&left)[rows], int64_t depth,
+                        const float*& panel, Prefetcher& prefetcher) {
   // `left` points past the run, and the index counts up to zero.
   int64_t k = -depth;
   for (; k % unrolled_depth != 0; ++k, panel += vectors * lanes) {
@@ -61,20 +63,26 @@ HWY_INLINE void add_run(Vec (&sums)[rows][vectors], const float* const (&left)[r
   }
   for (; k != 0; k += unrolled_depth, panel += unrolled_depth * vectors * lanes) {
     conceal(k);
-    __builtin_prefetch(reinterpret_cast<const void*>(prefetcher.next), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(prefetcher.next), 0,
+                       2);  // NOLINT(performance-no-int-to-ptr)
     prefetcher.next += prefetcher.step;
     conceal(prefetcher.next);
     PLAIT_UNROLL
-    for (int step = 0; step < unrolled_depth; ++step) add_products(sums, left, k + step, panel + step * vectors * lanes);
+    for (int step = 0; step < unrolled_depth; ++step)
+      add_products(sums, left, k + step, panel + step * vectors * lanes);
   }
 }
 
 template <int rows, int vectors, class Last>
 HWY_INLINE void multiply_tile(const PanelProduct& job, int64_t row, Last last, Cursor& cursor) {
-  const auto tile_of = [&]<class T>(T* data, int64_t stride) { return RowsOf<T>{data + row * stride, stride}; };
+  const auto tile_of = [&]<class T>(T* data, int64_t stride) {
+    return RowsOf<T>{data + row * stride, stride};
+  };
   Vec sums[rows][vectors];
   if (job.accumulate) {
-    for_tile<rows, vectors>(tile_of(cursor.out, job.out.stride), last, [&](int r, int v, float* at, auto access) PLAIT_LAMBDA { sums[r][v] = access.load(at); });
+    for_tile<rows, vectors>(tile_of(cursor.out, job.out.stride), last,
+                            [&](int r, int v, float* at, auto access)
+                                PLAIT_LAMBDA { sums[r][v] = access.load(at); });
   } else {
     PLAIT_UNROLL
     for (int v = 0; v < vectors; ++v) {
@@ -106,16 +114,19 @@ HWY_INLINE void multiply_tile(const PanelProduct& job, int64_t row, Last last, C
   cursor.prefetcher.next = prefetcher.next;
 
   if (job.residual.data != nullptr) {
-    for_tile<rows, vectors>(tile_of(job.residual.data, job.residual.stride), last, [&](int r, int v, const float* at, auto access) PLAIT_LAMBDA {
-      sums[r][v] = hn::Add(sums[r][v], access.load(at));
-    });
+    for_tile<rows, vectors>(tile_of(job.residual.data, job.residual.stride), last,
+                            [&](int r, int v, const float* at, auto access)
+                                PLAIT_LAMBDA { sums[r][v] = hn::Add(sums[r][v], access.load(at)); });
   }
   const Rows out = tile_of(cursor.out, job.out.stride);
   if (job.activation.kind == Activation::Kind::clamp) {
     const Clamp clamp(job.activation);
-    for_tile<rows, vectors>(out, last, [&](int r, int v, float* at, auto access) PLAIT_LAMBDA { access.store(clamp(sums[r][v]), at); });
+    for_tile<rows, vectors>(out, last, [&](int r, int v, float* at, auto access) PLAIT_LAMBDA {
+      access.store(clamp(sums[r][v]), at);
+    });
   } else {
-    for_tile<rows, vectors>(out, last, [&](int r, int v, float* at, auto access) PLAIT_LAMBDA { access.store(sums[r][v], at); });
+    for_tile<rows, vectors>(
+        out, last, [&](int r, int v, float* at, auto access) PLAIT_LAMBDA { access.store(sums[r][v], at); });
   }
 }
 
@@ -137,29 +148,36 @@ using TileLoop = void (*)(const PanelProduct&, int64_t, int64_t, Cursor&);
 template <size_t... index>
 constexpr std::array<TileLoop, sizeof...(index)> list_tile_loops(std::index_sequence<index...>) {
   constexpr size_t rows = Inner::tile_rows;
-  return {multiply_tiles<index % rows + 1, index / rows % panel_vectors + 1, (index >= rows * panel_vectors)>...};
+  return {
+      multiply_tiles<index % rows + 1, index / rows % panel_vectors + 1, (index >= rows * panel_vectors)>...};
 }
-constexpr auto tile_loops = list_tile_loops(std::make_index_sequence<(lanes > 1 ? 2 : 1) * panel_vectors * Inner::tile_rows>());
+constexpr auto tile_loops =
+    list_tile_loops(std::make_index_sequence<(lanes > 1 ? 2 : 1) * panel_vectors * Inner::tile_rows>());
 
 }  // namespace
 
 void multiply(const PanelProduct& product, const ProductSeries& series) {
   const auto rows = static_cast<uint32_t>(product.extent.rows);
   const int64_t columns = product.extent.columns;
-  const TileLoop* by_rows = &tile_loops[((columns % lanes != 0 ? panel_vectors : 0) + (columns - 1) / lanes) * Inner::tile_rows];
+  const TileLoop* by_rows =
+      &tile_loops[((columns % lanes != 0 ? panel_vectors : 0) + (columns - 1) / lanes) * Inner::tile_rows];
 
-  // A tile of one to three rows has too few sums to hide the latency of a multiply-add, so the rows are shared
-  // evenly: 49 are four tiles of 6 and five of 5.
+  // A tile of one to three rows has too few sums to hide the latency of a multiply-add, so the rows are
+  // shared evenly: 49 are four tiles of 6 and five of 5.
   const uint32_t tiles = (rows + Inner::tile_rows - 1) / Inner::tile_rows;
   const uint32_t height = rows / tiles;
   const uint32_t taller = rows % tiles;
 
-  Cursor cursor{product.left.rows.data, product.panel, product.out.data, {reinterpret_cast<uintptr_t>(product.panel), 0}};
+  Cursor cursor{product.left.rows.data,
+                product.panel,
+                product.out.data,
+                {reinterpret_cast<uintptr_t>(product.panel), 0}};
   const int64_t steps = series.count * tiles * product.taps * (product.depth / unrolled_depth);
   if (steps > 0 && product.prefetch_bytes > 0) {
     constexpr int64_t cache_line = 64;
-    cursor.prefetcher = {reinterpret_cast<uintptr_t>(product.prefetch),
-                         static_cast<uintptr_t>(std::min(cache_line, (product.prefetch_bytes + steps - 1) / steps))};
+    cursor.prefetcher = {
+        reinterpret_cast<uintptr_t>(product.prefetch),
+        static_cast<uintptr_t>(std::min(cache_line, (product.prefetch_bytes + steps - 1) / steps))};
   }
   for (int64_t index = 0;;) {
     if (taller > 0) by_rows[height](product, 0, taller, cursor);

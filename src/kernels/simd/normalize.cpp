@@ -10,7 +10,8 @@ void softmax(const SoftmaxRows& job) {
   const int64_t columns = job.extent.columns;
   const Vec scale = splat(job.scale);
   const Vec lowest = splat(-std::numeric_limits<float>::infinity());
-  // Each pass ends in a reduction with a long latency. Taking a few rows through each pass lets those overlap.
+  // Each pass ends in a reduction with a long latency. Taking a few rows through each pass lets those
+  // overlap.
   constexpr int64_t group = 8;
   for (int64_t top = 0; top < job.extent.rows; top += group) {
     const int64_t rows = std::min(group, job.extent.rows - top);
@@ -36,11 +37,13 @@ void softmax(const SoftmaxRows& job) {
         constexpr int vectors = decltype(count)::value;
         Vec weights[vectors];
         PLAIT_UNROLL
-        for (int v = 0; v < vectors; ++v) weights[v] = exp_bounded(hn::Sub(access.load(out + i + v * lanes), largest));
+        for (int v = 0; v < vectors; ++v)
+          weights[v] = exp_bounded(hn::Sub(access.load(out + i + v * lanes), largest));
         PLAIT_UNROLL
         for (int v = 0; v < vectors; ++v) access.store(weights[v], out + i + v * lanes);
       });
-      reduced[row] = sum_over(columns, [&](int64_t i, auto access) PLAIT_LAMBDA { return access.load(out + i); });
+      reduced[row] =
+          sum_over(columns, [&](int64_t i, auto access) PLAIT_LAMBDA { return access.load(out + i); });
     }
     for (int64_t row = 0; row < rows; ++row) {
       float* out = job.out.at(top + row).data;
@@ -49,7 +52,8 @@ void softmax(const SoftmaxRows& job) {
         continue;
       }
       const Vec share = splat(1 / reduced[row]);
-      for_vectors(columns, [&](int64_t i, auto access) PLAIT_LAMBDA { access.store(hn::Mul(access.load(out + i), share), out + i); });
+      for_vectors(columns, [&](int64_t i, auto access)
+                               PLAIT_LAMBDA { access.store(hn::Mul(access.load(out + i), share), out + i); });
     }
   }
 }
@@ -61,7 +65,8 @@ void layer_norm(const LayerNormRows& job) {
     const float* in = job.in.at(row).data;
     float* out = job.out.at(row).data;
     // The variance comes from centred values: the mean of the squares would cancel where the mean is large.
-    const Vec mean = splat(sum_over(columns, [&](int64_t i, auto access) PLAIT_LAMBDA { return access.load(in + i); }) / count);
+    const Vec mean = splat(
+        sum_over(columns, [&](int64_t i, auto access) PLAIT_LAMBDA { return access.load(in + i); }) / count);
     const float squares = sum_over(columns, [&](int64_t i, auto access) PLAIT_LAMBDA {
       const Vec centred = hn::Sub(access.load(in + i), mean);
       return hn::Mul(centred, centred);
@@ -71,7 +76,9 @@ void layer_norm(const LayerNormRows& job) {
     const float* bias = job.bias;
     for_vectors(columns, [&](int64_t i, auto access) PLAIT_LAMBDA {
       const Vec normal = hn::Mul(hn::Sub(access.load(in + i), mean), inverse);
-      access.store(hn::MulAdd(normal, access.load(scale + i), bias != nullptr ? access.load(bias + i) : zero()), out + i);
+      access.store(
+          hn::MulAdd(normal, access.load(scale + i), bias != nullptr ? access.load(bias + i) : zero()),
+          out + i);
     });
   }
 }

@@ -15,13 +15,14 @@ void pool_row(const WindowRow& window, bool count_padding) {
   for (int64_t x = 0; x < width.output; ++x) {
     const TapRange columns = width.taps_inside(x);
     const int64_t corner =
-        (height.source(window.y, rows.first) * width.input + width.source(x, columns.first)) * window.image.stride;
+        (height.source(window.y, rows.first) * width.input + width.source(x, columns.first)) *
+        window.image.stride;
     const int64_t cells = count_padding ? height.taps_within_padding(window.y) * width.taps_within_padding(x)
                                         : rows.count() * columns.count();
     const Vec share = splat(1 / static_cast<float>(cells));
     float* out = window.out.at(x).data;
     for_vector_groups(window.channels, [&](int64_t channel, auto access, auto group) PLAIT_LAMBDA {
- constexpr int vectors = decltype(group)::value;
+      constexpr int vectors = decltype(group)::value;
       Vec results[vectors];
       PLAIT_UNROLL
       for (Vec& result : results) result = splat(is_max ? -std::numeric_limits<float>::infinity() : 0);
@@ -56,13 +57,14 @@ void sum_columns(Extent extent, ConstRows in, float divisor, float* out) {
   for (int64_t top = 0; top < extent.rows; top += band) {
     const int64_t bottom = std::min(extent.rows, top + band);
     for_vector_groups(extent.columns, [&](int64_t column, auto access, auto group) PLAIT_LAMBDA {
- constexpr int vectors = decltype(group)::value;
+      constexpr int vectors = decltype(group)::value;
       Vec sums[vectors];
       PLAIT_UNROLL
       for (Vec& sum : sums) sum = zero();
       for (int64_t row = top; row < bottom; ++row) {
         PLAIT_UNROLL
-        for (int v = 0; v < vectors; ++v) sums[v] = hn::Add(sums[v], access.load(in.data + row * in.stride + column + v * lanes));
+        for (int v = 0; v < vectors; ++v)
+          sums[v] = hn::Add(sums[v], access.load(in.data + row * in.stride + column + v * lanes));
       }
       PLAIT_UNROLL
       for (int v = 0; v < vectors; ++v) {
@@ -77,7 +79,9 @@ void sum_columns(Extent extent, ConstRows in, float divisor, float* out) {
 void sum_rows(Extent extent, ConstRows in, float divisor, float* out) {
   for (int64_t row = 0; row < extent.rows; ++row) {
     const float* values = in.at(row).data;
-    out[row] = sum_over(extent.columns, [&](int64_t i, auto access) PLAIT_LAMBDA { return access.load(values + i); }) / divisor;
+    out[row] = sum_over(extent.columns,
+                        [&](int64_t i, auto access) PLAIT_LAMBDA { return access.load(values + i); }) /
+               divisor;
   }
 }
 

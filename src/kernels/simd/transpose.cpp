@@ -43,12 +43,15 @@ void transpose(Extent extent, ConstRows in, Rows out) {
     const int64_t bottom = std::min(rows, top + band);
     for (int64_t column = 0; column < columns; column += block) {
       for (int64_t row = top; row < bottom; row += block) {
-        transpose_block({in.data + row * in.stride + column, in.stride}, {out.data + column * out.stride + row, out.stride});
+        transpose_block({in.data + row * in.stride + column, in.stride},
+                        {out.data + column * out.stride + row, out.stride});
       }
     }
   }
-  if (columns < extent.columns) transpose_elements({rows, extent.columns - columns}, in.at(0, columns), out.at(columns));
-  if (rows < extent.rows) transpose_elements({extent.rows - rows, extent.columns}, in.at(rows), out.at(0, rows));
+  if (columns < extent.columns)
+    transpose_elements({rows, extent.columns - columns}, in.at(0, columns), out.at(columns));
+  if (rows < extent.rows)
+    transpose_elements({extent.rows - rows, extent.columns}, in.at(rows), out.at(0, rows));
 }
 
 }  // namespace plait::kernels::PLAIT_TARGET

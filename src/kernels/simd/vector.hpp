@@ -31,9 +31,8 @@ HWY_INLINE Vec zero() { return hn::Zero(tag); }
 HWY_INLINE Vec load(const float* from) { return hn::LoadU(tag, from); }
 HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, tag, to); }
 
-
-/// sum += a * b, in place. Given the choice, g++ takes the forms of x86's multiply-add that overwrite a factor, and
-/// shuffles a tile's sums through the registers until it has to spill some.
+/// sum += a * b, in place. Given the choice, g++ takes the forms of x86's multiply-add that overwrite a
+/// factor, and shuffles a tile's sums through the registers until it has to spill some.
 HWY_INLINE void accumulate(Vec& sum, Vec a, Vec b) {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
   asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
@@ -42,8 +41,8 @@ HWY_INLINE void accumulate(Vec& sum, Vec a, Vec b) {
 #endif
 }
 
-/// Hides where a pointer or an index came from. Otherwise g++ computes every address of an unrolled loop beforehand,
-/// onto the stack, which costs a short loop more than its work.
+/// Hides where a pointer or an index came from. Otherwise g++ computes every address of an unrolled loop
+/// beforehand, onto the stack, which costs a short loop more than its work.
 template <class T>
 HWY_INLINE void conceal(T& value) {
   asm("" : "+r"(value));
@@ -83,7 +82,9 @@ struct Partial {
 #endif
 
 #if HWY_TARGET == HWY_AVX3
-  HWY_INLINE void store(Vec value, float* to) const { hn::BlendedStore(value, hn::FirstN(tag, count), tag, to); }
+  HWY_INLINE void store(Vec value, float* to) const {
+    hn::BlendedStore(value, hn::FirstN(tag, count), tag, to);
+  }
 #elif HWY_TARGET == HWY_AVX2
   // AMD's masked store takes some 40 operations; storing by halves takes at most three stores.
   HWY_INLINE void store(Vec value, float* to) const {
@@ -109,7 +110,9 @@ struct Partial {
   }
 #endif
 
-  HWY_INLINE Vec keep(Vec value, Vec filler) const { return hn::IfThenElse(hn::FirstN(tag, count), value, filler); }
+  HWY_INLINE Vec keep(Vec value, Vec filler) const {
+    return hn::IfThenElse(hn::FirstN(tag, count), value, filler);
+  }
 };
 
 /// Calls `body(index, access)` for each vector of `count` elements.
@@ -122,19 +125,20 @@ HWY_INLINE void for_vectors(int64_t count, const Body& body) {
   }
 }
 
-/// Calls `body(index, access, vectors)` over `count` elements: four vectors at a time where they fit, so that their
-/// chains overlap and share one loop's overhead.
+/// Calls `body(index, access, vectors)` over `count` elements: four vectors at a time where they fit, so that
+/// their chains overlap and share one loop's overhead.
 template <class Body>
 HWY_INLINE void for_vector_groups(int64_t count, const Body& body) {
   constexpr int group = 4;
   int64_t start = 0;
-  for (; start + group * lanes <= count; start += group * lanes) body(start, Whole(), std::integral_constant<int, group>());
-  for_vectors(count - start,
-              [&](int64_t i, auto access) PLAIT_LAMBDA { body(start + i, access, std::integral_constant<int, 1>()); });
+  for (; start + group * lanes <= count; start += group * lanes)
+    body(start, Whole(), std::integral_constant<int, group>());
+  for_vectors(count - start, [&](int64_t i, auto access)
+                                 PLAIT_LAMBDA { body(start + i, access, std::integral_constant<int, 1>()); });
 }
 
-/// How many of `count` terms to add up before they join the total: near the square root, which keeps the rounding
-/// error of a long sum small.
+/// How many of `count` terms to add up before they join the total: near the square root, which keeps the
+/// rounding error of a long sum small.
 inline int64_t summation_band(int64_t count) {
   int64_t band = 64;
   while (band * band < count) band *= 2;

@@ -1,8 +1,9 @@
 // The three transforms of Winograd's F(4x4, 3x3), on vectors of channels.
 //
-// The interpolation points are 0, +-a, +-b and infinity. With a = 5/8 and b = 3/2 the rounding error is about a third
-// of that with the usual 1 and 2, and every factor but those of the inverse is exact in float32. Lagrange's divisors
-// are all left to the inverse, which makes the weights' transform cheap enough to repeat in every run.
+// The interpolation points are 0, +-a, +-b and infinity. With a = 5/8 and b = 3/2 the rounding error is about
+// a third of that with the usual 1 and 2, and every factor but those of the inverse is exact in float32.
+// Lagrange's divisors are all left to the inverse, which makes the weights' transform cheap enough to repeat
+// in every run.
 #include "kernels/simd/vector.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -92,7 +93,9 @@ void winograd_input(const WinogradInput& job) {
       PLAIT_UNROLL
       for (int column = 0; column < 6; ++column) {
         const int64_t x = at.x - width.pad_begin + column;
-        pixels[column][row] = height.contains(y) && width.contains(x) ? job.images.data + (line + x) * job.images.stride : job.zeros;
+        pixels[column][row] = height.contains(y) && width.contains(x)
+                                  ? job.images.data + (line + x) * job.images.stride
+                                  : job.zeros;
       }
     }
     float* const out = job.out.data + tile * job.out.row_stride;
@@ -106,45 +109,35 @@ void winograd_input(const WinogradInput& job) {
       }
       float* to = out + channel;
       for (int row = 0; row < 6; ++row, to += 6 * point_stride) {
-        transform_inputs(half[row], [&](int column, Vec value) PLAIT_LAMBDA { store(value, to + column * point_stride); });
+        transform_inputs(
+            half[row], [&](int column, Vec value) PLAIT_LAMBDA { store(value, to + column * point_stride); });
       }
     });
   }
 }
 
 void winograd_weights(const WinogradWeights& job) {
-  // A whole cache line at a time: stores to one line leave the core together.
-  constexpr int vectors = lanes == 8 ? 2 : 1;
   const int64_t size = job.tap_size;
   const int64_t stride = job.out.stride;
-  const auto transform = [&](int64_t i, auto count) PLAIT_LAMBDA {
-    constexpr int n = decltype(count)::value;
-    Vec half[n][3][6];
+  for (int64_t i = 0; i < size; i += lanes) {
+    Vec half[3][6];
     PLAIT_UNROLL
-    for (int v = 0; v < n; ++v) {
-      PLAIT_UNROLL
-      for (int x = 0; x < 3; ++x) {
-        const float* column = job.taps + x * size + i + v * lanes;
-        transform_weights(load(column), load(column + 3 * size), load(column + 6 * size), half[v][x]);
-      }
+    for (int x = 0; x < 3; ++x) {
+      const float* column = job.taps + x * size + i;
+      transform_weights(load(column), load(column + 3 * size), load(column + 6 * size), half[x]);
     }
     float* to = job.out.data + i;
     PLAIT_UNROLL
     for (int row = 0; row < 6; ++row) {
-      Vec u[n][6];
-      PLAIT_UNROLL
-      for (int v = 0; v < n; ++v) transform_weights(half[v][0][row], half[v][1][row], half[v][2][row], u[v]);
+      Vec u[6];
+      transform_weights(half[0][row], half[1][row], half[2][row], u);
       PLAIT_UNROLL
       for (int column = 0; column < 6; ++column, to += stride) {
         conceal(to);
-        PLAIT_UNROLL
-        for (int v = 0; v < n; ++v) store(u[v][column], to + v * lanes);
+        store(u[column], to);
       }
     }
-  };
-  int64_t i = 0;
-  if (job.pairs) for (; i + vectors * lanes <= size; i += vectors * lanes) transform(i, std::integral_constant<int, vectors>());
-  for (; i < size; i += lanes) transform(i, std::integral_constant<int, 1>());
+  }
 }
 
 void winograd_output(const WinogradOutput& job) {
@@ -171,7 +164,8 @@ void winograd_output(const WinogradOutput& job) {
         transform_outputs(half[row], [&](int column, Vec value) PLAIT_LAMBDA {
           if (column >= columns) return;
           value = hn::Add(value, bias);
-          if (residual.data != nullptr) value = hn::Add(value, access.load(residual.data + column * residual.stride));
+          if (residual.data != nullptr)
+            value = hn::Add(value, access.load(residual.data + column * residual.stride));
           access.store(clamp(value), out.data + column * out.stride);
         });
       }
