@@ -116,8 +116,11 @@ std::optional<ConvSize> with_merged_taps(const ConvSize& size) {
     slide->pad_begin = slide->pad_end = 0;
   }
   // Huge padding, strides or dilations would make a copy that is nearly all zeros which nothing reads.
-  const auto area = [](int64_t height, int64_t width) { return static_cast<double>(height) * static_cast<double>(width); };
-  const double useful = area(size.height.input, size.width.input) + area(size.height.output * size.width.output, size.taps());
+  const auto area = [](int64_t height, int64_t width) {
+    return static_cast<double>(height) * static_cast<double>(width);
+  };
+  const double useful =
+      area(size.height.input, size.width.input) + area(size.height.output * size.width.output, size.taps());
   if (area(merged.height.input, merged.width.input) > 8 * useful) return std::nullopt;
   merged.run = merged.channels *= size.width.kernel;
   merged.width.kernel = 1;

@@ -195,7 +195,8 @@ using Values = std::unordered_set<const Value*>;
 /// True if its result is small and follows from shapes, constants and the results of `earlier` such nodes.
 bool is_shape_arithmetic(const Node& node, const Values& earlier) {
   const auto shape = node.output()->fact.concrete_shape();
-  if (!node.op->is_pure() || !shape || static_cast<size_t>(element_count(*shape)) > max_tracked_values) return false;
+  if (!node.op->is_pure() || !shape || static_cast<size_t>(element_count(*shape)) > max_tracked_values)
+    return false;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const Value* input = node.inputs[i];
     if (input == nullptr || node.op->input_use(i) == InputUse::shape_only) continue;
