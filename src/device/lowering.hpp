@@ -55,6 +55,7 @@ class Lowering {
   /// Declares an output to be a view of memory that holds its elements already.
   virtual void alias(size_t index, const Place& place) = 0;
 
+  virtual Place constant(Tensor tensor) = 0;
   /// Dense room that lasts for this node's steps.
   virtual Place temporary(DataType type, const Shape& shape, const Order& order) = 0;
   /// Asks for this many bytes of each thread's own scratch memory.

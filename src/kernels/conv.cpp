@@ -63,26 +63,32 @@ void DirectConv::apply_prologue(const ConvOperands& operands, int64_t first, int
   }
 }
 
+Left DirectConv::gather(const ConvOperands& operands, int64_t first, int64_t count, std::byte* scratch) const {
+  if (operands.prologue.scale.data != nullptr) {
+    auto* scaled = reinterpret_cast<float*>(scratch);
+    apply_prologue(operands, first, count, scaled);
+    return {{scaled, size_.channels}};
+  }
+  if (size_.is_pointwise()) return {operands.in.at(first)};
+  auto** pointers = reinterpret_cast<const float**>(scratch);
+  point_at_taps(operands, first, count, pointers);
+  return {.pointers = pointers, .pointer_stride = count};
+}
+
 void DirectConv::run(const Workforce& workforce, const ConvOperands& operands) const {
-  gemm_.run(workforce, [&](int64_t group, int64_t pixel, int64_t count, std::byte* scratch) {
-    Left left;
-    if (operands.prologue.scale.data != nullptr) {
-      left.rows = {reinterpret_cast<float*>(scratch), size_.channels};
-      apply_prologue(operands, pixel, count, reinterpret_cast<float*>(scratch));
-    } else if (size_.is_pointwise()) {
-      left.rows = operands.in.at(pixel, group * size_.channels);
-    } else {
-      auto** pointers = reinterpret_cast<const float**>(scratch);
-      point_at_taps(operands, pixel, count, pointers);
-      left = {.pointers = pointers, .pointer_stride = count, .offset = group * size_.channels};
+  const int64_t group_weights = packed_size(*inner_, size_.taps() * size_.channels, size_.filters);
+  const int64_t group_biases = packed_size(*inner_, 1, size_.filters);
+  const Epilogue& epilogue = operands.epilogue;
+  gemm_.for_tasks(workforce, [&](const Gemm::Task& task, std::byte* scratch) {
+    const Left left = gather(operands, task.row, task.rows, scratch);
+    for (int64_t group = task.first_group; group < task.last_group; ++group) {
+      const int64_t filter = group * size_.filters;
+      gemm_.multiply({.left = left.from_depth(group * size_.channels),
+                      .panels = operands.weights + group * group_weights,
+                      .out = operands.out.at(task.row, filter),
+                      .epilogue = {epilogue.bias + group * group_biases, epilogue.residual.at(task.row, filter), epilogue.activation}},
+                     task.rows, task.first_column, task.last_column);
     }
-    const Epilogue& epilogue = operands.epilogue;
-    return Operands{.left = left,
-                    .panels = operands.weights +
-                              group * packed_size(*inner_, size_.taps() * size_.channels, size_.filters),
-                    .out = operands.out.at(pixel, group * size_.filters),
-                    .epilogue = {epilogue.bias + group * packed_size(*inner_, 1, size_.filters),
-                                 epilogue.residual.at(pixel, group * size_.filters), epilogue.activation}};
   });
 }
 

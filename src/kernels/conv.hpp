@@ -44,7 +44,8 @@ class DirectConv {
   void run(const Workforce& workforce, const ConvOperands& operands) const;
 
  private:
-  void point_at_taps(const ConvOperands& operands, int64_t first, int64_t count,
+  Left gather(const ConvOperands& operands, int64_t first, int64_t count, std::byte* scratch) const;
+ void point_at_taps(const ConvOperands& operands, int64_t first, int64_t count,
                      const float** pointers) const;
   void apply_prologue(const ConvOperands& operands, int64_t first, int64_t count, float* out) const;
 

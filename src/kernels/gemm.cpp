@@ -4,39 +4,44 @@
 
 namespace plait::kernels {
 
-Gemm::Gemm(const Machine& machine, const ProductSize& size) : inner_(machine.inner), size_(size) {
-  // A chunk of one panel stays in L1 while the block's rows pass it, and those stay in L2 while the panels
-  // pass. With a few rows nothing is reused, and reading each panel straight through suits the memory best.
-  const int64_t total_depth = size.taps * size.depth;
-  const int64_t chunk = size.rows <= Inner::tile_rows ? total_depth : tune("KC", 768);
+namespace {
 
+// These are the best of sweeps over the benchmark's networks on Zen 3; all have a broad optimum.
+constexpr int64_t deepest_chunk = 768;
+constexpr int64_t short_block_rows = 48;
+constexpr int64_t wide_block_columns = 256;
+constexpr int64_t least_task_products = int64_t{1} << 19;
+constexpr double flops_worth_sharing = 2e5;
+
+}  // namespace
+
+Gemm::Gemm(const Machine& machine, const ProductSize& size) : inner_(machine.inner), size_(size) {
+  // A block's rows stay in L2 while the panels pass them. With a few rows nothing is reused, and reading each
+  // panel straight through suits the memory best.
+  const int64_t total_depth = size.taps * size.depth;
+  const int64_t chunk = size.rows <= Inner::tile_rows ? total_depth : tune("KC", deepest_chunk);
   chunk_depth_ = size.taps > 1 ? std::min(size.run, size.depth) : even_share(size.depth, chunk, 16);
   chunk_taps_ = even_share(size.taps, chunk / chunk_depth_);
 
   // Weights that stay in L2 need little reuse, and short blocks write the output nearly in order.
   const bool weights_fit = total_depth * size.columns <= machine.l2_floats / 2;
-  const int64_t rows =
-      weights_fit ? tune("MS", 48)
-                  : tune("MB", machine.l2_floats / 2) / std::max(chunk_taps_ * chunk_depth_, chunk / 2 + 1);
+  const int64_t rows = weights_fit ? short_block_rows : tune("MB", machine.l2_floats / 2) / std::max(chunk_taps_ * chunk_depth_, wide_block_columns);
   block_rows_ = even_share(size.rows, rows, Inner::tile_rows);
-  block_columns_ =
-      even_share(size.columns, weights_fit ? size.columns : tune("NC", 256), inner_->panel_width);
+  block_columns_ = even_share(size.columns, weights_fit ? size.columns : tune("NC", wide_block_columns), inner_->panel_width);
+  block_groups_ = even_share(size.groups, least_task_products / total_depth / size.columns / block_rows_);
 }
 
-void Gemm::run(const Workforce& workforce, Source source) const {
+void Gemm::for_tasks(const Workforce& workforce, FunctionRef<void(const Task&, std::byte*)> body) const {
   int64_t rows = block_rows_;
   int64_t columns = block_columns_;
-  const auto tasks = [&] {
-    return size_.groups * ceil_div(size_.rows, rows) * ceil_div(size_.columns, columns);
-  };
-  // Threads want several tasks each, and the same number. Cut the larger factor, so that each reads only its
-  // part.
-  constexpr double flops_worth_sharing = 2e5;
+  const int64_t layers = ceil_div(size_.groups, block_groups_);
+  const auto tasks = [&] { return layers * ceil_div(size_.rows, rows) * ceil_div(size_.columns, columns); };
+  // Threads want several tasks each, and the same number. Cut the larger factor, so that each reads only its part.
   if (const int64_t threads = workforce.size(); threads > 1 && size_.flops() >= flops_worth_sharing) {
-    while (tasks() < threads * 8 && (tasks() < threads * 2 || tasks() % threads != 0)) {
+    while (tasks() < threads * 8 && (tasks() < threads * tune("TT", 2) || tasks() % threads != 0)) {
       const bool can_cut_rows = rows > 2 * Inner::tile_rows;
       const bool can_cut_columns = columns > inner_->panel_width;
-      if (can_cut_columns && (size_.columns > size_.rows || !can_cut_rows)) {
+      if (can_cut_columns && (size_.columns > size_.rows * tune("RC", 1) || !can_cut_rows)) {
         columns = even_share(size_.columns, columns - inner_->panel_width, inner_->panel_width);
       } else if (can_cut_rows) {
         rows = even_share(size_.rows, rows - Inner::tile_rows, Inner::tile_rows);
@@ -47,12 +52,22 @@ void Gemm::run(const Workforce& workforce, Source source) const {
   }
   const int64_t across = ceil_div(size_.columns, columns);
   const int64_t down = ceil_div(size_.rows, rows);
-  workforce.for_each(tasks(), [&](int64_t task, std::byte* scratch) {
-    const int64_t row = task / across % down * rows;
-    const int64_t column = task % across * columns;
-    const int64_t count = std::min(rows, size_.rows - row);
-    multiply(source(task / across / down, row, count, scratch), count, column,
-             std::min(column + columns, size_.columns));
+  // A thread takes neighbouring tasks. They share their rows, or, where the weights are the larger, their columns.
+  const bool by_columns = size_.columns > size_.rows * tune("BC", 1);
+  workforce.for_each(tasks(), [&](int64_t index, std::byte* scratch) {
+    const int64_t group = index / across / down * block_groups_;
+    const int64_t row = (by_columns ? index : index / across) % down * rows;
+    const int64_t column = (by_columns ? index / down : index) % across * columns;
+    body({group, std::min(group + block_groups_, size_.groups), row, std::min(rows, size_.rows - row), column,
+          std::min(column + columns, size_.columns)}, scratch);
+  });
+}
+
+void Gemm::run(const Workforce& workforce, FunctionRef<Operands(int64_t, int64_t)> source) const {
+  for_tasks(workforce, [&](const Task& task, std::byte*) {
+    for (int64_t group = task.first_group; group < task.last_group; ++group) {
+      multiply(source(group, task.row), task.rows, task.first_column, task.last_column);
+    }
   });
 }
 
@@ -71,13 +86,8 @@ void Gemm::multiply(const Operands& operands, int64_t rows, int64_t first, int64
   for (int64_t done = 0, tap = 0, offset = 0; done < total_depth;) {
     product.taps = std::min(chunk_taps_, size_.taps - tap);
     product.depth = std::min(chunk_depth_, size_.depth - offset);
-    product.left = operands.left;
-    if (product.left.pointers != nullptr) {
-      product.left.pointers += tap * product.left.pointer_stride;
-      product.left.offset += offset;
-    } else {
-      product.left.rows.data += offset;
-    }
+    product.left = operands.left.from_depth(offset);
+    product.left.pointers += tap * product.left.pointer_stride;
     const int64_t chunk = product.taps * product.depth;
     const bool is_last = done + chunk == total_depth;
     product.accumulate = done > 0;

@@ -37,17 +37,23 @@ struct Operands {
 
 class Gemm {
  public:
-  /// Gives the operands of `rows` rows from `row` on. It may build the left one in the thread's scratch
-  /// memory.
-  using Source = FunctionRef<Operands(int64_t group, int64_t row, int64_t rows, std::byte* scratch)>;
+  /// The same block of several groups' outputs.
+  struct Task {
+    int64_t first_group, last_group;
+    int64_t row, rows;
+    int64_t first_column, last_column;
+  };
 
   Gemm(const Machine& machine, const ProductSize& size);
 
   const ProductSize& size() const { return size_; }
-  /// The most rows that a source is asked for.
+  /// The most rows that a task has.
   int64_t block_rows() const { return block_rows_; }
 
-  void run(const Workforce& workforce, Source source) const;
+  /// Shares the blocks among the threads; `body` is to call `multiply`.
+  void for_tasks(const Workforce& workforce, FunctionRef<void(const Task&, std::byte* scratch)> body) const;
+  /// The same, where `source(group, row)` gives the operands from that row on.
+  void run(const Workforce& workforce, FunctionRef<Operands(int64_t group, int64_t row)> source) const;
 
   /// On this thread alone: the first `rows` rows, and the columns from `first` to `last`.
   void multiply(const Operands& operands, int64_t rows, int64_t first, int64_t last) const;
@@ -55,7 +61,7 @@ class Gemm {
  private:
   const Inner* inner_;
   ProductSize size_;
-  int64_t block_rows_, block_columns_;
+  int64_t block_groups_, block_rows_, block_columns_;
   int64_t chunk_taps_, chunk_depth_;
 };
 

@@ -39,6 +39,8 @@ struct Left {
   const float* const* pointers = nullptr;
   int64_t pointer_stride = 0;
   int64_t offset = 0;  ///< added to each pointer
+
+  Left from_depth(int64_t depth) const { return {rows.at(0, depth), pointers, pointer_stride, offset + depth}; }
 };
 
 /// out = activation(start + left * panel + residual), where start is `out` itself, the bias, or zero. Each
@@ -102,6 +104,21 @@ struct DepthwiseRow {
 };
 
 enum class Pooling { max, average, average_with_padding };
+
+/// Two neighbours along an axis, and how much of the second an output takes.
+struct Blend {
+  int64_t low = 0, high = 0;
+  float high_weight = 0;
+};
+
+/// One output row, of `extent` pixels by channels, from two input rows.
+struct ResampleRow {
+  Extent extent;
+  ConstRows upper, lower;
+  float lower_weight = 0;
+  const Blend* columns = nullptr;
+  Rows out;
+};
 
 /// out = softmax(in * scale + mask) along each row; `out` may be `in`.
 struct SoftmaxRows {
@@ -178,6 +195,7 @@ struct Inner {
   void (*transpose)(Extent, ConstRows in, Rows out);
   void (*depthwise)(const DepthwiseRow&);
   void (*pool)(const WindowRow&, Pooling);
+  void (*resample)(const ResampleRow&);
   /// out = sum / divisor, for each column or for each row.
   void (*sum_columns)(Extent, ConstRows in, float divisor, float* out);
   void (*sum_rows)(Extent, ConstRows in, float divisor, float* out);

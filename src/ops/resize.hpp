@@ -36,6 +36,12 @@ struct Resize final : Op {
 
   /// Every axis of x, with no cropping. One of `scales` and `sizes` is given, with an item per resized axis.
   PerAxis<ResizeAxis> resolve(const Shape& shape, const TensorView& scales, const TensorView& sizes) const;
+  /// Where an output falls along one axis, for nearest or linear sampling with no antialiasing or crop.
+  struct Neighbours {
+    int64_t low = 0, high = 0;
+    double high_weight = 0;
+  };
+  Neighbours neighbours(const ResizeAxis& axis, int64_t position) const;
   /// The axes that the region, scales and sizes speak of.
   Axes resized_axes(size_t rank) const;
 

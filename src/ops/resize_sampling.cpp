@@ -159,6 +159,12 @@ void extrapolate(const Piece& piece, double value) {
 
 }  // namespace
 
+Resize::Neighbours Resize::neighbours(const ResizeAxis& axis, int64_t position) const {
+  const Taps taps(*this, axis, position);
+  if (taps.index(0) == taps.index(taps.count() - 1)) return {taps.index(0), taps.index(0), 0};
+  return {taps.index(0), taps.index(1), taps.weight(1)};
+}
+
 void Resize::compute(const Arguments& node) const {
   const TensorView &x = node.input(0), &y = node.output();
   const auto given = [&](size_t index) {

@@ -1,7 +1,9 @@
 // Layer normalisation as exporters spell it before opset 17. The core becomes a LayerNorm with a scale of
 // ones, which then takes in the scale and the bias that follow, where there are any.
 #include <algorithm>
+#include <numeric>
 
+#include "ops/movement.hpp"
 #include "ops/normalization.hpp"
 #include "ops/reduce.hpp"
 #include "passes/rewrites.hpp"
@@ -14,14 +16,12 @@ constexpr int64_t max_normalized_elements = int64_t{1} << 20;
 
 Pattern mean(const Pattern& x) { return op<Reduce>(Reduce::Kind::mean, {x}); }
 
-/// The number of axes that the node reduces, if they are the last ones and it keeps them; otherwise 0.
-size_t trailing_axes(const Node& node) {
+/// Which axes the node reduces, if it keeps them; otherwise none.
+PerAxis<bool> reduced_axes(const Node& node) {
   const Reduce& reduce = *node.op->as<Reduce>();
   const auto axes = node.input(1) != nullptr ? node.input(1)->fact.known_integers() : std::vector<int64_t>();
-  if (!axes || !reduce.keep_dims || !node.input(0)->fact.ranked) return 0;
-  const PerAxis<bool> reduced = reduce.reduced_axes(*axes, node.input(0)->fact.rank());
-  return std::is_sorted(reduced.begin(), reduced.end()) ? std::count(reduced.begin(), reduced.end(), true)
-                                                        : 0;
+  if (!axes || !reduce.keep_dims || !node.input(0)->fact.ranked) return {};
+  return reduce.reduced_axes(*axes, node.input(0)->fact.rank());
 }
 
 bool is_all_ones(const Fact& fact) {
@@ -41,10 +41,13 @@ Rewrite fuse_core() {
   const Pattern inverse = either({op<Unary>(Unary::Kind::reciprocal, {spread}), 1.0 / spread});
 
   const auto replace = [=](Edit& edit) -> Value* {
-    const size_t count = trailing_axes(edit.node(average));
-    if (count == 0 || count != trailing_axes(edit.node(variance))) return nullptr;
+    const PerAxis<bool> reduced = reduced_axes(edit.node(average));
+    const auto count = static_cast<size_t>(std::count(reduced.begin(), reduced.end(), true));
+    const bool are_last = std::is_sorted(reduced.begin(), reduced.end());
+    if (count == 0 || reduced != reduced_axes(edit.node(variance)) || (!are_last && count > 1)) return nullptr;
+    const size_t first = std::find(reduced.begin(), reduced.end(), true) - reduced.begin();
     Fact row = edit[x]->fact;
-    row.set_shape(row.shape.slice(row.rank() - count, row.rank()));
+    row.set_shape(row.shape.slice(first, first + count));
     const auto shape = row.concrete_shape();
     if (!shape || element_count(*shape) > max_normalized_elements) return nullptr;
     const Tensor ones(DataType::float32, *shape);
@@ -52,7 +55,13 @@ Rewrite fuse_core() {
     LayerNorm norm;
     norm.axis = -static_cast<int64_t>(count);
     norm.epsilon = edit.scalar(epsilon);
-    return edit.add(norm, {edit[x], edit.constant(ones)});
+    if (are_last) return edit.add(norm, {edit[x], edit.constant(ones)});
+    // One inner axis, such as the channels of an image, changes places with the last and back.
+    Transpose exchange;
+    exchange.perm.resize(reduced.size());
+    std::iota(exchange.perm.begin(), exchange.perm.end(), 0);
+    std::swap(exchange.perm[first], exchange.perm.back());
+    return edit.add(exchange, {edit.add(norm, {edit.add(exchange, {edit[x]}), edit.constant(ones)})});
   };
   return {either({centred / spread, centred * inverse}), replace};
 }

@@ -73,6 +73,13 @@ class Planner final : public Lowering {
 
   void alias(size_t index, const Place& place) override { settle(task_->first_output + index, place); }
 
+  Place constant(Tensor tensor) override {
+    const Shape shape = tensor.shape();
+    const Place place{add_buffer(BufferKind::constant, plan_.constants.size()), tensor.type(), shape, dense_strides(shape)};
+    plan_.constants.push_back(std::move(tensor));
+    return place;
+  }
+
   Place temporary(DataType type, const Shape& shape, const Order& order) override {
     const Address address = add_buffer(BufferKind::arena, 0, bytes_of(type, shape));
     return {address, type, shape, strides_in_order(shape, order)};
@@ -135,8 +142,7 @@ class Planner final : public Lowering {
   /// A value that has no place yet is one whose elements are known.
   const Place& place_of(Slot slot) {
     if (slots_[slot].place != nullptr) return *slots_[slot].place;
-    plan_.constants.push_back(known_elements(facts_[slot]));
-    return settle(slot, dense_in(add_buffer(BufferKind::constant, plan_.constants.size() - 1), slot));
+    return settle(slot, constant(known_elements(facts_[slot])));
   }
 
   /// Inside the output of the join that reads it, if the strides allow; or else in a buffer of its own.

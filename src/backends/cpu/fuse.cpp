@@ -57,10 +57,19 @@ std::optional<Draft> absorb_add(const Node& node) {
   for (const size_t side : {newer, 1 - newer}) {
     Node* producer = open_producer(node.input(side), node);
     if (producer == nullptr || producer->input(Fused::residual) != nullptr) continue;
-    const bool is_dense = fused_with<Fused::Dense>(*producer) != nullptr;
-    if (!is_dense && fused_with<Conv>(*producer) == nullptr) continue;
     Value* other = node.input(1 - side);
     Draft draft = extend(producer, node);
+    if (auto* op = std::get_if<ElementwiseOp>(&draft.op.core)) {
+      // Two constants of one shape lie alike, as multiply_add needs.
+      const Value* factor = draft.inputs[Fused::operand];
+      if (*op != ElementwiseOp::mul || !factor->is_constant() || !other->is_constant() || other->fact.shape != factor->fact.shape) {
+        continue;
+      }
+      *op = ElementwiseOp::multiply_add;
+      draft.inputs[Fused::addend] = other;
+      return draft;
+    }
+    const bool is_dense = std::holds_alternative<Fused::Dense>(draft.op.core);
     const bool as_bias =
         is_dense && draft.inputs[Fused::addend] == nullptr && is_bias(other, node.input(side)->fact);
     draft.inputs[as_bias ? Fused::addend : Fused::residual] = other;
@@ -133,9 +142,16 @@ std::optional<Draft> draft_for(Graph& graph, const Node& node) {
   }
   if (const auto* norm = node.op->as<BatchNorm>())
     return batch_norm_as_multiply_add(graph, node, norm->epsilon);
+  if (const auto* binary = node.op->as<Binary>(); binary != nullptr && binary->kind == Binary::Kind::pow) {
+    const Fact& exponent = node.input(1)->fact;
+    if (exponent.known_float() != 2.0F || exponent.rank() > 0) return std::nullopt;
+    return Draft({ElementwiseOp::mul, node.op->name()}, {node.input(0), node.input(0)});
+  }
   if (const auto op = as_binary(node)) {
     if (auto draft = *op == ElementwiseOp::add ? absorb_add(node) : std::nullopt) return draft;
-    return Draft({*op, node.op->name()}, node.inputs);
+    Draft draft({*op, node.op->name()}, node.inputs);
+    if (*op == ElementwiseOp::mul && node.input(0)->is_constant()) std::swap(draft.inputs[Fused::x], draft.inputs[Fused::operand]);
+    return draft;
   }
   if (const auto activation = as_activation(node)) {
     if (Node* producer = open_producer(node.input(0), node)) {

@@ -43,7 +43,7 @@ class DenseKernel final : public Kernel {
     const kernels::Gemm gemm(machine_, {.rows = x.size() / depth_, .columns = columns_, .depth = depth_});
     lowering.emit("dense", gemm.size().flops(),
                   [this, gemm, in = RowsAt(x, order), target = finish.target()](const Frame& frame) {
-                    gemm.run(frame.workforce, [&](int64_t, int64_t row, int64_t, std::byte*) {
+                    gemm.run(frame.workforce, [&](int64_t, int64_t row) {
                       kernels::Epilogue epilogue = target.epilogue(frame, bias_.get());
                       epilogue.residual = epilogue.residual.at(row);
                       return kernels::Operands{
@@ -125,7 +125,7 @@ bool lower_matmul(Lowering& lowering, const kernels::Machine& machine) {
   lowering.emit("matmul", gemm.size().flops(),
                 [gemm, batch, left = RowsAt(a.address, a.strides[batch_rank]), right = packed.address,
                  result = RowsAt(out.address, out.strides[batch_rank])](const Frame& frame) {
-                  gemm.run(frame.workforce, [&](int64_t group, int64_t row, int64_t, std::byte*) {
+                  gemm.run(frame.workforce, [&](int64_t group, int64_t row) {
                     const auto offsets = batch.offsets(group);
                     return kernels::Operands{{left.in(frame).at(row, offsets[0])},
                                              frame.at(right) + offsets[1],

@@ -18,8 +18,8 @@ bool has_empty_window(const kernels::Slide& slide) {
 
 bool lower_window(Lowering& lowering, const kernels::Inner& inner, const Pool& op) {
   const Shape shape = lowering.input(0).shape;
-  if (shape.size() > 4) return false;
-  const Slides slides(op.window, shape, op.window.kernel);
+  if (shape.size() < 3 || shape.size() > 4 || element_count(shape) == 0) return false;
+  const Slides slides(op.window, shape, op.global ? shape.slice(2, shape.size()) : op.window.kernel);
   if (has_empty_window(slides.height) || has_empty_window(slides.width)) return false;
   if (slides.height.is_pointwise() && slides.width.is_pointwise()) {
     lowering.alias(0, lowering.input(0));
@@ -111,9 +111,9 @@ KernelPtr compile_pool(const Node& node, const Context& context) {
   }
   const auto* op = node.op->as<Pool>();
   if (op == nullptr || op->kind == Pool::Kind::lp || node.outputs.size() > 1) return nullptr;
-  if (!op->global)
+  if (!op->global || op->kind == Pool::Kind::max)
     return make_kernel([&inner, op](Lowering& lowering) { return lower_window(lowering, inner, *op); });
-  if (op->kind != Pool::Kind::average) return nullptr;
+  
   return make_kernel([&inner](Lowering& lowering) {
     PerAxis<bool> spatial(lowering.facts()[0]->rank(), true);
     spatial[0] = spatial[1] = false;

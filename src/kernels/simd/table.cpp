@@ -14,6 +14,7 @@ constexpr Inner table = {
     .transpose = transpose,
     .depthwise = depthwise,
     .pool = pool,
+.resample = resample,
     .sum_columns = sum_columns,
     .sum_rows = sum_rows,
     .softmax = softmax,

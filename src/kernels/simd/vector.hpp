@@ -184,6 +184,7 @@ void elementwise(const Elementwise& job);
 void transpose(Extent extent, ConstRows in, Rows out);
 void depthwise(const DepthwiseRow& job);
 void pool(const WindowRow& window, Pooling pooling);
+void resample(const ResampleRow& job);
 void sum_columns(Extent extent, ConstRows in, float divisor, float* out);
 void sum_rows(Extent extent, ConstRows in, float divisor, float* out);
 void softmax(const SoftmaxRows& job);
