@@ -102,6 +102,12 @@ bench: build $(call installed,test bench bench-peers)  ## Time plait against its
 bench-length: program $(call installed,test)  ## Time what a new sequence length adds to BERT-base
 	$(BIN)/python -m bench.new_length $(ARGS)
 
+bench-engine: build $(call installed,test)  ## Time the engine's tasks, idle CPU, stopping, and several clients
+	@$(APT) libtbb-dev
+	$(CXX) -std=c++20 -O2 -Iinclude bench/engine_tasks.cpp -Lbuild -lplait -ltbb -o build/engine_tasks
+	LD_LIBRARY_PATH=build build/engine_tasks
+	$(WITH_PLAIT) -m bench.engine $(ARGS)
+
 bench-models: $(TORCH)  ## Export the benchmark's networks
 	$(WITH_TORCH) -m bench.export $(ARGS)
 

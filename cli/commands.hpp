@@ -11,6 +11,7 @@ struct Options {
   std::vector<std::string> models;  ///< only bench takes more than one
   LoadOptions load;
   bool json = false;
+  std::string trace;
 
   std::vector<std::string> inputs;  ///< [NAME=]FILE
   std::vector<std::string> shapes;  ///< [NAME=]1x3x224x224

@@ -43,6 +43,7 @@ CLI::App* add_model_command(CLI::App& app, Options& options, const char* name, c
       ->delimiter(',');
   add_count(command, "--threads", options.load.threads, "The most threads that one run may use");
   command->add_flag("--strict", options.load.strict, "Fail instead of falling back to the CPU");
+  command->add_option("--trace", options.trace, "Write a Chrome trace, for Perfetto")->type_name("FILE");
   command->add_flag("--json", options.json, "Print the result as JSON");
   return command;
 }
@@ -130,7 +131,12 @@ int parse_and_run(int count, char** arguments) {
   const std::pair<CLI::App*, bool (*)(const Options&)> commands[] = {
       {running, run}, {timing, bench}, {inspecting, inspect}, {checking, check}, {listing, list_devices}};
   for (const auto& [command, function] : commands) {
-    if (command->parsed()) return function(options) ? 0 : failure;
+    if (!command->parsed()) continue;
+    std::optional<Trace> trace;
+    if (!options.trace.empty()) trace.emplace(options.trace);
+    const bool succeeded = function(options);
+    if (trace) trace->close();
+    return succeeded ? 0 : failure;
   }
   fmt::print(stderr, "{}", app.help());
   return wrong_usage;

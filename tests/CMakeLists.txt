@@ -15,6 +15,10 @@ function(plait_tests folder)
     # ThreadSanitizer cannot follow a child that starts threads.
     list(FILTER sources EXCLUDE REGEX "fork_test")
   endif()
+  if(CMAKE_CROSSCOMPILING)
+    # Nor can an emulator, and it cannot start the test program again.
+    list(FILTER sources EXCLUDE REGEX "fork_test|fresh_process_test")
+  endif()
   if(NOT sources)
     return()
   endif()

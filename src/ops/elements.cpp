@@ -5,6 +5,8 @@
 #include <cstring>
 #include <limits>
 
+#include "base/checkpoint.hpp"
+
 namespace plait {
 namespace {
 
@@ -108,6 +110,7 @@ Wide load_one(const char* data, int64_t offset, Stored element) {
 
 template <class Wide>
 void load(const TensorView& tensor, Line line, Wide* values) {
+  checkpoint(line.count);
   with_stored_type(tensor.type, [=, data = tensor.as<const char>()](auto zero) {
     for (int64_t i = 0; i < line.count; ++i) values[i] = load_one<Wide>(data, line.at(i), zero);
   });
@@ -115,6 +118,7 @@ void load(const TensorView& tensor, Line line, Wide* values) {
 
 template <class Wide>
 void store(const TensorView& tensor, Line line, const Wide* values) {
+  checkpoint(line.count);
   with_stored_type(tensor.type, [=, data = tensor.as<char>()](auto element) {
     for (int64_t i = 0; i < line.count; ++i) {
       element = convert<decltype(element)>(values[i]);
@@ -132,6 +136,7 @@ template void store(const TensorView&, Line, const uint64_t*);
 
 void load_scattered(const TensorView& tensor, int64_t base, std::span<const int64_t> offsets,
                     double* values) {
+  checkpoint(std::ssize(offsets));
   with_stored_type(tensor.type, [=, data = tensor.as<const char>()](auto zero) {
     for (size_t i = 0; i < offsets.size(); ++i) {
       values[i] = offsets[i] < 0 ? 0 : load_one<double>(data, base + offsets[i], zero);

@@ -3,6 +3,8 @@
 #include <cstring>
 #include <limits>
 
+#include "base/checkpoint.hpp"
+
 namespace plait {
 
 Walk::Walk(const Shape& shape, std::initializer_list<Strides> operands) {
@@ -63,6 +65,7 @@ AroundAxis::AroundAxis(const Shape& shape, int64_t axis) {
 
 void copy_line(const TensorView& from, Line source, const TensorView& to, Line target) {
   if (source.count == 0) return;
+  checkpoint(source.count);
   with_bits_type(from.type, [=, in = from.as<const char>(), out = to.as<char>()](auto bits) {
     constexpr auto size = static_cast<int64_t>(sizeof bits);
     if (source.step == 1 && target.step == 1) {

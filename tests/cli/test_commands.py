@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -116,3 +117,12 @@ def test_check_names_the_step_that_rounding_ruins(plait):
     assert "The first difference is at tensor 'b' of node 'product' (MatMul)" in verdict
     np.save("x.npy", [[0.0, 1.0, 0.0]])
     assert plait("check", model, "--input", "x.npy").stdout.startswith("All 4 tensors agree")
+
+
+def test_a_trace_has_a_row_for_each_client(plait):
+    plait(
+        "bench", plait.model(TEXT), "--shape", "ids=2x9", "--repeat", 2, "--clients", 3, "--trace", "run.json"
+    )
+    events = json.loads(Path("run.json").read_text())["traceEvents"]
+    assert len({event["tid"] for event in events if event["name"] == "run"}) >= 3
+    assert "No such file" in plait("inspect", "net.onnx", "--trace", "absent/run.json", status=1).stderr

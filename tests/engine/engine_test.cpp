@@ -109,16 +109,6 @@ TEST(Engine, NoFailureVanishes) {
   wait_all();
 }
 
-TEST(Engine, AFailureNobodyWaitedForIsPrintedAtExit) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  const auto forget = [] {
-    push(throws("forgotten"));
-    stop();
-    std::exit(0);
-  };
-  EXPECT_EXIT(forget(), testing::ExitedWithCode(0), "nothing waited for it: forgotten");
-}
-
 TEST(Engine, AnAsyncTaskHoldsItsVariablesUntilItCompletes) {
   const Var var;
   Gate gate(var);
@@ -304,20 +294,6 @@ TEST(ThreadedEngine, StartAndStopRepeatInAnyOrder) {
     stop();
     EXPECT_TRUE(ran);
   }
-}
-
-TEST(ThreadedEngine, SixteenThreadsMakeTheFirstCallsAtOnce) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  const auto race = [] {
-    std::atomic<int> total = 0;
-    on_threads(16, [&](int number) {
-      if (number % 2 == 0) push([&] { total += 200; });
-      Team(0).for_each(100, [&](int64_t, unsigned) { ++total; });
-    });
-    stop();
-    std::exit(total == 3200 ? 0 : 1);
-  };
-  EXPECT_EXIT(race(), testing::ExitedWithCode(0), "");
 }
 
 }  // namespace

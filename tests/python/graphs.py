@@ -51,6 +51,26 @@ def convolutional():
     )
 
 
+def layered():
+    """Like `convolutional`, with a megabyte of weights and enough work in each step to share between threads."""
+    return encode(
+        """(float[batch, 3, height, width] image) => (float[batch, 5] scores) {
+            [first] a = Conv<pads = [1, 1, 1, 1]>(image, first)
+            [relu] b = Relu(a)
+            [second] c = Conv<pads = [1, 1, 1, 1]>(b, second)
+            [pool] d = GlobalAveragePool(c)
+            [flatten] e = Flatten(d)
+            [widen] f = MatMul(e, widen)
+            [tanh] g = Tanh(f)
+            [narrow] scores = MatMul(g, narrow)
+        }""",
+        first=normal(32, 3, 3, 3),
+        second=normal(64, 32, 3, 3) / 100,
+        widen=normal(64, 4000),
+        narrow=normal(4000, 5),
+    )
+
+
 def endless():
     """With `ENDLESS_INPUT` it has 40 TFLOP to do, so a run ends only if it is stopped."""
     steps = "\n".join(f"x{i + 1} = MatMul(x{i}, x0)" for i in range(2500))

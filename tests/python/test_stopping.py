@@ -1,16 +1,13 @@
-"""Runs among threads: sharing a model, releasing the GIL, timeouts, Ctrl-C and exit."""
+"""Stopping a run with a timeout or Ctrl-C."""
 
 import signal
-import subprocess
-import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import plait
-from graphs import ENDLESS_INPUT, convolutional, endless, normal
+from graphs import ENDLESS_INPUT, encode, endless
 
 
 @pytest.fixture(scope="module")
@@ -52,32 +49,18 @@ def test_ctrl_c_interrupts_a_run_during_which_other_threads_go_on(model):
     assert_still_works(model)
 
 
-def test_threads_share_a_model_and_get_the_bits_of_serial_runs():
-    inputs = [{"image": normal(1 + i % 3, 3, 20 + i, 30, seed=i)} for i in range(24)]
-    serial = plait.load(convolutional(), threads=1)
-    expected = [serial.run(feed)["scores"].tobytes() for feed in inputs]
-    plait.set_threads(3)
-    try:
-        assert "3 threads" in plait.devices()[0].description
-        with ThreadPoolExecutor(6) as pool:
-            results = pool.map(plait.load(convolutional(), threads=100).run, inputs)
-        assert [result["scores"].tobytes() for result in results] == expected
-    finally:
-        plait.set_threads(None)
-
-
-def test_the_interpreter_exits_cleanly_while_daemon_threads_run(tmp_path):
-    (tmp_path / "net.onnx").write_bytes(convolutional())
-    script = """if True:
-        import sys, threading, numpy, plait
-        model, running = plait.load(sys.argv[1]), threading.Event()
-        def serve():
-            while True:
-                model.run({"image": numpy.ones((1, 3, 64, 64), "float32")})
-                running.set()
-        for _ in range(4):
-            threading.Thread(target=serve, daemon=True).start()
-        running.wait()
-    """
-    result = subprocess.run([sys.executable, "-c", script, tmp_path / "net.onnx"], capture_output=True)
-    assert (result.returncode, result.stderr) == (0, b"")
+@pytest.mark.parametrize(
+    ("graph", "shape"),
+    [
+        ("y = MatMul(x, x)", (4000, 4000)),
+        ('y = Einsum<equation = "ij,jk,kl->il">(x, x, x)', (1000, 1000)),
+        ("y = Conv<pads = [200, 200, 200, 200]>(x, x)", (1, 1, 600, 600)),
+        ("y = MaxPool<kernel_shape = [500, 500]>(x)", (1, 1, 1000, 1000)),
+    ],
+    ids=lambda value: value[4:10] if isinstance(value, str) else "",
+)
+def test_a_timeout_stops_one_long_step_of_a_reference_kernel(graph, shape):
+    declared = f"double[{', '.join('?' * len(shape))}]"
+    model = plait.load(encode(f"({declared} x) => ({declared} y) {{ {graph} }}"), optimize=False)
+    with pytest.raises(plait.Timeout):
+        model.run({"x": np.zeros(shape)}, timeout=0.05)

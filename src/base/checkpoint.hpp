@@ -1,0 +1,26 @@
+// How a reference kernel, which knows nothing of runs, lets one be stopped in the middle of a long step.
+#pragma once
+
+#include <cstdint>
+
+#include "base/function_ref.hpp"
+
+namespace plait {
+
+/// Counts elements that the calling thread has touched. Now and then it calls the thread's check, if it has
+/// one, and so may throw.
+void checkpoint(int64_t elements);
+
+/// Makes `check`, which must outlive it, the calling thread's for the scope.
+class ScopedCheck {
+ public:
+  explicit ScopedCheck(const FunctionRef<void()>* check);
+  ~ScopedCheck();
+  ScopedCheck(const ScopedCheck&) = delete;
+  ScopedCheck& operator=(const ScopedCheck&) = delete;
+
+ private:
+  const FunctionRef<void()>* outer_;
+};
+
+}  // namespace plait
