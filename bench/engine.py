@@ -1,4 +1,4 @@
-"""Measures plait among threads: CPU burnt after a run, how soon a run stops, and several clients on one model.
+"""Measures the CPU burnt after a run, how soon a run stops, and several clients on one model.
 
 Usage: python -m bench.engine [NETWORK...]
 """
@@ -51,7 +51,7 @@ def runs_a_second(run: Run, inputs: Arrays) -> float:
 
 
 def compare(network: Network, folder: Path) -> str:
-    """A row of the table. onnxruntime serves clients with one thread a run or with all, whichever is faster."""
+    """A row of the table. onnxruntime gets one thread a run or all, whichever is faster."""
     inputs, cores = network.inputs(), usable_cores()
     settings = (("plait", cores), ("onnxruntime", cores), ("onnxruntime", 1))
     runs = [LOADERS[name](Job(name, network.path(folder), threads, inputs)) for name, threads in settings]

@@ -14,10 +14,15 @@ namespace {
 // which a fork would leave taken, and needs an interpreter that has not begun to exit.
 constinit std::mutex gate;
 constinit bool closed = false;
+constinit thread_local bool forked_here = false;
 
 [[gnu::constructor]] void install_fork_handlers() {
   const auto unlock = [] { gate.unlock(); };
-  pthread_atfork([] { gate.lock(); }, unlock, unlock);
+  pthread_atfork([] { gate.lock(); }, unlock,
+                 [] {
+                   forked_here = true;
+                   gate.unlock();
+                 });
 }
 
 PyThreadState* pass_gate() {
@@ -50,7 +55,10 @@ void with_gil(const std::function<void()>& body) {
     } catch (const std::exception&) {
       thrown = std::current_exception();
     }
-    if (made != nullptr) {
+    if (made != nullptr && forked_here) {
+      // This is now the main thread's state. Python 3.11 aborts if it has to make a state when it has none.
+      PyEval_SaveThread();
+    } else if (made != nullptr) {
       PyThreadState_Clear(made);
       PyThreadState_DeleteCurrent();
     } else {

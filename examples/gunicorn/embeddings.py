@@ -4,8 +4,8 @@
     gunicorn --preload --workers 2 --bind 127.0.0.1:8000 --chdir examples/gunicorn embeddings:application
     curl --data '["A cat sleeps.", "The kitten naps."]' 127.0.0.1:8000
 
-With --preload the model is loaded once, before the fork, and all workers share its weights. Each worker starts a
-compute pool of its own; PLAIT_THREADS splits the cores between them.
+With --preload the model is loaded once, before the fork, and all workers share its weights. Each worker
+starts a compute pool of its own; PLAIT_THREADS splits the cores between them.
 """
 
 import json

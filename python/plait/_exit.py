@@ -6,7 +6,7 @@ import threading
 import traceback
 
 from plait import _core
-from plait._errors import Cancelled
+from plait._errors import Cancelled, InputError
 
 _exiting = False
 
@@ -22,6 +22,10 @@ def require_running() -> None:
 
 
 def _drain() -> None:
+    try:
+        _core.Var().wait()
+    except InputError:
+        return  # A wrong setting kept the engine from starting, and would fail every wait below.
     while True:
         try:
             return _core.wait_all()

@@ -52,7 +52,7 @@ def convolutional():
 
 
 def layered():
-    """Like `convolutional`, with a megabyte of weights and enough work in each step to share between threads."""
+    """Like `convolutional`, with a megabyte of weights and steps worth sharing between threads."""
     return encode(
         """(float[batch, 3, height, width] image) => (float[batch, 5] scores) {
             [first] a = Conv<pads = [1, 1, 1, 1]>(image, first)

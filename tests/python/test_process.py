@@ -29,7 +29,7 @@ def run(tmp_path):
             env={**os.environ, "PLAIT_THREADS": "3", "OPENBLAS_NUM_THREADS": "1", **environment},
             capture_output=True,
             text=True,
-            timeout=300,
+            timeout=120,
         )
         assert result.returncode == status, result.stderr
         assert not (quiet and result.stderr), result.stderr
@@ -126,8 +126,8 @@ def test_the_debug_log_has_one_bounded_line_per_step(run):
     log = run(
         scenarios.one_run_of_each_kind, model.SerializeToString(), quiet=False, PLAIT_LOG="debug"
     ).stderr
-    form = r"plait: step=(\d+) op=(\S+) kernel=\S+ mode=(\w+) thread=(\S+)/\d+ device=cpu us=\d+ in=(.*) out=(.*) "
-    steps = [re.match(form + "node=", line).groups() for line in log.splitlines()]
+    form = r"plait: step=(\d+) op=(\S+) kernel=\S+ mode=(\w+) thread=(\S+)/\d+ device=cpu us=\d+ "
+    steps = [re.match(form + "in=(.*) out=(.*) node=", line).groups() for line in log.splitlines()]
     assert max(len(line.encode()) for line in log.splitlines()) < 512
     assert "node=two?lines éé" in log
     for mode, batch in (("sync", 1), ("async", 2)):
