@@ -22,18 +22,19 @@ import plait
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 MOST_SENTENCES = 64
 
-# The tokenizer's own threads do not survive a fork.
-os.environ["TOKENIZERS_PARALLELISM"] = "false"
-tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
-tokenizer.enable_padding()  # To the longest of a batch.
+description = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
+description.padding = None  # The file pads everything to 128 tokens.
+tokenizer = description.compile()
 model = plait.load(hf_hub_download(REPOSITORY, "onnx/model.onnx"))
 
 
 def embed(sentences: list[str]) -> Any:
     """A unit vector for each sentence: the direction of the sum of its tokens' states."""
-    encodings = tokenizer.encode_batch(sentences)
-    mask = np.array([encoding.attention_mask for encoding in encodings])
-    ids = [encoding.ids for encoding in encodings]
+    rows = [list(tokenizer.encode(sentence).ids) for sentence in sentences]
+    lengths = np.array([len(row) for row in rows])
+    mask = (np.arange(lengths.max()) < lengths[:, np.newaxis]).astype(np.int64)
+    ids = np.zeros_like(mask)
+    ids[mask == 1] = np.concatenate(rows)
     outputs = model.run({"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(mask)})
     sums = (outputs["last_hidden_state"] * mask[..., np.newaxis]).sum(axis=1)
     return sums / np.linalg.norm(sums, axis=1, keepdims=True)
