@@ -3,7 +3,6 @@
 namespace plait::kernels {
 namespace {
 
-constexpr int64_t cache_line = 16;
 constexpr int64_t block_queries = 48;
 /// Bounds a task's length, at the price of packing a head again.
 constexpr int64_t task_queries = 512;
@@ -22,7 +21,7 @@ Attention::Attention(const Machine& machine, const Layout& layout)
       mix_(machine, product_with(layout, layout.values)),
       key_floats_(round_up(packed_size(*inner_, layout.keys.depth, layout.keys.columns), cache_line)),
       value_floats_(round_up(packed_size(*inner_, layout.values.depth, layout.values.columns), cache_line)),
-      score_stride_((ceil_div(layout.keys.columns, cache_line) | 1) * cache_line) {}
+      score_stride_(staggered(layout.keys.columns)) {}
 
 size_t Attention::scratch_bytes() const {
   return (key_floats_ + value_floats_ + block_queries * score_stride_) * sizeof(float);

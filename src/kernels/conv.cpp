@@ -63,7 +63,8 @@ void DirectConv::apply_prologue(const ConvOperands& operands, int64_t first, int
   }
 }
 
-Left DirectConv::gather(const ConvOperands& operands, int64_t first, int64_t count, std::byte* scratch) const {
+Left DirectConv::gather(const ConvOperands& operands, int64_t first, int64_t count,
+                        std::byte* scratch) const {
   if (operands.prologue.scale.data != nullptr) {
     auto* scaled = reinterpret_cast<float*>(scratch);
     apply_prologue(operands, first, count, scaled);
@@ -86,7 +87,8 @@ void DirectConv::run(const Workforce& workforce, const ConvOperands& operands) c
       gemm_.multiply({.left = left.from_depth(group * size_.channels),
                       .panels = operands.weights + group * group_weights,
                       .out = operands.out.at(task.row, filter),
-                      .epilogue = {epilogue.bias + group * group_biases, epilogue.residual.at(task.row, filter), epilogue.activation}},
+                      .epilogue = {epilogue.bias + group * group_biases,
+                                   epilogue.residual.at(task.row, filter), epilogue.activation}},
                      task.rows, task.first_column, task.last_column);
     }
   });

@@ -45,7 +45,7 @@ class DirectConv {
 
  private:
   Left gather(const ConvOperands& operands, int64_t first, int64_t count, std::byte* scratch) const;
- void point_at_taps(const ConvOperands& operands, int64_t first, int64_t count,
+  void point_at_taps(const ConvOperands& operands, int64_t first, int64_t count,
                      const float** pointers) const;
   void apply_prologue(const ConvOperands& operands, int64_t first, int64_t count, float* out) const;
 

@@ -19,15 +19,18 @@ Gemm::Gemm(const Machine& machine, const ProductSize& size) : inner_(machine.inn
   // A block's rows stay in L2 while the panels pass them. With a few rows nothing is reused, and reading each
   // panel straight through suits the memory best.
   const int64_t total_depth = size.taps * size.depth;
-  const int64_t chunk = size.rows <= Inner::tile_rows ? total_depth : tune("KC", deepest_chunk);
-  chunk_depth_ = size.taps > 1 ? std::min(size.run, size.depth) : even_share(size.depth, chunk, 16);
+  const int64_t chunk = size.rows <= Inner::tile_rows ? total_depth : deepest_chunk;
+  chunk_depth_ = size.taps > 1 ? std::min(size.run, size.depth) : even_share(size.depth, chunk, cache_line);
   chunk_taps_ = even_share(size.taps, chunk / chunk_depth_);
 
   // Weights that stay in L2 need little reuse, and short blocks write the output nearly in order.
   const bool weights_fit = total_depth * size.columns <= machine.l2_floats / 2;
-  const int64_t rows = weights_fit ? short_block_rows : tune("MB", machine.l2_floats / 2) / std::max(chunk_taps_ * chunk_depth_, wide_block_columns);
+  const int64_t rows = weights_fit
+                           ? short_block_rows
+                           : machine.l2_floats / 2 / std::max(chunk_taps_ * chunk_depth_, wide_block_columns);
   block_rows_ = even_share(size.rows, rows, Inner::tile_rows);
-  block_columns_ = even_share(size.columns, weights_fit ? size.columns : tune("NC", wide_block_columns), inner_->panel_width);
+  block_columns_ =
+      even_share(size.columns, weights_fit ? size.columns : wide_block_columns, inner_->panel_width);
   block_groups_ = even_share(size.groups, least_task_products / total_depth / size.columns / block_rows_);
 }
 
@@ -36,12 +39,13 @@ void Gemm::for_tasks(const Workforce& workforce, FunctionRef<void(const Task&, s
   int64_t columns = block_columns_;
   const int64_t layers = ceil_div(size_.groups, block_groups_);
   const auto tasks = [&] { return layers * ceil_div(size_.rows, rows) * ceil_div(size_.columns, columns); };
-  // Threads want several tasks each, and the same number. Cut the larger factor, so that each reads only its part.
+  // Threads want several tasks each, and the same number. Cut the larger factor, so that each reads only its
+  // part.
   if (const int64_t threads = workforce.size(); threads > 1 && size_.flops() >= flops_worth_sharing) {
-    while (tasks() < threads * 8 && (tasks() < threads * tune("TT", 2) || tasks() % threads != 0)) {
+    while (tasks() < threads * 8 && (tasks() < threads * 2 || tasks() % threads != 0)) {
       const bool can_cut_rows = rows > 2 * Inner::tile_rows;
       const bool can_cut_columns = columns > inner_->panel_width;
-      if (can_cut_columns && (size_.columns > size_.rows * tune("RC", 1) || !can_cut_rows)) {
+      if (can_cut_columns && (size_.columns > size_.rows || !can_cut_rows)) {
         columns = even_share(size_.columns, columns - inner_->panel_width, inner_->panel_width);
       } else if (can_cut_rows) {
         rows = even_share(size_.rows, rows - Inner::tile_rows, Inner::tile_rows);
@@ -52,14 +56,16 @@ void Gemm::for_tasks(const Workforce& workforce, FunctionRef<void(const Task&, s
   }
   const int64_t across = ceil_div(size_.columns, columns);
   const int64_t down = ceil_div(size_.rows, rows);
-  // A thread takes neighbouring tasks. They share their rows, or, where the weights are the larger, their columns.
-  const bool by_columns = size_.columns > size_.rows * tune("BC", 1);
+  // A thread takes neighbouring tasks. They share their rows, or, where the weights are the larger, their
+  // columns.
+  const bool by_columns = size_.columns > size_.rows;
   workforce.for_each(tasks(), [&](int64_t index, std::byte* scratch) {
     const int64_t group = index / across / down * block_groups_;
     const int64_t row = (by_columns ? index : index / across) % down * rows;
     const int64_t column = (by_columns ? index / down : index) % across * columns;
     body({group, std::min(group + block_groups_, size_.groups), row, std::min(rows, size_.rows - row), column,
-          std::min(column + columns, size_.columns)}, scratch);
+          std::min(column + columns, size_.columns)},
+         scratch);
   });
 }
 

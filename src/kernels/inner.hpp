@@ -40,7 +40,9 @@ struct Left {
   int64_t pointer_stride = 0;
   int64_t offset = 0;  ///< added to each pointer
 
-  Left from_depth(int64_t depth) const { return {rows.at(0, depth), pointers, pointer_stride, offset + depth}; }
+  Left from_depth(int64_t depth) const {
+    return {rows.at(0, depth), pointers, pointer_stride, offset + depth};
+  }
 };
 
 /// out = activation(start + left * panel + residual), where start is `out` itself, the bias, or zero. Each

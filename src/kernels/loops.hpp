@@ -64,6 +64,13 @@ inline int64_t even_share(int64_t count, int64_t limit, int64_t unit = 1) {
   return ceil_div(units, ceil_div(units, std::max<int64_t>(ceil_div(limit, unit), 1))) * unit;
 }
 
+/// In floats.
+inline constexpr int64_t cache_line = 16;
+
+/// A stride for rows of this many floats: an odd number of cache lines, so that they fall into different
+/// sets.
+inline int64_t staggered(int64_t floats) { return (ceil_div(floats, cache_line) | 1) * cache_line; }
+
 /// Elements in a task of a memory-bound kernel: some microseconds of work, and within L1 for a second pass.
 inline constexpr int64_t task_elements = 8192;
 
@@ -86,7 +93,6 @@ struct Block {
 template <class Body>
 void for_blocks(const Workforce& workforce, int64_t planes, Extent extent, int64_t min_rows,
                 const Body& body) {
-  constexpr int64_t cache_line = 16;
   const int64_t columns =
       even_share(extent.columns, task_elements / std::min(min_rows, extent.rows), cache_line);
   const int64_t rows = even_share(extent.rows, task_elements / std::min(columns, extent.columns), min_rows);

@@ -1,8 +1,8 @@
-// What the kernels know of the processor. Cache sizes only steer how work is cut, which changes no result.
+// What the kernels know of the processor. The cache's size only steers how work is cut, which changes no
+// result.
 #pragma once
 
 #include <cstdint>
-#include <cstdlib>
 
 #include "kernels/inner.hpp"
 
@@ -12,12 +12,7 @@ struct Machine {
   explicit Machine(const Inner& target);
 
   const Inner* inner;
-  int64_t l1_floats, l2_floats;
+  int64_t l2_floats;
 };
-
-inline int64_t tune(const char* name, int64_t value) {
-  const char* text = getenv(name);
-  return text ? atol(text) : value;
-}
 
 }  // namespace plait::kernels

@@ -6,21 +6,22 @@ namespace plait::kernels {
 namespace {
 
 constexpr int64_t points = WinogradTiles::points;
-constexpr int64_t cache_line = 16;
+/// With this many tiles, transforming the weights is a twentieth of the work.
+constexpr int64_t most_block_tiles = 102;
+/// Deep enough to hide the loading and storing of sums; the transformed weights then take 144 KiB of L2 on
+/// AVX2.
+constexpr int64_t chunk_channels = 64;
 
 int64_t count_tiles(const ConvSize& size) {
   return size.images * ceil_div(size.height.output, 4) * ceil_div(size.width.output, 4);
 }
-
-/// An odd number of cache lines, so that the 36 points fall into different sets of the cache.
-int64_t point_stride(int64_t floats) { return (ceil_div(floats, cache_line) | 1) * cache_line; }
 
 }  // namespace
 
 bool WinogradConv::pays(const Inner& inner, const ConvSize& size) {
   // Costs in vector multiply-adds, as measured on Zen 3.
   constexpr double input_transform = 260;
-  constexpr double weight_transform = 150;
+  constexpr double weight_transform = 180;
   constexpr double output_transform = 400;
   const auto tiles = static_cast<double>(count_tiles(size));
   const auto channels = static_cast<double>(size.channels);
@@ -28,37 +29,35 @@ bool WinogradConv::pays(const Inner& inner, const ConvSize& size) {
   const auto filter_vectors = static_cast<double>(ceil_div(size.filters, inner.lanes));
   const double winograd =
       tiles * (input_transform * channel_vectors + output_transform * filter_vectors) +
-      channels * filter_vectors * (points * std::max(tiles, 4.0) + weight_transform * (1 + tiles / 48));
-  return winograd * tune("WP", 100) / 100 <
-         9 * static_cast<double>(size.pixels()) * channels * filter_vectors;
+      channels * filter_vectors *
+          (points * std::max(tiles, 4.0) + weight_transform * (1 + tiles / most_block_tiles));
+  return winograd < 9 * static_cast<double>(size.pixels()) * channels * filter_vectors;
 }
 
 WinogradConv::WinogradConv(const Machine& machine, const ConvSize& size)
-    : inner_(machine.inner), size_(size), tiles_(count_tiles(size)) {
-  block_tiles_ = std::min(tiles_, even_share(tiles_, tune("WT", 102), Inner::tile_rows));
-  chunk_ =
-      std::min(round_up(size.channels, cache_line), even_share(size.channels, tune("WC", 64), channel_run));
-
-  input_stride_ = point_stride(block_tiles_ * chunk_);
-  weight_stride_ = point_stride(chunk_ * inner_->panel_width);
-  sum_stride_ = point_stride(block_tiles_ * inner_->panel_width);
-  // With many blocks each thread takes whole ones. With few, all work on one block and take its panels.
-  shares_inputs_ =
-      ceil_div(tiles_, block_tiles_) < tune("WS", 4) || size.filters * size.channels >= 256 * 256;
-}
+    : inner_(machine.inner),
+      size_(size),
+      tiles_(count_tiles(size)),
+      block_tiles_(std::min(tiles_, even_share(tiles_, most_block_tiles, Inner::tile_rows))),
+      chunk_(even_share(size.channels, chunk_channels, channel_run)),
+      input_stride_(staggered(block_tiles_ * chunk_)),
+      weight_stride_(staggered(chunk_ * inner_->panel_width)),
+      sum_stride_(staggered(block_tiles_ * inner_->panel_width)) {}
 
 int64_t WinogradConv::shared_floats() const {
-  return shares_inputs_ ? ceil_div(size_.channels, chunk_) * points * input_stride_ : 0;
+  return ceil_div(size_.channels, chunk_) * points * input_stride_;
 }
+
+/// A block of a wide layer is too long a task, and too large a copy for each thread.
+bool WinogradConv::may_take_whole_blocks() const { return size_.filters * size_.channels <= 256 * 256; }
 
 size_t WinogradConv::scratch_bytes() const {
-  const int64_t chunks = shares_inputs_ ? 0 : ceil_div(size_.channels, chunk_);
-  return (points * weight_stride_ + points * (sum_stride_ + chunks * input_stride_)) * sizeof(float);
+  return (points * (weight_stride_ + sum_stride_) + (may_take_whole_blocks() ? shared_floats() : 0)) *
+         sizeof(float);
 }
 
-WinogradTiles WinogradConv::block(int64_t index) const {
-  return {size_.height, size_.width, index * block_tiles_,
-          std::min(block_tiles_, tiles_ - index * block_tiles_)};
+WinogradTiles WinogradConv::tiles_from(int64_t first, int64_t count) const {
+  return {size_.height, size_.width, first, std::min(count, tiles_ - first)};
 }
 
 /// Transformed inputs lie as [chunk of channels][point][tile][channel], the order in which the products read
@@ -109,26 +108,29 @@ void WinogradConv::finish_panel(const ConvOperands& operands, const WinogradTile
 }
 
 void WinogradConv::run(const Workforce& workforce, const ConvOperands& operands, float* shared) const {
-  const int64_t blocks = ceil_div(tiles_, block_tiles_);
   const int64_t panel_width = inner_->panel_width;
-  if (!shares_inputs_) {
-    return workforce.for_each(blocks, [&](int64_t index, std::byte* bytes) {
+  const int64_t panels = ceil_div(size_.filters, panel_width);
+  const int64_t threads = workforce.size();
+  // Threads that take whole blocks each transform all the weights. Threads that share a block and take its
+  // panels read each other's inputs from another core's cache instead, which costs less only for few tiles.
+  if (may_take_whole_blocks() && tiles_ >= 2 * panels * threads) {
+    const int64_t share = ceil_div(tiles_, round_up(ceil_div(tiles_, block_tiles_), threads));
+    return workforce.for_each(ceil_div(tiles_, share), [&](int64_t index, std::byte* bytes) {
+      const WinogradTiles tiles = tiles_from(index * share, share);
       auto* scratch = reinterpret_cast<float*>(bytes);
-      float* inputs = scratch + points * weight_stride_ + points * sum_stride_;
-      transform_inputs(operands, block(index), inputs);
-      for (int64_t filter = 0; filter < size_.filters; filter += panel_width) {
-        finish_panel(operands, block(index), inputs, filter, scratch);
-      }
+      float* inputs = scratch + points * (weight_stride_ + sum_stride_);
+      transform_inputs(operands, tiles, inputs);
+      for (int64_t panel = 0; panel < panels; ++panel)
+        finish_panel(operands, tiles, inputs, panel * panel_width, scratch);
     });
   }
-  for (int64_t index = 0; index < blocks; ++index) {
-    const WinogradTiles tiles = block(index);
+  for (int64_t start = 0; start < tiles_; start += block_tiles_) {
+    const WinogradTiles tiles = tiles_from(start, block_tiles_);
     for_runs(workforce, tiles.count, points * size_.channels / 4,
              [&](int64_t first, int64_t count, std::byte*) {
-               transform_inputs(operands, {tiles.height, tiles.width, tiles.first + first, count},
-                                shared + first * chunk_);
+               transform_inputs(operands, tiles_from(start + first, count), shared + first * chunk_);
              });
-    workforce.for_each(ceil_div(size_.filters, panel_width), [&](int64_t panel, std::byte* scratch) {
+    workforce.for_each(panels, [&](int64_t panel, std::byte* scratch) {
       finish_panel(operands, tiles, shared, panel * panel_width, reinterpret_cast<float*>(scratch));
     });
   }

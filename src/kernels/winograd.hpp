@@ -32,13 +32,13 @@ class WinogradConv {
   void transform_inputs(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs) const;
   void finish_panel(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs, int64_t filter,
                     float* scratch) const;
-  WinogradTiles block(int64_t index) const;
+  WinogradTiles tiles_from(int64_t first, int64_t count) const;
+  bool may_take_whole_blocks() const;
 
   const Inner* inner_;
   ConvSize size_;
   int64_t tiles_, block_tiles_, chunk_;
   int64_t input_stride_, weight_stride_, sum_stride_;  // between points
-  bool shares_inputs_;
 };
 
 }  // namespace plait::kernels

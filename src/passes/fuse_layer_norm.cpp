@@ -44,7 +44,8 @@ Rewrite fuse_core() {
     const PerAxis<bool> reduced = reduced_axes(edit.node(average));
     const auto count = static_cast<size_t>(std::count(reduced.begin(), reduced.end(), true));
     const bool are_last = std::is_sorted(reduced.begin(), reduced.end());
-    if (count == 0 || reduced != reduced_axes(edit.node(variance)) || (!are_last && count > 1)) return nullptr;
+    if (count == 0 || reduced != reduced_axes(edit.node(variance)) || (!are_last && count > 1))
+      return nullptr;
     const size_t first = std::find(reduced.begin(), reduced.end(), true) - reduced.begin();
     Fact row = edit[x]->fact;
     row.set_shape(row.shape.slice(first, first + count));

@@ -75,7 +75,8 @@ class Planner final : public Lowering {
 
   Place constant(Tensor tensor) override {
     const Shape shape = tensor.shape();
-    const Place place{add_buffer(BufferKind::constant, plan_.constants.size()), tensor.type(), shape, dense_strides(shape)};
+    const Place place{add_buffer(BufferKind::constant, plan_.constants.size()), tensor.type(), shape,
+                      dense_strides(shape)};
     plan_.constants.push_back(std::move(tensor));
     return place;
   }

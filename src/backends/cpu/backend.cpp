@@ -29,10 +29,10 @@ class CpuBackend final : public Backend {
   KernelPtr compile(const Node& node) const override {
     if (KernelPtr view = compile_view(node)) return view;
     if (KernelPtr pad = compile_pad(node)) return pad;
- if (!computes_in_float(node)) return nullptr;
+    if (!computes_in_float(node)) return nullptr;
     const Context context{machine_, weights_};
-    for (const auto family :
-         {compile_conv, compile_matmul, compile_elementwise, compile_pool, compile_resize, compile_normalization}) {
+    for (const auto family : {compile_conv, compile_matmul, compile_elementwise, compile_pool, compile_resize,
+                              compile_normalization}) {
       if (KernelPtr kernel = family(node, context)) return kernel;
     }
     return nullptr;

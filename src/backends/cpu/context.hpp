@@ -27,8 +27,8 @@ KernelPtr make_kernel(Lower lower) {
   return std::make_unique<Simple>(std::move(lower));
 }
 
-// Each gives null for a node that is not of its family. Views and Pad take any type; the others see only float32
-// nodes.
+// Each gives null for a node that is not of its family. Views and Pad take any type; the others see only
+// float32 nodes.
 KernelPtr compile_view(const Node& node);
 KernelPtr compile_pad(const Node& node);
 KernelPtr compile_resize(const Node& node, const Context& context);

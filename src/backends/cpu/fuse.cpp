@@ -62,7 +62,8 @@ std::optional<Draft> absorb_add(const Node& node) {
     if (auto* op = std::get_if<ElementwiseOp>(&draft.op.core)) {
       // Two constants of one shape lie alike, as multiply_add needs.
       const Value* factor = draft.inputs[Fused::operand];
-      if (*op != ElementwiseOp::mul || !factor->is_constant() || !other->is_constant() || other->fact.shape != factor->fact.shape) {
+      if (*op != ElementwiseOp::mul || !factor->is_constant() || !other->is_constant() ||
+          other->fact.shape != factor->fact.shape) {
         continue;
       }
       *op = ElementwiseOp::multiply_add;
@@ -150,7 +151,8 @@ std::optional<Draft> draft_for(Graph& graph, const Node& node) {
   if (const auto op = as_binary(node)) {
     if (auto draft = *op == ElementwiseOp::add ? absorb_add(node) : std::nullopt) return draft;
     Draft draft({*op, node.op->name()}, node.inputs);
-    if (*op == ElementwiseOp::mul && node.input(0)->is_constant()) std::swap(draft.inputs[Fused::x], draft.inputs[Fused::operand]);
+    if (*op == ElementwiseOp::mul && node.input(0)->is_constant())
+      std::swap(draft.inputs[Fused::x], draft.inputs[Fused::operand]);
     return draft;
   }
   if (const auto activation = as_activation(node)) {

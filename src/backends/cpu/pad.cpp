@@ -27,13 +27,15 @@ bool lower_pad(Lowering& lowering, Pad::Mode mode) {
   const Place in = lowering.input(0);
   const Shape shape = lowering.output_shape();
   const auto pads = lowering.facts()[1]->known_integers().value();
-  const auto axes = lowering.has(3) ? Axes(lowering.facts()[3]->known_integers().value()) : row_major(in.rank());
+  const auto axes =
+      lowering.has(3) ? Axes(lowering.facts()[3]->known_integers().value()) : row_major(in.rank());
   Shape before(in.rank(), 0);
   for (size_t i = 0; i < axes.size(); ++i) {
     const size_t axis = resolve_axis(axes[i], in.rank());
     const auto [least, most] = std::minmax(pads[i], pads[axes.size() + i]);
     // Left to the reference: cropping, and borders that go round more than once.
-    if (least < 0 || ((mode == Pad::Mode::reflect || mode == Pad::Mode::wrap) && most >= in.shape[axis])) return false;
+    if (least < 0 || ((mode == Pad::Mode::reflect || mode == Pad::Mode::wrap) && most >= in.shape[axis]))
+      return false;
     before[axis] = pads[i];
   }
 
@@ -41,17 +43,20 @@ bool lower_pad(Lowering& lowering, Pad::Mode mode) {
   // The part of the output that is done once the axes below `grown` have their borders.
   const auto done = [&](size_t grown) {
     Place part = out;
-    for (size_t axis = grown; axis < in.rank(); ++axis) part = part.sliced(axis, before[axis], in.shape[axis]);
+    for (size_t axis = grown; axis < in.rank(); ++axis)
+      part = part.sliced(axis, before[axis], in.shape[axis]);
     return part;
   };
   lowering.copy(in, done(0));
   for (size_t axis = 0; axis < in.rank(); ++axis) {
     const int64_t end = before[axis] + in.shape[axis];
     for (const bool is_before : {true, false}) {
-      const Place border = done(axis + 1).sliced(axis, is_before ? 0 : end, is_before ? before[axis] : shape[axis] - end);
+      const Place border =
+          done(axis + 1).sliced(axis, is_before ? 0 : end, is_before ? before[axis] : shape[axis] - end);
       if (border.size() == 0) continue;
-      lowering.copy(mode == Pad::Mode::constant ? fill_value(lowering).broadcast_to(border.shape)
-                                                : repeated(done(axis), axis, border.shape[axis], is_before, mode),
+      lowering.copy(mode == Pad::Mode::constant
+                        ? fill_value(lowering).broadcast_to(border.shape)
+                        : repeated(done(axis), axis, border.shape[axis], is_before, mode),
                     border);
     }
   }

@@ -113,7 +113,7 @@ KernelPtr compile_pool(const Node& node, const Context& context) {
   if (op == nullptr || op->kind == Pool::Kind::lp || node.outputs.size() > 1) return nullptr;
   if (!op->global || op->kind == Pool::Kind::max)
     return make_kernel([&inner, op](Lowering& lowering) { return lower_window(lowering, inner, *op); });
-  
+
   return make_kernel([&inner](Lowering& lowering) {
     PerAxis<bool> spatial(lowering.facts()[0]->rank(), true);
     spatial[0] = spatial[1] = false;

@@ -23,7 +23,8 @@ bool lower_resize(Lowering& lowering, const kernels::Inner& inner, const Resize&
   if (shape.size() != 3 && shape.size() != 4) return false;
   Tensor lists[2];
   for (size_t i = 0; i < 2; ++i) {
-    if (lowering.has(2 + i) && !product(lowering.facts()[2 + i]->shape).is(0)) lists[i] = known_elements(*lowering.facts()[2 + i]);
+    if (lowering.has(2 + i) && !product(lowering.facts()[2 + i]->shape).is(0))
+      lists[i] = known_elements(*lowering.facts()[2 + i]);
   }
   const PerAxis<ResizeAxis> axes = op.resolve(shape, view_of(lists[0]), view_of(lists[1]));
   // Channels are the second axis or, in models from TensorFlow, the last.
@@ -34,21 +35,25 @@ bool lower_resize(Lowering& lowering, const kernels::Inner& inner, const Resize&
 
   const RowsAt in(lowering.input(0, order, Spacing::rows), order);
   const RowsAt out(lowering.output(0, order, Spacing::rows), order);
-  lowering.emit("resize", 0, [&inner, in, out, height, width, rows = blends_along(op, height), columns = blends_along(op, width),
-                 images = shape[0], channels = shape[order.back()]](const Frame& frame) {
-    kernels::for_runs(frame.workforce, images * height.output, width.output * channels, [&](int64_t first, int64_t count, std::byte*) {
-      for (int64_t line = first; line < first + count; ++line) {
-        const Blend& row = rows[line % height.output];
-        const kernels::Rows image = in.in(frame).at(line / height.output * height.input * width.input);
-        inner.resample({.extent = {width.output, channels},
-                        .upper = image.at(row.low * width.input),
-                        .lower = image.at(row.high * width.input),
-                        .lower_weight = row.high_weight,
-                        .columns = columns.data(),
-                        .out = out.in(frame).at(line * width.output)});
-      }
-    });
-  });
+  lowering.emit(
+      "resize", 0,
+      [&inner, in, out, height, width, rows = blends_along(op, height), columns = blends_along(op, width),
+       images = shape[0], channels = shape[order.back()]](const Frame& frame) {
+        kernels::for_runs(frame.workforce, images * height.output, width.output * channels,
+                          [&](int64_t first, int64_t count, std::byte*) {
+                            for (int64_t line = first; line < first + count; ++line) {
+                              const Blend& row = rows[line % height.output];
+                              const kernels::Rows image =
+                                  in.in(frame).at(line / height.output * height.input * width.input);
+                              inner.resample({.extent = {width.output, channels},
+                                              .upper = image.at(row.low * width.input),
+                                              .lower = image.at(row.high * width.input),
+                                              .lower_weight = row.high_weight,
+                                              .columns = columns.data(),
+                                              .out = out.in(frame).at(line * width.output)});
+                            }
+                          });
+      });
   return true;
 }
 
@@ -56,10 +61,13 @@ bool lower_resize(Lowering& lowering, const kernels::Inner& inner, const Resize&
 
 KernelPtr compile_resize(const Node& node, const Context& context) {
   const auto* op = node.op->as<Resize>();
-  if (op == nullptr || op->mode == Resize::Mode::cubic || op->antialias || op->coordinates == Resize::Coordinates::tf_crop_and_resize) {
+  if (op == nullptr || op->mode == Resize::Mode::cubic || op->antialias ||
+      op->coordinates == Resize::Coordinates::tf_crop_and_resize) {
     return nullptr;
   }
-  return make_kernel([&inner = *context.machine.inner, op](Lowering& lowering) { return lower_resize(lowering, inner, *op); });
+  return make_kernel([&inner = *context.machine.inner, op](Lowering& lowering) {
+    return lower_resize(lowering, inner, *op);
+  });
 }
 
 }  // namespace plait::cpu

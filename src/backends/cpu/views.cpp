@@ -7,16 +7,19 @@
 namespace plait::cpu {
 namespace {
 
-/// An order in which `in` can be viewed as `target`, and that is otherwise like its own: a channel shuffle then
-/// leaves the channels last. Only the axes that the reshape merges have to lie side by side, in row-major order.
+/// An order in which `in` can be viewed as `target`, and that is otherwise like its own: a channel shuffle
+/// then leaves the channels last. Only the axes that the reshape merges have to lie side by side, in
+/// row-major order.
 Order order_for_reshape(const Place& in, const Shape& target) {
   const Order present = in.order();
-  PerAxis<ptrdiff_t> depth(in.rank());  // for each axis, how far in the innermost of its group lies at present
+  PerAxis<ptrdiff_t> depth(
+      in.rank());  // for each axis, how far in the innermost of its group lies at present
   int64_t taken = 1;
   int64_t given = 1;
   ptrdiff_t innermost = 0;
   for (size_t axis = 0, first = 0, next = 0; axis < in.rank(); ++axis) {
-    if (in.shape[axis] > 1) innermost = std::max(innermost, std::find(present.begin(), present.end(), axis) - present.begin());
+    if (in.shape[axis] > 1)
+      innermost = std::max(innermost, std::find(present.begin(), present.end(), axis) - present.begin());
     for (taken *= in.shape[axis]; given < taken; ++next) given *= target[next];
     if (given != taken) continue;
     for (; first <= axis; ++first) depth[first] = innermost;

@@ -119,8 +119,13 @@ HWY_INLINE void multiply_tile(const PanelProduct& job, int64_t row, Last last, C
                                 PLAIT_LAMBDA { sums[r][v] = hn::Add(sums[r][v], access.load(at)); });
   }
   const Rows out = tile_of(cursor.out, job.out.stride);
-  if (job.activation.kind == Activation::Kind::clamp) {
-    const Clamp clamp(job.activation);
+  const Clamp clamp(job.activation);
+  if (job.activation.kind == Activation::Kind::clamp &&
+      clamp.high == std::numeric_limits<float>::infinity()) {
+    for_tile<rows, vectors>(out, last, [&](int r, int v, float* at, auto access) PLAIT_LAMBDA {
+      access.store(at_least(splat(clamp.low), sums[r][v]), at);
+    });
+  } else if (job.activation.kind == Activation::Kind::clamp) {
     for_tile<rows, vectors>(out, last, [&](int r, int v, float* at, auto access) PLAIT_LAMBDA {
       access.store(clamp(sums[r][v]), at);
     });

@@ -37,7 +37,9 @@ void resample_row(const ResampleRow& job) {
 
 }  // namespace
 
-void resample(const ResampleRow& job) { job.lower_weight != 0 ? resample_row<true>(job) : resample_row<false>(job); }
+void resample(const ResampleRow& job) {
+  job.lower_weight != 0 ? resample_row<true>(job) : resample_row<false>(job);
+}
 
 }  // namespace plait::kernels::PLAIT_TARGET
 HWY_AFTER_NAMESPACE();
