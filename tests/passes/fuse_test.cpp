@@ -117,8 +117,16 @@ TEST_F(Normalization, DoesNotTakeAScaleAfterItsBias) {
   EXPECT_EQ(count(graph, "Mul"), 1);
 }
 
-TEST_F(Normalization, NeedsTheSameLastAxesKept) {
-  EXPECT_TRUE(is_left_alone({normalized({1}, {1}), normalized({2}, {1, 2}), normalized({2}, {2}, 0)}));
+TEST_F(Normalization, MovesOneInnerAxisToTheEndAndBack) {
+  optimized({normalized({1}, {1})});
+  EXPECT_EQ(count(graph, "LayerNormalization"), 1);
+  EXPECT_EQ(count(graph, "Transpose"), 2);
+  EXPECT_EQ(graph.nodes().size(), 3);
+}
+
+TEST_F(Normalization, NeedsTheSameAxesKept) {
+  EXPECT_TRUE(is_left_alone(
+      {normalized({1}, {2}), normalized({0, 1}, {0, 1}), normalized({2}, {1, 2}), normalized({2}, {2}, 0)}));
 }
 
 class Attention : public Pass {

@@ -44,7 +44,8 @@ void activate(const Activation& activation, Extent extent, ConstRows in, Rows ou
     case Kind::sigmoid:
       return apply([](Vec x) PLAIT_LAMBDA { return times_sigmoid(splat(1), x); });
     case Kind::silu:
-      return apply([slope = activation.alpha](Vec x) PLAIT_LAMBDA { return times_sigmoid(x, x, slope); });
+      if (activation.alpha == 1) return apply([](Vec x) PLAIT_LAMBDA { return times_sigmoid(x, x); });
+      return apply([&](Vec x) PLAIT_LAMBDA { return times_sigmoid(x, hn::Mul(x, alpha)); });
     case Kind::hard_sigmoid:
       return apply([&](Vec x) PLAIT_LAMBDA { return hard_sigmoid(x, alpha, beta); });
     case Kind::hard_swish:

@@ -25,13 +25,22 @@ HWY_INLINE Vec power_of_two(Vec shifted) {
   return hn::BitCast(tag, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag>(), shifted)));
 }
 
-/// exp(x) = mantissa * 2^n, where `shifted` is n + exponent_shifter. ln 2 is split so that n times its head
-/// is exact.
+/// x - n ln 2, with ln 2 split so that n times its head is exact.
+HWY_INLINE Vec reduce_by_ln2(Vec x, Vec n) {
+  return hn::NegMulAdd(n, splat(-2.12194440e-4F), hn::NegMulAdd(n, splat(0.693359375F), x));
+}
+
+/// exp(sign * x), within ln(2) / 2 of 0.
+template <int sign>
+HWY_INLINE Vec exp_near_zero(Vec x) {
+  return polynomial(x, sign * 0.00829030819F, 0.0418979656F, sign * 0.166676365F, 0.499991493F,
+                    sign * 0.999999707F, 1.0F);
+}
+
+/// exp(x) = mantissa * 2^n, where `shifted` is n + exponent_shifter.
 HWY_INLINE Vec exp_mantissa(Vec x, Vec& shifted) {
   shifted = hn::MulAdd(x, splat(log2_e), splat(exponent_shifter));
-  const Vec n = hn::Sub(shifted, splat(exponent_shifter));
-  const Vec rest = hn::NegMulAdd(n, splat(-2.12194440e-4F), hn::NegMulAdd(n, splat(0.693359375F), x));
-  return polynomial(rest, 0.00829030819F, 0.0418979656F, 0.166676365F, 0.499991493F, 0.999999707F, 1.0F);
+  return exp_near_zero<1>(reduce_by_ln2(x, hn::Sub(shifted, splat(exponent_shifter))));
 }
 
 /// For x up to 88. Results too small to be normal give 0.
@@ -57,13 +66,14 @@ HWY_INLINE Vec exp2_mantissa(Vec x, Vec& shifted) {
                     1.0F);
 }
 
-/// numerator * sigmoid(slope * x).
-HWY_INLINE Vec times_sigmoid(Vec numerator, Vec x, float slope = 1) {
-  // At 128 the power of two is infinity, and the quotient 0.
-  const Vec exponent = at_most(splat(128), at_least(splat(-127), hn::Mul(x, splat(-log2_e * slope))));
-  Vec shifted;
-  const Vec mantissa = exp2_mantissa(exponent, shifted);
-  return hn::Div(numerator, hn::MulAdd(mantissa, power_of_two(shifted), splat(1)));
+/// numerator * sigmoid(x).
+HWY_INLINE Vec times_sigmoid(Vec numerator, Vec x) {
+  // From -88.4 down, the power of two is infinity and the quotient 0.
+  const Vec bounded = at_most(splat(88), at_least(splat(-88.7F), x));
+  const Vec shifted = hn::NegMulAdd(bounded, splat(log2_e), splat(exponent_shifter));
+  const Vec minus_n = hn::Sub(splat(exponent_shifter), shifted);
+  const Vec rest = reduce_by_ln2(bounded, minus_n);
+  return hn::Div(numerator, hn::MulAdd(exp_near_zero<-1>(rest), power_of_two(shifted), splat(1)));
 }
 
 HWY_INLINE Vec tanh(Vec x) {

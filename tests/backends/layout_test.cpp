@@ -1,0 +1,115 @@
+// The operators between the convolutions of less usual networks: they agree with the reference, and keep
+// images channels-last.
+#include "backends/problem.hpp"
+
+namespace plait::testing {
+namespace {
+
+Value* floats(Network& net, const std::vector<float>& values) {
+  const Tensor tensor(DataType::float32, {static_cast<int64_t>(values.size())});
+  std::copy(values.begin(), values.end(), tensor.values<float>().begin());
+  return net.constant(tensor);
+}
+
+TEST(Resize, SamplesNearestAndLinearInEveryCoordinateSystem) {
+  for_seeds(200, [](Network& net) {
+    Shape shape{net.between(1, 2), some_size(net, 40), net.between(1, 9)};
+    if (!net.one_in(4)) shape.push_back(net.between(1, 9));
+    const bool channels_last = net.one_in(4);
+    List sizes = to_list(shape);
+    std::vector<float> scales(shape.size(), 1);
+    for (size_t axis = 2; axis < shape.size(); ++axis) {
+      sizes[axis - (channels_last ? 1 : 0)] = net.between(1, 20);
+      scales[axis - (channels_last ? 1 : 0)] = net.pick({1.0F, 1.5F, 2.0F, 3.3F});
+    }
+    const Settings settings = {
+        {"mode", net.pick({"nearest", "linear"})},
+        {"nearest_mode", net.pick({"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})},
+        {"exclude_outside", net.between(0, 1)},
+        {"coordinate_transformation_mode", net.pick({"half_pixel", "half_pixel_symmetric",
+                                                     "pytorch_half_pixel", "align_corners", "asymmetric"})}};
+    Value* x = images(net, shape);
+    const bool by_size = net.one_in(2);
+    Value* y = net.op(
+        "Resize", {x, nullptr, by_size ? nullptr : floats(net, scales), by_size ? net.list(sizes) : nullptr},
+        settings);
+    expect_kernel(net, y, "resize");
+  });
+}
+
+TEST(Pad, TakesEveryModeAndAmount) {
+  for_seeds(200, [](Network& net) {
+    const Shape shape{net.between(1, 2), some_size(net, 20), net.between(2, 6), net.between(2, 6)};
+    List pads(8);
+    for (int64_t& amount : pads) amount = net.one_in(2) ? 0 : net.one_in(10) ? 7 : net.between(1, 2);
+    if (net.one_in(8)) pads[3] = -1;
+    net.output(net.op("Pad", {images(net, shape), net.list(pads), net.one_in(2) ? net.number(1.5F) : nullptr},
+                      {{"mode", net.pick({"constant", "reflect", "edge", "wrap"})}}));
+    expect_as_reference(net);
+  });
+}
+
+TEST(Pool, TakesTheGlobalMaximum) {
+  for_seeds(20, [](Network& net) {
+    Value* x = images(net, {net.between(1, 3), some_size(net, 70), net.between(2, 9), net.between(1, 9)});
+    expect_kernel(net, net.op("GlobalMaxPool", {x}), "pool");
+  });
+}
+
+TEST(Elementwise, ScalesAndShiftsByConstantsInOneStep) {
+  for_seeds(40, [](Network& net) {
+    const Shape shape{net.between(1, 3), some_size(net, 40), net.between(1, 5), net.between(1, 9)};
+    const Shape constants = narrowed(net, shape);
+    Value* scaled = net.op("Mul", {net.constant(constants, -2, 2), images(net, shape)});
+    net.output(net.op("Add", {scaled, net.constant(constants, -2, 2)}));
+    EXPECT_EQ(expect_as_reference(net)["elementwise"], 1);
+  });
+}
+
+TEST(Elementwise, SquaresByMultiplying) {
+  Network net;
+  expect_kernel(net, net.op("Pow", {images(net, {2, 9, 3, 5}), net.number(2)}), "elementwise");
+}
+
+/// What lies between two convolutions.
+class BetweenConvolutions : public ::testing::Test {
+ protected:
+  std::map<std::string_view, int> steps_with(Value* features) {
+    net.output(net.op("GlobalAveragePool", {net.conv(features, 8, 3)}));
+    auto steps = expect_as_reference(net);
+    EXPECT_EQ(steps["reference"], 0);
+    return steps;
+  }
+
+  Network net;
+  Value* x = net.conv(net.input({2, 3, 6, 7}), 20, 2);
+  const Shape shape = shape_of(x);
+};
+
+TEST_F(BetweenConvolutions, ResizeNeedsNoCopy) {
+  EXPECT_EQ(
+      steps_with(net.op("Resize", {x, nullptr, floats(net, {1, 1, 2, 2})}, {{"mode", "linear"}}))["copy"], 0);
+}
+
+TEST_F(BetweenConvolutions, AChannelShuffleIsOneCopy) {
+  Value* groups = net.transpose(net.reshape(x, {2, 2, 10, shape[2], shape[3]}), {0, 2, 1, 3, 4});
+  EXPECT_EQ(steps_with(net.reshape(groups, to_list(shape)))["copy"], 1);
+}
+
+TEST_F(BetweenConvolutions, ReflectionCopiesTheInsideAndFourBorders) {
+  EXPECT_EQ(steps_with(net.op("Pad", {x, net.list({0, 0, 1, 1, 0, 0, 1, 1})}, {{"mode", "reflect"}}))["copy"],
+            5);
+}
+
+TEST_F(BetweenConvolutions, NormalisingTheChannelsNeedsNoCopy) {
+  const auto mean = [&](Value* value) { return net.op("ReduceMean", {value, net.list({1})}); };
+  Value* centred = net.op("Sub", {x, mean(x)});
+  Value* variance = mean(net.op("Pow", {centred, net.number(2)}));
+  auto steps =
+      steps_with(net.op("Div", {centred, net.op("Sqrt", {net.op("Add", {variance, net.number(1e-3F)})})}));
+  EXPECT_EQ(steps["layer_norm"], 1);
+  EXPECT_EQ(steps["copy"], 0);
+}
+
+}  // namespace
+}  // namespace plait::testing
