@@ -88,15 +88,19 @@ void emit_elementwise(Lowering& lowering, const kernels::Inner& inner, const Ele
   if (step.out.size() == 0) return;
   Place a = step.a;
   Place b = step.b;
+  Address c = step.c;
   Loops loops(a, b, step.out);
   if (!loops.can_read(0) || !loops.can_read(1)) {
     if (!loops.can_read(0)) a = in_order_of(lowering, a, step.out);
-    if (!loops.can_read(1)) b = in_order_of(lowering, b, step.out);
+    if (!loops.can_read(1)) {
+      if (c) c = in_order_of(lowering, {c, b.type, b.shape, b.strides}, step.out).address;
+      b = in_order_of(lowering, b, step.out);
+    }
     loops = Loops(a, b, step.out);
   }
   lowering.emit("elementwise", 0,
-                [&inner, loops, op = step.op, activation = step.activation, a = a.address, b = b.address,
-                 c = step.c, out = step.out.address](const Frame& frame) {
+                [&inner, loops, op = step.op, activation = step.activation, a = a.address, b = b.address, c,
+                 out = step.out.address](const Frame& frame) {
                   loops.run(frame.workforce, [&](kernels::Extent extent, const auto& offsets) {
                     const auto operand = [&](Address address, size_t index) {
                       return Elementwise::Operand{
