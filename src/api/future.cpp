@@ -54,7 +54,7 @@ struct Request {
 
 Future Model::run_async(std::span<const Input> inputs, const RunOptions& options,
                         std::function<void(const Future&)> on_done) const {
-  const Future future(std::make_shared<Future::State>());
+  Future future(std::make_shared<Future::State>());
   auto task = [future, request = std::make_shared<Request>(loaded_, inputs, options),
                on_done = std::move(on_done)]() mutable {
     Future::State& state = *future.state_;

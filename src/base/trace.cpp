@@ -133,4 +133,12 @@ void trace_span(std::string_view name, std::string_view device, TraceClock::time
   for (Trace::File* file : traces.files) file->add(span, device, thread, start);
 }
 
+TraceScope::~TraceScope() {
+  try {
+    if (start_) trace_span(name_, device_, *start_, TraceClock::now());
+  } catch (const std::exception&) {
+    // Without memory for it the span is lost, which is no reason to fail the work that it timed.
+  }
+}
+
 }  // namespace plait

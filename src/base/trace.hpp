@@ -25,9 +25,7 @@ class TraceScope {
   TraceScope(std::string_view name, std::string_view device) : name_(name), device_(device) {
     if (tracing()) start_ = TraceClock::now();
   }
-  ~TraceScope() {
-    if (start_) trace_span(name_, device_, *start_, TraceClock::now());
-  }
+  ~TraceScope();
   TraceScope(const TraceScope&) = delete;
   TraceScope& operator=(const TraceScope&) = delete;
 
