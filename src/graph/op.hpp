@@ -63,8 +63,13 @@ class Op {
 
   virtual InputUse input_use(size_t /*index*/) const { return InputUse::elements; }
 
-  /// False if it must never be computed ahead of a run: its result may vary, or only a backend can compute it.
+  /// False if it must never be computed ahead of a run: its result may vary, or only a backend can compute
+  /// it.
   virtual bool is_pure() const { return true; }
+
+  /// For a backend's own operator: true if, among inputs and outputs of one rank and one first size, each
+  /// index along that axis affects only itself.
+  virtual bool is_per_sample() const { return false; }
 
   /// This operator as a T, or null.
   template <class T>

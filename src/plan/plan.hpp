@@ -1,6 +1,7 @@
 // A segment specialised for one signature: a flat list of steps, and where each of their buffers lies.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "device/lowering.hpp"
@@ -24,12 +25,21 @@ struct Plan {
     double flops;
   };
 
+  /// Some samples of the batch, by a plan for that many.
+  struct Slice {
+    std::shared_ptr<const Plan> plan;
+    int64_t first;
+  };
+
   Signature signature;
+  /// If there are any, they run in place of the steps, one after another in the one arena.
+  std::vector<Slice> slices;
   std::vector<Entry> steps;
   std::vector<Buffer> buffers;
   /// Handles to the graph's constants, and small results of shape arithmetic.
   std::vector<Tensor> constants;
   std::vector<TensorView> outputs;  ///< types and shapes only
+  size_t buffer_count = 0;          ///< this and the sizes below cover the slices too
   size_t arena_bytes = 0;
   size_t scratch_bytes = 0;  ///< for each thread
   size_t output_bytes = 0;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "plan/samples.hpp"
+
 namespace plait {
 namespace {
 
@@ -55,6 +57,7 @@ Schedule::Schedule(const Part& part, std::span<const Kernel* const> kernels, Cop
   for (const Value* output : part.outputs) outputs.push_back(slot_of(output));
   mark_shape_deciders(*this, part.inputs.size());
   find_homes(*this);
+  per_sample = !by_value.empty() && !by_value[0] && keeps_samples_apart(part);
 }
 
 const Schedule::Task* Schedule::producer(Slot slot) const {

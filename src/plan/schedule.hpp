@@ -45,6 +45,7 @@ struct Schedule {
   std::vector<bool> by_value;        ///< for each input: its elements are part of the signature
   std::vector<Slot> outputs;
   Slot first_constant = 0;
+  bool per_sample = false;  ///< see keeps_samples_apart
   Copier copier;
 };
 

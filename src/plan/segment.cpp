@@ -24,6 +24,22 @@ StepInfo describe(const Schedule& schedule, const Plan& plan, const Plan::Entry&
   return info;
 }
 
+struct RunMemory {
+  std::span<const Tensor> inputs, outputs;
+  std::byte* arena;
+  int64_t first_sample;
+};
+
+std::byte* locate(const Plan& plan, const Plan::Buffer& buffer, const RunMemory& memory) {
+  using Kind = Plan::Buffer::Kind;
+  if (buffer.kind == Kind::arena) return memory.arena + buffer.index;
+  if (buffer.kind == Kind::constant) return static_cast<std::byte*>(plan.constants[buffer.index].data());
+  const Tensor& tensor = (buffer.kind == Kind::input ? memory.inputs : memory.outputs)[buffer.index];
+  const size_t skipped =
+      memory.first_sample > 0 ? tensor.bytes() / tensor.shape()[0] * memory.first_sample : 0;
+  return static_cast<std::byte*>(tensor.data()) + skipped;
+}
+
 }  // namespace
 
 std::shared_ptr<const Plan> Segment::plan_for(std::span<const Tensor> inputs, RunObserver* observer) const {
@@ -40,7 +56,7 @@ void Segment::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Run
 
   // The arena holds the table of buffers, each thread's scratch memory, then the tensors.
   const int64_t table_bytes =
-      round_up(static_cast<int64_t>(plan->buffers.size() * sizeof(void*)), memory_alignment);
+      round_up(static_cast<int64_t>(plan->buffer_count * sizeof(void*)), memory_alignment);
   const int64_t head_bytes =
       checked_add(table_bytes, checked_multiply(plan->scratch_bytes, context.team.size()));
   const int64_t arena_bytes = checked_add(head_bytes, plan->arena_bytes);
@@ -53,23 +69,15 @@ void Segment::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Run
   const ArenaPool::Loan arena(context.arenas, arena_bytes);
   for (size_t i = 0; i < outputs.size(); ++i)
     outputs[i] = Tensor(plan->outputs[i].type, plan->outputs[i].shape);
-  const auto locate = [&](const Plan::Buffer& buffer) -> void* {
-    switch (buffer.kind) {
-      case Plan::Buffer::Kind::arena:
-        return arena.data() + head_bytes + buffer.index;
-      case Plan::Buffer::Kind::input:
-        return inputs[buffer.index].data();
-      case Plan::Buffer::Kind::output:
-        return outputs[buffer.index].data();
-      case Plan::Buffer::Kind::constant:
-        break;
-    }
-    return plan->constants[buffer.index].data();
-  };
   auto** table = reinterpret_cast<std::byte**>(arena.data());
-  for (size_t i = 0; i < plan->buffers.size(); ++i)
-    table[i] = static_cast<std::byte*>(locate(plan->buffers[i]));
-  walk(*plan, {table, {&context.team, arena.data() + table_bytes, plan->scratch_bytes}}, context);
+  const auto run_from = [&](const Plan& part, int64_t first_sample) {
+    for (size_t i = 0; i < part.buffers.size(); ++i) {
+      table[i] = locate(part, part.buffers[i], {inputs, outputs, arena.data() + head_bytes, first_sample});
+    }
+    walk(part, {table, {&context.team, arena.data() + table_bytes, plan->scratch_bytes}}, context);
+  };
+  if (plan->slices.empty()) run_from(*plan, 0);
+  for (const Plan::Slice& slice : plan->slices) run_from(*slice.plan, slice.first);
 }
 
 void Segment::walk(const Plan& plan, const Frame& frame, RunContext& context) const {

@@ -27,6 +27,7 @@ struct Fused final : Op {
   PLAIT_OP_RULES;
   /// It has no reference kernel: `plait check` holds it against those of the nodes that it replaced.
   bool is_pure() const override { return false; }
+  bool is_per_sample() const override { return true; }
 
   Core core;
   kernels::Activation input_activation, activation;
