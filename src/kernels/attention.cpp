@@ -55,9 +55,17 @@ void Attention::run(const Workforce& workforce, const Tensors& tensors) const {
     const int64_t last = std::min(first + share, layout_.queries);
     for (int64_t row = first; row < last; row += block) {
       const int64_t rows = std::min(block, last - row);
+      float shares[block_queries];
       scores_.multiply({{queries.at(row)}, packed_keys, scores}, rows, 0, positions);
-      inner_->softmax({{rows, positions}, scores, scores, layout_.scale, mask.at(row), layout_.nan_to_zero});
+      inner_->softmax(
+          {{rows, positions}, scores, scores, layout_.scale, mask.at(row), layout_.nan_to_zero, shares});
       mix_.multiply({{scores}, packed_values, out.at(row)}, rows, 0, values.columns);
+      // Softmax's division is cheaper here, where a row is short.
+      inner_->elementwise({.op = Elementwise::Op::mul,
+                           .extent = {rows, values.columns},
+                           .a = {out.at(row)},
+                           .b = {{shares, 1}, true},
+                           .out = out.at(row)});
     }
   });
 }

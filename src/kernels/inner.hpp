@@ -130,6 +130,8 @@ struct SoftmaxRows {
   float scale = 1;
   ConstRows mask;
   bool nan_to_zero = false;
+  /// If not null, the rows are left undivided, and this gets the factor that each still needs.
+  float* shares = nullptr;
 };
 
 struct LayerNormRows {

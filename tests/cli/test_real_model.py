@@ -13,7 +13,7 @@ def path():
 
 def test_attention_gelu_and_layer_norm_fuse_in_all_six_layers(plait, path):
     operators = Counter(node["op"] for node in plait.json("inspect", path)["nodes"])
-    assert operators["DotProductAttention"] == 6
+    assert operators["MatMul+Div+Add+Softmax+MatMul"] == 6
     assert operators["MatMul+Add+Gelu"] == 6
     assert operators["LayerNormalization"] == 13
     assert not operators.keys() & {"Softmax", "Erf", "ReduceMean", "Pow", "Sqrt"}

@@ -6,54 +6,85 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::kernels::PLAIT_TARGET {
 
+namespace {
+
+/// Writes in * scale + mask, and returns the largest. A NaN may be lost from that, but not from the later
+/// sum.
+template <bool masked>
+HWY_INLINE float write_scores(int64_t columns, const float* in, Vec scale, const float* mask, float* out) {
+  const Vec lowest = splat(-std::numeric_limits<float>::infinity());
+  Vec largest = lowest;
+  for_vector_groups(columns, [&](int64_t start, auto access, auto group) PLAIT_LAMBDA {
+    constexpr int vectors = decltype(group)::value;
+    PLAIT_UNROLL
+    for (int v = 0; v < vectors; ++v) {
+      const int64_t i = start + v * lanes;
+      Vec score = hn::Mul(access.load(in + i), scale);
+      if constexpr (masked) score = hn::Add(score, access.load(mask + i));
+      access.store(score, out + i);
+      largest = hn::Max(largest, access.keep(score, lowest));
+    }
+  });
+  return hn::GetLane(hn::MaxOfLanes(tag, largest));
+}
+
+/// Replaces scores by exp(score - largest), and returns their sum.
+HWY_INLINE float exponentiate(int64_t columns, float* scores, Vec largest) {
+  const int64_t band = 4 * summation_band(columns / lanes) * lanes;
+  Vec total = zero();
+  for (float* const end = scores + columns; scores < end; scores += std::min(band, end - scores)) {
+    Vec sum = zero();
+    for_vector_groups(std::min(band, end - scores), [&](int64_t i, auto access, auto group) PLAIT_LAMBDA {
+      constexpr int vectors = decltype(group)::value;
+      Vec weights[vectors];
+      PLAIT_UNROLL
+      for (int v = 0; v < vectors; ++v)
+        weights[v] = exp_bounded(hn::Sub(access.load(scores + i + v * lanes), largest));
+      PLAIT_UNROLL
+      for (int v = 0; v < vectors; ++v) {
+        access.store(weights[v], scores + i + v * lanes);
+        sum = hn::Add(sum, access.keep(weights[v], zero()));
+      }
+    });
+    total = hn::Add(total, sum);
+  }
+  return hn::GetLane(hn::SumOfLanes(tag, total));
+}
+
+}  // namespace
+
 void softmax(const SoftmaxRows& job) {
   const int64_t columns = job.extent.columns;
   const Vec scale = splat(job.scale);
-  const Vec lowest = splat(-std::numeric_limits<float>::infinity());
   // Each pass ends in a reduction with a long latency. Taking a few rows through each pass lets those
   // overlap.
-  constexpr int64_t group = 8;
+  constexpr int64_t group = 4;
   for (int64_t top = 0; top < job.extent.rows; top += group) {
     const int64_t rows = std::min(group, job.extent.rows - top);
+    const Rows out = job.out.at(top);
     float reduced[group];
     for (int64_t row = 0; row < rows; ++row) {
       const float* in = job.in.at(top + row).data;
       const float* mask = job.mask.at(top + row).data;
-      float* out = job.out.at(top + row).data;
-      Vec largest = lowest;
-      for_vectors(columns, [&](int64_t i, auto access) PLAIT_LAMBDA {
-        Vec score = hn::Mul(access.load(in + i), scale);
-        if (mask != nullptr) score = hn::Add(score, access.load(mask + i));
-        access.store(score, out + i);
-        // A NaN may be lost here, but not from the sum.
-        largest = hn::Max(largest, access.keep(score, lowest));
-      });
-      reduced[row] = hn::GetLane(hn::MaxOfLanes(tag, largest));
+      reduced[row] = mask != nullptr ? write_scores<true>(columns, in, scale, mask, out.at(row).data)
+                                     : write_scores<false>(columns, in, scale, mask, out.at(row).data);
     }
+    for (int64_t row = 0; row < rows; ++row)
+      reduced[row] = exponentiate(columns, out.at(row).data, splat(reduced[row]));
     for (int64_t row = 0; row < rows; ++row) {
-      float* out = job.out.at(top + row).data;
-      const Vec largest = splat(reduced[row]);
-      for_vector_groups(columns, [&](int64_t i, auto access, auto count) PLAIT_LAMBDA {
-        constexpr int vectors = decltype(count)::value;
-        Vec weights[vectors];
-        PLAIT_UNROLL
-        for (int v = 0; v < vectors; ++v)
-          weights[v] = exp_bounded(hn::Sub(access.load(out + i + v * lanes), largest));
-        PLAIT_UNROLL
-        for (int v = 0; v < vectors; ++v) access.store(weights[v], out + i + v * lanes);
-      });
-      reduced[row] =
-          sum_over(columns, [&](int64_t i, auto access) PLAIT_LAMBDA { return access.load(out + i); });
-    }
-    for (int64_t row = 0; row < rows; ++row) {
-      float* out = job.out.at(top + row).data;
-      if (job.nan_to_zero && std::isnan(reduced[row])) {
-        std::fill_n(out, columns, 0.0F);
+      float* weights = out.at(row).data;
+      float share = 1 / reduced[row];
+      if (job.nan_to_zero && std::isnan(share)) {
+        std::fill_n(weights, columns, 0.0F);
+        share = 1;
+      }
+      if (job.shares != nullptr) {
+        job.shares[top + row] = share;
         continue;
       }
-      const Vec share = splat(1 / reduced[row]);
-      for_vectors(columns, [&](int64_t i, auto access)
-                               PLAIT_LAMBDA { access.store(hn::Mul(access.load(out + i), share), out + i); });
+      for_vectors(columns, [&](int64_t i, auto access) PLAIT_LAMBDA {
+        access.store(hn::Mul(access.load(weights + i), splat(share)), weights + i);
+      });
     }
   }
 }
