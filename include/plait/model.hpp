@@ -52,6 +52,8 @@ struct TensorInfo {
   std::string name;
   DataType dtype = DataType::undefined;
   std::optional<std::vector<Dimension>> shape;  ///< none if even the rank is unknown
+  bool sequence = false;                        ///< if so, `dtype` and `shape` are those of its items
+  bool optional = false;                        ///< if so, it may be a handle to nothing
 };
 
 /// Such as "float32[batch, 3, ?, ?]".

@@ -10,6 +10,7 @@
 #include <span>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 namespace plait {
 
@@ -54,7 +55,8 @@ template <> inline constexpr DataType data_type_of<uint32_t> = DataType::uint32;
 template <> inline constexpr DataType data_type_of<uint64_t> = DataType::uint64;
 // clang-format on
 
-/// A reference-counted handle: copies share their elements, and `clone` does not.
+/// A reference-counted handle: copies share their elements, and `clone` does not. It also stands for ONNX's
+/// other values: see `sequence`. An optional is the value itself, or a handle to nothing.
 class PLAIT_API Tensor {
  public:
   /// A handle to nothing. It tests false, has type `undefined` and no elements.
@@ -69,6 +71,13 @@ class PLAIT_API Tensor {
   /// must outlive the handles. plait never writes to an input.
   static Tensor borrow(DataType type, std::span<const int64_t> shape, const void* data,
                        std::shared_ptr<const void> owner = {});
+
+  /// A sequence of tensors of one type, which share their elements with `items`. It has that `type`, and no
+  /// shape or elements of its own.
+  static Tensor sequence(DataType type, std::vector<Tensor> items);
+  bool is_sequence() const;
+  /// Empty unless it is a sequence.
+  std::span<const Tensor> items() const;
 
   explicit operator bool() const { return storage_ != nullptr; }
   DataType type() const;
@@ -88,6 +97,7 @@ class PLAIT_API Tensor {
 
  private:
   struct Storage;
+  friend Tensor unshared(Tensor value);
   void require_type(DataType wanted) const;
 
   std::shared_ptr<const Storage> storage_;

@@ -106,7 +106,9 @@ std::string to_string(const Dims& dims) {
 }
 
 std::string to_string(const Fact& fact) {
-  return to_string(fact.type) + (fact.ranked ? to_string(fact.shape) : "[...]");
+  std::string text = to_string(fact.type) + (fact.ranked ? to_string(fact.shape) : "[...]");
+  if (fact.sequence) text = fmt::format("sequence({})", text);
+  return fact.optional ? fmt::format("optional({})", text) : text;
 }
 
 }  // namespace plait

@@ -24,6 +24,11 @@ struct Fact {
   std::vector<Dim> tracked;
   /// The elements, if all are known. A large weight may be borrowed from the file, unaligned: see `aligned`.
   Tensor constant;
+  /// Of a sequence, `type` and `shape` tell what all its items share. An optional may hold nothing. Only a
+  /// dynamic operator takes or makes either.
+  bool sequence = false, optional = false;
+
+  bool is_tensor() const { return !sequence && !optional; }
 
   static Fact of(DataType type, const Shape& shape);
   static Fact of(Tensor constant);

@@ -34,6 +34,27 @@ void free_if_unused(Value* value) {
 
 }  // namespace
 
+void apply_rules(const Op& op, const Inference& node, bool defer_shape_errors) {
+  bool ranked = true;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (!node.has(i)) continue;
+    require(node.input(i).is_tensor() || op.is_dynamic(), "input {} is {}; expected a tensor", i,
+            node.input(i));
+    ranked = ranked && node.input(i).ranked;
+  }
+  op.infer_types(node);
+  try {
+    if (ranked || op.is_dynamic()) op.infer_shapes(node);
+    for (const Fact& output : node.outputs) {
+      if (const auto shape = output.concrete_shape()) element_count(*shape);
+    }
+  } catch (const Invalid&) {
+    if (!defer_shape_errors) throw;
+    for (Fact& output : node.outputs)
+      output = {.type = output.type, .sequence = output.sequence, .optional = output.optional};
+  }
+}
+
 void Node::absorb(const Node& other) {
   if (other.origins.empty()) origins.emplace_back(other.name, other.op->name());
   origins.insert(origins.end(), other.origins.begin(), other.origins.end());
@@ -50,6 +71,7 @@ Value* Graph::add_value(std::string name, Fact fact) {
 }
 
 void Graph::name_unknown_sizes(Fact& fact) {
+  if (!fact.is_tensor()) return;  // the items of a sequence may differ
   for (Dim& dim : fact.shape) {
     if (dim.is_unknown() && symbol_count_ < Dim::max_symbol) dim = Dim::symbol(++symbol_count_);
   }
@@ -71,18 +93,11 @@ void Graph::add_output(Value* value) {
 
 std::vector<Fact> Graph::infer(const Node& node, size_t output_count) {
   std::vector<const Fact*> inputs;
-  bool ranked = true;
-  for (const Value* input : node.inputs) {
-    inputs.push_back(input != nullptr ? &input->fact : nullptr);
-    ranked = ranked && (input == nullptr || input->fact.ranked);
-  }
+  inputs.reserve(node.inputs.size());
+  for (const Value* input : node.inputs) inputs.push_back(input != nullptr ? &input->fact : nullptr);
   std::vector<Fact> outputs(output_count);
   try {
-    node.op->infer_types({inputs, outputs});
-    if (ranked) node.op->infer_shapes({inputs, outputs});
-    for (const Fact& output : outputs) {
-      if (const auto shape = output.concrete_shape()) element_count(*shape);
-    }
+    apply_rules(*node.op, {inputs, outputs}, defers_shape_errors_);
   } catch (const Error&) {
     rethrow_with_context(node.label(), Blame::model);
   }

@@ -67,6 +67,9 @@ class Graph {
   Node* add_node(OpPtr op, std::vector<Value*> inputs, size_t output_count = 1, std::string name = {},
                  Node* before = nullptr);
 
+  /// For a subgraph that may never run: from now on a shape rule that refuses leaves its outputs unranked.
+  void defer_shape_errors() { defers_shape_errors_ = true; }
+
   /// Runs the node's rules again, after its inputs have become better known.
   void refresh(Node* node);
   void set_input(Node* node, size_t index, Value* value);
@@ -96,7 +99,11 @@ class Graph {
   std::vector<Value*> inputs_;
   std::vector<Value*> outputs_;
   uint32_t symbol_count_ = 0;
+  bool defers_shape_errors_ = false;
 };
+
+/// Runs an operator's type rule, and its shape rule if every input has a rank. Throws as they do.
+void apply_rules(const Op& op, const Inference& node, bool defer_shape_errors = false);
 
 /// Runs a node's reference kernel on inputs whose elements are known, or whose shape is all that it needs.
 /// `outputs` are its inferred facts, with concrete shapes; each gains its `constant`.

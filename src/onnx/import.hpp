@@ -19,6 +19,7 @@ struct Declaration {
   std::string name;
   DataType type = DataType::undefined;
   std::optional<std::vector<Size>> shape;
+  bool sequence = false, optional = false;  ///< as in Fact
 };
 
 class MappedFile;

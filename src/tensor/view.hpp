@@ -32,4 +32,7 @@ Tensor aligned(const Tensor& tensor);
 /// The tensor itself if it owns its elements, or else a copy.
 inline Tensor owned(const Tensor& tensor) { return tensor.is_borrowed() ? tensor.clone() : tensor; }
 
+/// The value itself if nothing else can reach its elements, or else a copy.
+Tensor unshared(Tensor value);
+
 }  // namespace plait
