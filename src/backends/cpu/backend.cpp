@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "backends/cpu/context.hpp"
-#include "backends/cpu/fuse.hpp"
+#include "device/fuse.hpp"
 #include "kernels/copy.hpp"
 
 namespace plait::cpu {

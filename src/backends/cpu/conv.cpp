@@ -4,7 +4,7 @@
 
 #include "backends/cpu/elementwise.hpp"
 #include "backends/cpu/product.hpp"
-#include "backends/cpu/slides.hpp"
+#include "device/slides.hpp"
 #include "kernels/pack.hpp"
 #include "kernels/winograd.hpp"
 

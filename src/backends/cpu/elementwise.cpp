@@ -1,7 +1,7 @@
 #include "backends/cpu/elementwise.hpp"
 
-#include "backends/cpu/functions.hpp"
-#include "backends/cpu/fused.hpp"
+#include "device/functions.hpp"
+#include "device/fused.hpp"
 #include "kernels/loops.hpp"
 
 namespace plait::cpu {

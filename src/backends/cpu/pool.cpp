@@ -2,7 +2,7 @@
 #include "ops/pool.hpp"
 
 #include "backends/cpu/product.hpp"
-#include "backends/cpu/slides.hpp"
+#include "device/slides.hpp"
 #include "kernels/loops.hpp"
 #include "ops/reduce.hpp"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cpu/context.hpp"
-#include "backends/cpu/fused.hpp"
+#include "device/fused.hpp"
 #include "kernels/gemm.hpp"
 
 namespace plait::cpu {

@@ -1,11 +1,11 @@
-#include "backends/cpu/functions.hpp"
+#include "device/functions.hpp"
 
 #include <cmath>
 
 #include "ops/binary.hpp"
 #include "ops/unary.hpp"
 
-namespace plait::cpu {
+namespace plait {
 namespace {
 
 using kernels::Activation;
@@ -66,4 +66,4 @@ std::optional<kernels::Elementwise::Op> as_binary(const Node& node) {
   return std::nullopt;
 }
 
-}  // namespace plait::cpu
+}  // namespace plait

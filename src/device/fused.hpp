@@ -1,5 +1,5 @@
-// The CPU backend's own operator: a core with the cheap work before and after it, done while values are in
-// registers.
+// The operator that the built-in backends fuse into: a core with the cheap work before and after it, done
+// while values are in registers.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@
 #include "kernels/inner.hpp"
 #include "ops/conv.hpp"
 
-namespace plait::cpu {
+namespace plait {
 
 /// activation(core(input_activation(x * input_scale + input_shift), operand, addend) + residual), where
 /// whatever is omitted is left out, and everything broadcasts as the operators that it stands for would.
@@ -44,4 +44,4 @@ const Fused* fused_with(const Node& node) {
 /// The shape of the core's result, before the residual broadcasts with it.
 Fact core_fact(const Fused& op, std::span<const Fact* const> inputs);
 
-}  // namespace plait::cpu
+}  // namespace plait

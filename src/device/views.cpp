@@ -1,10 +1,11 @@
-// Operators that move no data on the CPU unless they must: their outputs are strided views of their inputs.
-#include "backends/cpu/context.hpp"
+// Operators that move no data unless they must: their outputs are strided views of their inputs.
+#include "device/views.hpp"
+
 #include "ops/gather.hpp"
 #include "ops/movement.hpp"
 #include "ops/reshape.hpp"
 
-namespace plait::cpu {
+namespace plait {
 namespace {
 
 /// An order in which `in` can be viewed as `target`, and that is otherwise like its own: a channel shuffle
@@ -146,4 +147,4 @@ KernelPtr compile_view(const Node& node) {
   return nullptr;
 }
 
-}  // namespace plait::cpu
+}  // namespace plait

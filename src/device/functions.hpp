@@ -6,7 +6,7 @@
 #include "graph/graph.hpp"
 #include "kernels/inner.hpp"
 
-namespace plait::cpu {
+namespace plait {
 
 /// True if its first input and first output are float32.
 bool computes_in_float(const Node& node);
@@ -16,4 +16,4 @@ std::optional<kernels::Activation> as_activation(const Node& node);
 
 std::optional<kernels::Elementwise::Op> as_binary(const Node& node);
 
-}  // namespace plait::cpu
+}  // namespace plait

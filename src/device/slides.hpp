@@ -4,7 +4,7 @@
 #include "kernels/slide.hpp"
 #include "ops/window.hpp"
 
-namespace plait::cpu {
+namespace plait {
 
 struct Slides {
   /// `input` is [N, C, ...] with one or two spatial axes, and `kernel` has their sizes.
@@ -19,4 +19,4 @@ struct Slides {
   kernels::Slide height, width;
 };
 
-}  // namespace plait::cpu
+}  // namespace plait

@@ -3,9 +3,9 @@
 
 #include <cstring>
 
-#include "backends/cpu/context.hpp"
+#include "device/views.hpp"
 
-namespace plait::cpu {
+namespace plait {
 namespace {
 
 Place fill_value(Lowering& lowering) {
@@ -71,4 +71,4 @@ KernelPtr compile_pad(const Node& node) {
   return make_kernel([mode = op->mode](Lowering& lowering) { return lower_pad(lowering, mode); });
 }
 
-}  // namespace plait::cpu
+}  // namespace plait

@@ -1,15 +1,15 @@
-#include "backends/cpu/fuse.hpp"
+#include "device/fuse.hpp"
 
 #include <cmath>
 #include <unordered_set>
 
-#include "backends/cpu/fused.hpp"
+#include "device/fused.hpp"
 #include "ops/binary.hpp"
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
 #include "ops/normalization.hpp"
 
-namespace plait::cpu {
+namespace plait {
 namespace {
 
 using ElementwiseOp = kernels::Elementwise::Op;
@@ -251,4 +251,4 @@ void fuse(Graph& graph) {
   });
 }
 
-}  // namespace plait::cpu
+}  // namespace plait

@@ -1,8 +1,8 @@
-#include "backends/cpu/fused.hpp"
+#include "device/fused.hpp"
 
 #include "ops/rules.hpp"
 
-namespace plait::cpu {
+namespace plait {
 
 Fact core_fact(const Fused& op, std::span<const Fact* const> inputs) {
   Fact x{.type = DataType::float32, .ranked = true, .shape = inputs[Fused::x]->shape};
@@ -39,7 +39,7 @@ void Fused::infer_shapes(const Inference& node) const {
 }
 
 void Fused::compute(const Arguments& /*node*/) const {
-  fail<Error>("{} runs only on the CPU backend's kernels", label);
+  fail<Error>("{} runs only on a backend's kernels", label);
 }
 
-}  // namespace plait::cpu
+}  // namespace plait
