@@ -21,6 +21,7 @@ class Attributes {
   void set(std::string name, Attribute value);
   bool has(std::string_view name) const;
   bool empty() const { return items_.empty(); }
+  const std::vector<std::pair<std::string, Attribute>>& items() const { return items_; }
   /// The name of an attribute that nothing has taken, of which there must be one.
   const std::string& first_name() const { return items_.front().first; }
 
