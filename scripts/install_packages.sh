@@ -7,6 +7,10 @@ if ! command -v dpkg-query >/dev/null; then
   exit 0
 fi
 
+# apt refuses to run twice at once, so two builds take turns.
+exec {lock}<"$0"
+flock "$lock"
+
 missing=()
 for package in "$@"; do
   # One line for each architecture that dpkg knows the package in.
@@ -27,4 +31,4 @@ fi
 echo "Installing ${missing[*]}" >&2
 "${as_root[@]}" apt-get update -qq
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-  apt-get install -qq --yes --no-install-recommends "${missing[@]}"
+  apt-get install -qq --yes --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}"
