@@ -10,7 +10,7 @@ WERROR ?= OFF
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config libhwy-dev libprotozero-dev libdlpack-dev \
 	libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libstb-dev libzip-dev python3-dev
-LINT_PACKAGES := git clang-format clang-tidy
+LINT_PACKAGES := git clang-format clang-tidy-22 libtbb-dev
 ARM_PACKAGES := g++-aarch64-linux-gnu qemu-user
 
 APT := scripts/install_packages.sh

@@ -5,6 +5,7 @@ Usage: python scripts/tidy.py [FILE...], after `cmake --preset release`.
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 DATABASE = "compile_commands.json"
+# Debian's default, 14, searches the system headers too, which takes most of its time.
+CLANG_TIDY = os.environ.get("CLANG_TIDY", "clang-tidy-22")
+# Clang knows neither g++'s scheduling flags nor its precompiled headers.
+GCC_ONLY = re.compile(r" (-fsched\S+|-Winvalid-pch|-include \S+/cmake_pch\.hxx)")
 
 
 def every_source() -> list[Path]:
@@ -25,13 +30,13 @@ def every_source() -> list[Path]:
 def write_database(folder: Path) -> None:
     """Keeps one command per file: clang-tidy would check a kernel again for each SIMD target."""
     commands = json.loads((ROOT / "build" / DATABASE).read_text())
-    by_file = {command["file"]: command for command in commands}
+    by_file = {entry["file"]: entry | {"command": GCC_ONLY.sub("", entry["command"])} for entry in commands}
     (folder / DATABASE).write_text(json.dumps(list(by_file.values())))
 
 
 def passes(database: str, source: Path) -> bool:
     # The flags are g++'s, and so is the last word on warnings.
-    command = ["clang-tidy", "--quiet", "-p", database, "--extra-arg=-w", str(source)]
+    command = [CLANG_TIDY, "--quiet", "-p", database, "--extra-arg=-w", str(source)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
         print(result.stdout + result.stderr, end="", flush=True)

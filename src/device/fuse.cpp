@@ -181,9 +181,8 @@ void commit(Graph& graph, Node* node, Draft draft) {
 
 /// Spells Gemm out, so that its bias and what follows it fuse as they do after MatMul.
 void expand_gemm(Graph& graph, Node* node, const Gemm& gemm) {
-  const auto add = [&](auto op, std::vector<Value*> inputs) {
-    return graph.add_node(std::make_shared<decltype(op)>(op), std::move(inputs), 1, node->name, node)
-        ->output();
+  const auto add = [&]<class Kind>(const Kind& op, std::vector<Value*> inputs) {
+    return graph.add_node(std::make_shared<Kind>(op), std::move(inputs), 1, node->name, node)->output();
   };
   const auto scaled = [&](Value* value, float factor) {
     if (factor == 1) return value;

@@ -53,7 +53,7 @@ struct Node {
 class Graph {
  public:
   Graph() = default;
-  Graph(Graph&&) = default;
+  Graph(Graph&&) = default;  // NOLINT(performance-noexcept-move-constructor): moving a deque allocates
   Graph& operator=(Graph&&) = default;
 
   /// Each unknown size becomes a symbol of its own. Sizes that share a name in the file are not trusted to be

@@ -137,7 +137,7 @@ class Planner final : public Lowering {
   /// Keeps its buffer alive through the present node.
   const Place& used(const Place& place) {
     allocations_[place.address.buffer].last = time_;
-    return place;
+    return place;  // NOLINT(bugprone-return-const-ref-from-parameter): all places live in places_
   }
 
   /// A value that has no place yet is one whose elements are known.

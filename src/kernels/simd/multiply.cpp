@@ -63,8 +63,8 @@ HWY_INLINE void add_run(Vec (&sums)[rows][vectors], const float* const (&left)[r
   }
   for (; k != 0; k += unrolled_depth, panel += unrolled_depth * vectors * lanes) {
     conceal(k);
-    __builtin_prefetch(reinterpret_cast<const void*>(prefetcher.next), 0,
-                       2);  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(prefetcher.next), 0, 2);
     prefetcher.next += prefetcher.step;
     conceal(prefetcher.next);
     PLAIT_UNROLL
