@@ -20,8 +20,8 @@ struct Fused final : Op {
   struct Dense {
     bool transposed = false;
   };
-  /// For Conv and Dense, `operand` is the constant weights and `addend` the constant bias.
-  using Core = std::variant<Conv, Dense, kernels::Elementwise::Op>;
+  /// For convolutions and Dense, `operand` is the constant weights and `addend` the constant bias.
+  using Core = std::variant<Conv, ConvTranspose, Dense, kernels::Elementwise::Op>;
 
   Fused(Core center, std::string_view name) : core(std::move(center)), label(name) {}
   PLAIT_OP_RULES;

@@ -33,6 +33,8 @@ struct Activation {
 
   Kind kind = Kind::none;
   float alpha = 0, beta = 0;
+  /// For the kinds that take a pass: the function's result is multiplied by one, and the other is added.
+  float scale = 1, shift = -0.0F;
 };
 
 }  // namespace plait::kernels

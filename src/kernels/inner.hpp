@@ -68,6 +68,12 @@ struct ProductSeries {
   int64_t left_step = 0, panel_step = 0, out_step = 0;
 };
 
+/// How the right factor of a thin product lies, be it packed or in plain rows: the distances from one step of
+/// the depth to the next, and from one panel's width of columns to the next.
+struct RightSteps {
+  int64_t depth = 0, panel = 0;
+};
+
 /// out = activation(a op b), or activation(a * b + c).
 struct Elementwise {
   enum class Op { add, sub, mul, div, max, min, prelu, multiply_add };
@@ -187,12 +193,17 @@ struct WinogradOutput {
 struct Inner {
   /// Rows of a product that are computed together.
   static constexpr int64_t tile_rows = 6;
+  static constexpr int64_t thin_rows = 2;
 
   std::string_view name;
   int64_t lanes;
   int64_t panel_width;
 
   void (*multiply)(const PanelProduct&, const ProductSeries&);
+  /// The same bits, for at most `thin_rows` rows and any number of columns.
+  void (*multiply_thin)(const PanelProduct&, RightSteps);
+  /// out = each row times the vector.
+  void (*dot_rows)(Extent, ConstRows in, const float* vector, float* out);
   void (*activate)(const Activation&, Extent, ConstRows in, Rows out);
   void (*elementwise)(const Elementwise&);
   /// `extent` is the input's. The elements may be any four bytes, and `in` need not be aligned.
@@ -203,6 +214,9 @@ struct Inner {
   /// out = sum / divisor, for each column or for each row.
   void (*sum_columns)(Extent, ConstRows in, float divisor, float* out);
   void (*sum_rows)(Extent, ConstRows in, float divisor, float* out);
+  /// out = the sum of (in - centre)^2, likewise.
+  void (*spread_columns)(Extent, ConstRows in, const float* centres, float* out);
+  void (*spread_rows)(Extent, ConstRows in, const float* centres, float* out);
   void (*softmax)(const SoftmaxRows&);
   void (*layer_norm)(const LayerNormRows&);
   void (*winograd_input)(const WinogradInput&);

@@ -42,6 +42,12 @@ struct Resize final : Op {
     double high_weight = 0;
   };
   Neighbours neighbours(const ResizeAxis& axis, int64_t position) const;
+  /// The same for any mode: the weights of consecutive inputs, from `first` on.
+  struct Weighting {
+    int64_t first = 0;
+    std::vector<double> weights;
+  };
+  Weighting weighting(const ResizeAxis& axis, int64_t position) const;
   /// The axes that the region, scales and sizes speak of.
   Axes resized_axes(size_t rank) const;
 

@@ -12,12 +12,18 @@ struct Context {
   WeightPool& weights;
 };
 
-// Each gives null for a node that is not of its family. They see only float32 nodes.
+// Each gives null for a node that is not of its family. Where takes any type; the others see only float32
+// nodes.
+KernelPtr compile_select(const Node& node);
 KernelPtr compile_resize(const Node& node, const Context& context);
 KernelPtr compile_conv(const Node& node, const Context& context);
 KernelPtr compile_matmul(const Node& node, const Context& context);
 KernelPtr compile_elementwise(const Node& node, const Context& context);
 KernelPtr compile_pool(const Node& node, const Context& context);
 KernelPtr compile_normalization(const Node& node, const Context& context);
+KernelPtr compile_recurrent(const Node& node, const Context& context);
+KernelPtr compile_conv_transpose(const Node& node, const Context& context);
+KernelPtr compile_group_norm(const Node& node, const Context& context);
+KernelPtr compile_lookup(const Node& node, const Context& context);
 
 }  // namespace plait::cpu

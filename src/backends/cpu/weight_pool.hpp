@@ -2,10 +2,18 @@
 // them: that saves most of the page faults of loading, and the TLB misses of every run.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <plait/tensor.hpp>
 
 #include "base/memory.hpp"
+
+namespace plait {
+struct Value;
+namespace kernels {
+struct Inner;
+}
+}  // namespace plait
 
 namespace plait::cpu {
 
@@ -22,7 +30,11 @@ class WeightPool {
   /// constant.
   Weights padded(const Tensor& constant, int64_t groups, int64_t padded);
 
+  /// A constant matrix, or its transpose, as a product's right factor. All who ask for the same one share it.
+  Weights panels(const kernels::Inner& inner, const Value& matrix, bool transposed);
+
  private:
+  std::map<std::pair<const Value*, bool>, std::weak_ptr<float>> panels_;
   std::shared_ptr<Memory> block_;
   size_t used_ = 0;
   size_t total_ = 0;

@@ -179,6 +179,8 @@ struct Clamp {
 
 // The entries of this target's table; see Inner.
 void multiply(const PanelProduct& product, const ProductSeries& series);
+void multiply_thin(const PanelProduct& product, RightSteps steps);
+void dot_rows(Extent extent, ConstRows in, const float* vector, float* out);
 void activate(const Activation& activation, Extent extent, ConstRows in, Rows out);
 void elementwise(const Elementwise& job);
 void transpose(Extent extent, ConstRows in, Rows out);
@@ -187,6 +189,8 @@ void pool(const WindowRow& window, Pooling pooling);
 void resample(const ResampleRow& job);
 void sum_columns(Extent extent, ConstRows in, float divisor, float* out);
 void sum_rows(Extent extent, ConstRows in, float divisor, float* out);
+void spread_columns(Extent extent, ConstRows in, const float* centres, float* out);
+void spread_rows(Extent extent, ConstRows in, const float* centres, float* out);
 void softmax(const SoftmaxRows& job);
 void layer_norm(const LayerNormRows& job);
 void winograd_input(const WinogradInput& job);
