@@ -1,4 +1,6 @@
 // plait inspect: a model's inputs, outputs, operators, fusions and placement, as text or as a Graphviz graph.
+#include <utility>
+
 #include "commands.hpp"
 #include "json.hpp"
 #include "text.hpp"
@@ -40,6 +42,13 @@ void print_text(const Json& model) {
   print_counts("fusions", fusions);
   print_counts("placement of the optimised nodes", placement);
   print_counts("without a tuned kernel", untuned);
+
+  const char* title = "\nfell back to the CPU\n";
+  for (const Json& node : model["nodes"]) {
+    if (text_of(node, "reason").empty()) continue;
+    fmt::print("{}  {} ({}): {}\n", std::exchange(title, ""), text_of(node, "name"), text_of(node, "op"),
+               text_of(node, "reason"));
+  }
 }
 
 // The two lines as a quoted label; DOT escapes as JSON does.
@@ -55,10 +64,17 @@ void print_dot(const Json& model) {
     fmt::print("  {} -> {} [label={}];\n", source->second.first, to, Json(source->second.second).dump());
   };
   size_t count = 0;
+  Counts colours;  // by device, out of a Brewer scheme of nine; the CPU has none
   const auto print_vertex = [&](const Json& item, const char* second_line, std::string_view shape) {
     std::string vertex = fmt::format("v{}", count++);
-    fmt::print("  {} [shape={}, label={}];\n", vertex, shape,
-               label(text_of(item, "name"), text_of(item, second_line)));
+    const std::string device = item.value("device", "cpu");
+    std::string second = text_of(item, second_line), style;
+    if (device != "cpu") {
+      second += " on " + device;
+      const size_t colour = colours.emplace(device, colours.size()).first->second;
+      style = fmt::format(", style=filled, fillcolor=\"/pastel19/{}\"", colour % 9 + 1);
+    }
+    fmt::print("  {} [shape={}, label={}{}];\n", vertex, shape, label(text_of(item, "name"), second), style);
     return vertex;
   };
 

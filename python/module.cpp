@@ -46,7 +46,8 @@ nb::tuple info(const Model& model) {
 nb::list placement(const Model& model) {
   nb::list result;
   for (const Placement& item : model.placement()) {
-    result.append(nb::make_tuple(to_python(item.node), to_python(item.op), item.device, item.reason));
+    result.append(
+        nb::make_tuple(to_python(item.node), to_python(item.op), item.device, to_python(item.reason)));
   }
   return result;
 }
@@ -65,21 +66,35 @@ nb::dict run(const Model& model, const nb::dict& inputs, std::optional<double> t
   return to_python(outputs);
 }
 
-Model load_file(const std::filesystem::path& path, const LoadOptions& options) {
-  const WithoutGil released;
-  return load(path, options);
+/// The model, and the warning that loading it gave, which may be empty.
+template <class Source>
+nb::tuple load_with_warning(const Source& source, LoadOptions options) {
+  std::string warning;
+  options.warn = [&](const std::string& message) { warning = message; };
+  Model model = [&] {
+    const WithoutGil released;
+    return load(source, options);
+  }();
+  return nb::make_tuple(std::move(model), to_python(warning));
 }
 
-Model load_bytes(nb::handle bytes, const LoadOptions& options) {
+nb::tuple load_file(const std::filesystem::path& path, const LoadOptions& options) {
+  return load_with_warning(path, options);
+}
+
+nb::tuple load_bytes(nb::handle bytes, const LoadOptions& options) {
   const Buffer buffer(bytes, PyBUF_SIMPLE);
   if (!buffer) throw InputError("a model's bytes must be contiguous");
-  const WithoutGil released;
-  return load(std::span(static_cast<const std::byte*>(buffer->buf), buffer->len), options);
+  return load_with_warning(std::span(static_cast<const std::byte*>(buffer->buf), buffer->len), options);
 }
 
 nb::list list_devices() {
   nb::list result;
-  for (const Device& device : devices()) {
+  const std::vector<Device> known = [] {
+    const WithoutGil released;  // a driver may take long to answer
+    return devices();
+  }();
+  for (const Device& device : known) {
     result.append(nb::make_tuple(device.name, device.type, device.description));
   }
   return result;

@@ -24,7 +24,7 @@ struct LoadOptions {
   std::vector<std::string> device{"cpu"};
   /// The most threads that one run may use, clamped to the pool's size; 0 is all of it.
   unsigned threads = 0;
-  /// An error instead of a fall-back to the CPU.
+  /// An error instead of a fall-back to the CPU, unless that is among the devices.
   bool strict = false;
   /// Names of any tensors in the graph, in place of the model's own outputs.
   std::optional<std::vector<std::string>> outputs;
@@ -34,6 +34,8 @@ struct LoadOptions {
   std::optional<std::filesystem::path> data_dir;
   /// The bytes that one run may allocate; 0 is no limit.
   size_t memory_limit = 0;
+  /// Called by `load`, on its thread, if nodes fall back to the CPU. By default that goes to standard error.
+  std::function<void(const std::string& message)> warn;
 };
 
 struct RunOptions {

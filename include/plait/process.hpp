@@ -27,7 +27,7 @@ struct MemoryUse {
   size_t peak = 0;  ///< exact on one thread, and within 64 KiB for each further live thread
 };
 
-/// By device name.
+/// By name, for the CPU and each device that has been used.
 PLAIT_API std::map<std::string, MemoryUse> memory();
 
 }  // namespace plait

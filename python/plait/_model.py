@@ -1,6 +1,7 @@
 """Loading an ONNX model and running it."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -95,7 +96,8 @@ def load(
     Args:
         device: A name from `plait.devices()`, or a list in order of preference.
         threads: The most threads that one run may use, clamped to the pool's size.
-        strict: Raise an error instead of falling back to the CPU.
+        strict: Raise an error instead of falling back to the CPU with a RuntimeWarning. Listing "cpu" among
+            the devices allows a fall-back, with neither.
         outputs: Names of any tensors in the graph, in place of the model's own outputs.
         optimize: If False, apply no rewrites and use only the reference kernels.
         data_dir: Where external data lies, for a model given as bytes.
@@ -113,7 +115,11 @@ def load(
         options.data_dir = data_dir
 
     if isinstance(model, bytes | bytearray | memoryview):
-        return Model(_core.load_bytes(model, options))
-    if isinstance(model, str | os.PathLike):
-        return Model(_core.load_file(model, options))
-    raise InputError(f"a model must be a path or bytes, not a {type(model).__name__}")
+        loaded, warning = _core.load_bytes(model, options)
+    elif isinstance(model, str | os.PathLike):
+        loaded, warning = _core.load_file(model, options)
+    else:
+        raise InputError(f"a model must be a path or bytes, not a {type(model).__name__}")
+    if warning:
+        warnings.warn(warning, RuntimeWarning, stacklevel=2)
+    return Model(loaded)

@@ -31,13 +31,13 @@ onnx::ImportedModel import_for(const std::filesystem::path& path, const LoadOpti
 }
 
 // All of the graph's outputs, those that were added after the import too.
-std::vector<Tensor> run(onnx::ImportedModel& model, const Backend* backend, const LoadOptions& options,
+std::vector<Tensor> run(onnx::ImportedModel& model, const Targets& targets, const LoadOptions& options,
                         std::span<const Input> inputs) {
-  const Executable executable(model, backend);
+  const Executable executable(model, targets);
   require_names(inputs, executable.inputs, {});
-  std::vector<Tensor> ordered(inputs.size()), outputs(executable.program.graph().outputs().size());
+  std::vector<Tensor> ordered(inputs.size()), outputs(executable.pipeline.output_wires().size());
   order_inputs(inputs, executable.inputs, ordered);
-  executable.program.run(ordered, outputs, {.threads = options.threads});
+  executable.pipeline.run(ordered, outputs, {.threads = options.threads});
   return outputs;
 }
 
@@ -82,22 +82,23 @@ double relative_error(const Tensor& found, const Tensor& expected) {
 }
 
 std::vector<Comparison> check(const std::filesystem::path& path, const LoadOptions& options,
-                              const Backend* backend, std::span<const Input> inputs) {
+                              std::span<const Input> inputs) {
+  const Targets targets(options);
   onnx::ImportedModel reference = import_for(path, options, inputs);
   onnx::ImportedModel model = import_for(path, options, inputs);
   const size_t own_outputs = model.outputs.size();
-  rewrite(model.graph, backend);
+  targets.rewrite(model.graph);
   std::vector<Comparison> steps = expose_shared_tensors(model.graph, reference.graph);
 
-  const std::vector<Tensor> expected = run(reference, nullptr, options, inputs);
-  std::vector<Tensor> found = run(model, backend, options, inputs);
+  const std::vector<Tensor> expected = run(reference, Targets({.optimize = false}), options, inputs);
+  std::vector<Tensor> found = run(model, targets, options, inputs);
   for (size_t i = 0; i < steps.size(); ++i) {
     steps[i].error = relative_error(found[own_outputs + i], expected[own_outputs + i]);
   }
 
   model = import_for(path, options, inputs);
-  rewrite(model.graph, backend);
-  found = run(model, backend, options, inputs);
+  targets.rewrite(model.graph);
+  found = run(model, targets, options, inputs);
   for (size_t i = 0; i < own_outputs; ++i) {
     steps.push_back({.tensor = model.outputs[i].name, .error = relative_error(found[i], expected[i])});
   }

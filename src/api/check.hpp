@@ -22,9 +22,9 @@ struct Comparison {
 /// |found - expected| / |expected|.
 double relative_error(const Tensor& found, const Tensor& expected);
 
-/// Compares each named tensor that `backend`'s plan computes, in order. Keeping them all changes the plan's
-/// layouts and arena, so the outputs of the ordinary plan follow.
+/// Compares each named tensor that the plan for `options` computes, in order. Keeping them all changes the
+/// plan's layouts and arena, so the outputs of the ordinary plan follow.
 std::vector<Comparison> check(const std::filesystem::path& path, const LoadOptions& options,
-                              const Backend* backend, std::span<const Input> inputs);
+                              std::span<const Input> inputs);
 
 }  // namespace plait::detail

@@ -1,11 +1,6 @@
 #include "api/compile.hpp"
 
 #include <algorithm>
-#include <plait/runtime.hpp>
-
-#include "api/names.hpp"
-#include "backends/cpu/backend.hpp"
-#include "passes/optimize.hpp"
 
 namespace plait::detail {
 namespace {
@@ -40,6 +35,25 @@ void borrow_names(TensorInfo& output, const Fact& fact, const Graph& graph,
   }
 }
 
+std::vector<TensorInfo> describe_inputs(const onnx::ImportedModel& model) {
+  std::vector<TensorInfo> inputs;
+  inputs.reserve(model.inputs.size());
+  for (size_t i = 0; i < model.inputs.size(); ++i) {
+    inputs.push_back(describe(model.inputs[i], model.graph.inputs()[i]->fact));
+  }
+  return inputs;
+}
+
+std::vector<TensorInfo> describe_outputs(const onnx::ImportedModel& model,
+                                         const std::vector<TensorInfo>& inputs) {
+  std::vector<TensorInfo> outputs;
+  for (size_t i = 0; i < model.outputs.size(); ++i) {
+    const Fact& fact = model.graph.outputs()[i]->fact;
+    borrow_names(outputs.emplace_back(describe(model.outputs[i], fact)), fact, model.graph, inputs);
+  }
+  return outputs;
+}
+
 }  // namespace
 
 onnx::ImportedModel import_source(const Source& source, const onnx::ImportOptions& options) {
@@ -48,28 +62,8 @@ onnx::ImportedModel import_source(const Source& source, const onnx::ImportOption
   return onnx::import_bytes(std::get<std::span<const std::byte>>(source), options);
 }
 
-void require_devices(const LoadOptions& options) {
-  const std::vector<Device> known = devices();
-  require<DeviceError>(!options.device.empty(), "the list of devices is empty; the known ones are {}",
-                       quoted_names(known));
-  for (const std::string& name : options.device) {
-    require<DeviceError>(find_name(known, name) != nullptr, "there is no device '{}'; the known ones are {}",
-                         name, quoted_names(known));
-  }
-}
-
 onnx::ImportOptions import_options(const LoadOptions& options) {
   return {.outputs = options.outputs, .data_dir = options.data_dir};
-}
-
-std::unique_ptr<Backend> choose_backend(const LoadOptions& options) {
-  return options.optimize ? cpu::make_backend() : nullptr;
-}
-
-void rewrite(Graph& graph, const Backend* backend) {
-  if (backend == nullptr) return;
-  optimize(graph);
-  backend->rewrite(graph);
 }
 
 std::string fused_name(const Node& node) {
@@ -80,21 +74,14 @@ std::string fused_name(const Node& node) {
   return text;
 }
 
-Executable::Executable(onnx::ImportedModel& model, const Backend* backend)
-    : program(std::move(model.graph), backend) {
-  const Graph& graph = program.graph();
-  for (size_t i = 0; i < model.inputs.size(); ++i) {
-    inputs.push_back(describe(model.inputs[i], graph.inputs()[i]->fact));
-  }
-  for (size_t i = 0; i < model.outputs.size(); ++i) {
-    const Fact& fact = graph.outputs()[i]->fact;
-    borrow_names(outputs.emplace_back(describe(model.outputs[i], fact)), fact, graph, inputs);
-  }
-}
+Executable::Executable(onnx::ImportedModel& model, const Targets& targets)
+    : inputs(describe_inputs(model)),
+      outputs(describe_outputs(model, inputs)),
+      pipeline(targets.compile(std::move(model.graph))) {}
 
-std::shared_ptr<const Executable> compile(onnx::ImportedModel& model, const Backend* backend) {
-  rewrite(model.graph, backend);
-  return std::make_shared<const Executable>(model, backend);
+std::shared_ptr<const Executable> compile(onnx::ImportedModel& model, const Targets& targets) {
+  targets.rewrite(model.graph);
+  return std::make_shared<const Executable>(model, targets);
 }
 
 }  // namespace plait::detail

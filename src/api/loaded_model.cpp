@@ -1,20 +1,26 @@
 #include "api/loaded_model.hpp"
 
-#include <set>
+#include <utility>
 
 #include "api/inputs.hpp"
+#include "base/log.hpp"
 #include "base/trace.hpp"
 
 namespace plait::detail {
 
 LoadedModel::LoadedModel(const Source& source, const LoadOptions& load_options) : options(load_options) {
-  require_devices(options);
+  // It may refer to the caller's stack.
+  const auto warn = std::exchange(options.warn, nullptr);
+  const Targets targets(options);
   onnx::ImportedModel model = import_source(source, import_options(options));
   try {
-    executable = compile(model, choose_backend(options).get());
+    executable = compile(model, targets);
   } catch (const Error&) {
     const auto* path = std::get_if<std::filesystem::path>(&source);
     rethrow_with_context(path != nullptr ? path->string() : "the model's bytes", Blame::model);
+  }
+  if (const std::string& warning = executable->pipeline.warning(); !warning.empty()) {
+    warn ? warn(warning) : log_line("warning: " + warning);
   }
   outputs = std::make_shared<const std::vector<TensorInfo>>(executable->outputs);
   for (const onnx::Declaration& input : model.overridable) {
@@ -64,22 +70,8 @@ Outputs LoadedModel::run(std::span<const Input> inputs, RunSettings settings, Ru
   result.tensors_.resize(outputs->size() + chosen.inputs.size());
   const std::span<Tensor> tensors(result.tensors_);
   order_inputs(inputs, chosen.inputs, tensors.last(chosen.inputs.size()));
-  chosen.program.run(tensors.last(chosen.inputs.size()), tensors.first(outputs->size()), settings);
+  chosen.pipeline.run(tensors.last(chosen.inputs.size()), tensors.first(outputs->size()), settings);
   result.tensors_.resize(outputs->size());
-  return result;
-}
-
-std::vector<Placement> LoadedModel::placement() const {
-  std::vector<Placement> result;
-  // One node of the file may have become several.
-  std::set<std::pair<std::string, std::string>> seen;
-  const auto add = [&](const std::string& name, std::string_view op) {
-    if (seen.emplace(name, op).second) result.push_back({name, std::string(op), "cpu", ""});
-  };
-  for (const Node& node : executable->program.graph().nodes()) {
-    if (node.origins.empty()) add(node.name, node.op->name());
-    for (const auto& [name, op] : node.origins) add(name, op);
-  }
   return result;
 }
 

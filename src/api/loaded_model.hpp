@@ -17,8 +17,6 @@ class LoadedModel {
   /// The stop condition points into `run_options`, and its deadline counts from now.
   RunSettings settings(const RunOptions& run_options) const;
   Outputs run(std::span<const Input> inputs, RunSettings settings, RunMode mode = RunMode::sync) const;
-  std::vector<Placement> placement() const;
-
   LoadOptions options;
   std::shared_ptr<const Executable> executable;
   std::vector<TensorInfo> optional_inputs;

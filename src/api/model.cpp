@@ -33,7 +33,7 @@ const std::vector<TensorInfo>& Model::optional_inputs() const { return loaded_->
 const std::vector<TensorInfo>& Model::outputs() const { return *loaded_->outputs; }
 const std::map<std::string, std::string>& Model::metadata() const { return loaded_->metadata; }
 const ModelInfo& Model::info() const { return loaded_->info; }
-std::vector<Placement> Model::placement() const { return loaded_->placement(); }
+std::vector<Placement> Model::placement() const { return loaded_->executable->pipeline.placement(); }
 
 Outputs Model::run(std::span<const Input> inputs, const RunOptions& options) const {
   return loaded_->run(inputs, loaded_->settings(options));

@@ -13,47 +13,76 @@ using Json = nlohmann::ordered_json;
 using Path = std::filesystem::path;
 using Runs = std::span<const std::vector<Input>>;
 
-Json describe(const std::vector<TensorInfo>& infos, const std::vector<Value*>& values) {
-  Json result = Json::array();
-  for (size_t i = 0; i < infos.size(); ++i) {
-    result.push_back({{"name", infos[i].name}, {"type", to_string(infos[i])}, {"id", values[i]->id}});
+/// Gives each value of a pipeline one number, whichever stages it passes through.
+class Description {
+ public:
+  explicit Description(const detail::Executable& executable) {
+    const Pipeline& pipeline = executable.pipeline;
+    for (size_t i = 0; i < executable.inputs.size(); ++i) inputs.push_back(describe(executable.inputs[i], i));
+    for (const Stage& stage : pipeline.stages()) add(pipeline, stage);
+    for (size_t i = 0; i < executable.outputs.size(); ++i) {
+      outputs.push_back(describe(executable.outputs[i], pipeline.output_wires()[i]));
+    }
   }
-  return result;
-}
 
-Json describe(const Node& node, const Program& program) {
-  Json origins = Json::array(), inputs = Json::array(), outputs = Json::array();
-  for (const auto& [name, op] : node.origins) origins.push_back({{"name", name}, {"op", op}});
-  for (const Value* value : node.inputs) {
-    if (value != nullptr) inputs.push_back(value->id);
+  Json inputs = Json::array(), outputs = Json::array(), nodes = Json::array();
+
+ private:
+  Json describe(const TensorInfo& info, size_t wire) {
+    const auto [entry, is_new] = wire_ids_.emplace(wire, count_);
+    if (is_new) ++count_;
+    return {{"name", info.name}, {"type", to_string(info)}, {"id", entry->second}};
   }
-  for (const Value* value : node.outputs) {
-    outputs.push_back({{"name", value->name}, {"type", to_string(value->fact)}, {"id", value->id}});
+
+  void add(const Pipeline& pipeline, const Stage& stage) {
+    const Graph& graph = stage.program().graph();
+    std::vector<size_t> ids(graph.value_count());
+    for (size_t& id : ids) id = count_++;
+    for (size_t i = 0; i < graph.inputs().size(); ++i)
+      ids[graph.inputs()[i]->id] = wire_ids_[stage.input_wires[i]];
+    for (size_t i = 0; i < graph.outputs().size(); ++i)
+      wire_ids_[stage.output_wires[i]] = ids[graph.outputs()[i]->id];
+
+    for (const Node& node : graph.nodes()) {
+      Json origins = Json::array(), read = Json::array(), written = Json::array();
+      for (const auto& [name, op] : node.origins) origins.push_back({{"name", name}, {"op", op}});
+      for (const Value* value : node.inputs) {
+        if (value != nullptr) read.push_back(ids[value->id]);
+      }
+      for (const Value* value : node.outputs) {
+        written.push_back({{"name", value->name}, {"type", to_string(value->fact)}, {"id", ids[value->id]}});
+      }
+      nodes.push_back({{"name", node.name},
+                       {"op", detail::fused_name(node)},
+                       {"device", stage.device()},
+                       {"reason", pipeline.reason(stage, node)},
+                       {"tuned", node.on_host || stage.program().has_tuned_kernel(node)},
+                       {"origins", origins},
+                       {"inputs", read},
+                       {"outputs", written}});
+    }
   }
-  return {{"name", node.name},  {"op", detail::fused_name(node)},
-          {"device", "cpu"},    {"tuned", program.has_tuned_kernel(node)},
-          {"origins", origins}, {"inputs", inputs},
-          {"outputs", outputs}};
-}
+
+  std::map<size_t, size_t> wire_ids_;
+  size_t count_ = 0;
+};
 
 Json inspect(const Path& path, const LoadOptions& options) {
+  const detail::Targets targets(options);
   std::map<std::string, size_t> operators;
   try {
     onnx::ImportedModel model = onnx::import_file(path, detail::import_options(options));
     for (const Node& node : model.graph.nodes()) ++operators[std::string(node.op->name())];
-    const auto executable = detail::compile(model, detail::choose_backend(options).get());
-    const Graph& graph = executable->program.graph();
-    Json nodes = Json::array();
-    for (const Node& node : graph.nodes()) nodes.push_back(describe(node, executable->program));
+    const Description description(*detail::compile(model, targets));
     return {{"producer", model.producer},
             {"producer_version", model.producer_version},
             {"ir_version", model.ir_version},
             {"opset", model.opset},
             {"metadata", std::map<std::string, std::string>(model.metadata.begin(), model.metadata.end())},
-            {"inputs", describe(executable->inputs, graph.inputs())},
-            {"outputs", describe(executable->outputs, graph.outputs())},
+            {"inputs", description.inputs},
+            {"outputs", description.outputs},
             {"operators", operators},
-            {"nodes", nodes},
+            {"nodes", description.nodes},
             {"unsupported", nullptr}};
   } catch (const UnsupportedError& error) {
     return {{"unsupported", error.what()}};
@@ -62,10 +91,9 @@ Json inspect(const Path& path, const LoadOptions& options) {
 
 Json check(const Path& path, const LoadOptions& options, Runs runs) {
   require<InputError>(!runs.empty(), "a check needs the inputs of at least one run");
-  const auto backend = detail::choose_backend(options);
   Json steps = Json::array(), first_difference;
   for (size_t run = 0; run < runs.size(); ++run) {
-    for (const detail::Comparison& step : detail::check(path, options, backend.get(), runs[run])) {
+    for (const detail::Comparison& step : detail::check(path, options, runs[run])) {
       // JSON has no infinity, so such an error is written as null.
       steps.push_back({{"run", run},
                        {"tensor", step.tensor},
@@ -95,6 +123,7 @@ class Recorder : public RunObserver {
       steps.push_back({{"node", step.node != nullptr ? step.node->name : ""},
                        {"op", step.node != nullptr ? detail::fused_name(*step.node) : ""},
                        {"kernel", step.kernel},
+                       {"device", step.device},
                        {"inputs", shapes(step.inputs)},
                        {"outputs", shapes(step.outputs)},
                        {"flops", step.flops},
@@ -149,7 +178,6 @@ Json make(Report kind, const Path& path, const LoadOptions& options, Runs runs) 
 }  // namespace
 
 std::string report(Report kind, const Path& path, const LoadOptions& options, Runs runs) {
-  detail::require_devices(options);
   // Names in a file need not be valid UTF-8.
   return make(kind, path, options, runs).dump(-1, ' ', false, Json::error_handler_t::replace);
 }

@@ -7,7 +7,6 @@
 namespace plait::detail {
 namespace {
 
-constexpr std::string_view device = "cpu";
 // Each part of a line is cut on its own, so that a Concat of a hundred inputs still shows its output.
 constexpr size_t max_name = 72, max_shapes = 104;
 
@@ -30,14 +29,14 @@ bool RunRecorder::is_wanted() { return logging() || tracing(); }
 
 void RunRecorder::specialised(Clock::time_point start, Clock::time_point end) {
   if (next_ != nullptr) next_->specialised(start, end);
-  trace_span("specialise", device, start, end);
+  trace_span("specialise", "cpu", start, end);
 }
 
 void RunRecorder::stepped(const StepInfo& step, Clock::time_point start, Clock::time_point end) {
   if (next_ != nullptr) next_->stepped(step, start, end);
   const std::string id = std::to_string(step.id), operators = operators_of(*step.node);
   const std::string inputs = to_text(step.inputs), outputs = to_text(step.outputs);
-  trace_span(operators, device, start, end,
+  trace_span(operators, step.device, start, end,
              {{"step", id},
               {"node", step.node->name},
               {"kernel", step.kernel},
@@ -48,7 +47,7 @@ void RunRecorder::stepped(const StepInfo& step, Clock::time_point start, Clock::
   const ThreadInfo thread = this_thread_info();
   log_line(
       fmt::format("step={} op={} kernel={} mode={} thread={}/{} device={} us={:.0f} in={} out={} node={}", id,
-                  abridge(operators, max_name), step.kernel, mode_, thread.name, thread.id, device,
+                  abridge(operators, max_name), step.kernel, mode_, thread.name, thread.id, step.device,
                   std::chrono::duration<double, std::micro>(end - start).count(), abridge(inputs, max_shapes),
                   abridge(outputs, max_shapes), abridge(step.node->name, max_name)));
 }

@@ -2,14 +2,16 @@
 
 #include "backends/cpu/backend.hpp"
 #include "base/error.hpp"
+#include "device/registry.hpp"
 #include "engine/team.hpp"
 
 namespace plait {
 
 std::vector<Device> devices() {
+  std::vector<Device> known = list_devices();
   const unsigned threads = pool_size();
-  return {
-      {"cpu", "cpu", fmt::format("{}, {} thread{}", cpu::simd_target(), threads, threads == 1 ? "" : "s")}};
+  known[0].description = fmt::format("{}, {} thread{}", cpu::simd_target(), threads, threads == 1 ? "" : "s");
+  return known;
 }
 
 void set_threads(unsigned threads) { set_pool_size(threads); }

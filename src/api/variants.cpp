@@ -46,7 +46,7 @@ std::shared_ptr<const Executable> Variants::for_inputs(std::span<const Input> gi
     if (find_name(optional, input.name) != nullptr) import.overridden.emplace_back(input.name);
   }
   onnx::ImportedModel model = import_source(source_, import);
-  auto executable = compile(model, choose_backend(options_).get());
+  auto executable = compile(model, Targets(options_));
 
   std::shared_ptr<const Executable> evicted;  // destroyed after the lock is released
   const std::lock_guard lock(mutex_);

@@ -122,13 +122,13 @@ std::vector<ThreadInfo> threads() {
   return live;
 }
 
-std::map<std::string, MemoryUse> memory() {
+MemoryUse host_memory() {
   const std::lock_guard lock(mutex);
   int64_t live = settled_bytes;
   for (const Entry* entry = newest; entry != nullptr; entry = entry->older) live += entry->unsettled_bytes;
   // The sum can see a block freed by one thread without having seen it allocated by another.
   live = std::max<int64_t>(live, 0);
-  return {{"cpu", {.live = static_cast<size_t>(live), .peak = static_cast<size_t>(raise_peak(live))}}};
+  return {.live = static_cast<size_t>(live), .peak = static_cast<size_t>(raise_peak(live))};
 }
 
 }  // namespace plait

@@ -15,6 +15,7 @@ ThreadInfo this_thread_info();
 
 /// Counts host memory: positive when allocated and negative when freed, on any thread.
 void count_memory(int64_t bytes);
+MemoryUse host_memory();
 
 // For the fork handlers only.
 void lock_thread_registry();

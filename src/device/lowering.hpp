@@ -5,16 +5,27 @@
 #include <functional>
 #include <string_view>
 
+#include "device/driver.hpp"
 #include "device/place.hpp"
 #include "engine/workforce.hpp"
 #include "graph/graph.hpp"
 
 namespace plait {
 
-/// The memory and threads of one run.
+/// The memory and threads of one run. Off the CPU, a step has only `stream` and `on_device`: it runs on the
+/// device's launch lane, and queues its work without waiting for it.
 struct Frame {
   std::byte* const* buffers;
   Workforce workforce;
+  Stream* stream = nullptr;
+  const DevicePointer* device_buffers = nullptr;
+
+  /// Null for no address.
+  DevicePointer on_device(Address address) const {
+    if (!address) return {};
+    const DevicePointer buffer = device_buffers[address.buffer];
+    return {buffer.handle, buffer.offset + address.offset};
+  }
 
   /// Null for no address.
   template <class T = float>
@@ -23,7 +34,7 @@ struct Frame {
   }
 };
 
-/// It must not allocate.
+/// On the CPU, it must not allocate.
 using Step = std::function<void(const Frame&)>;
 
 /// Makes the step that copies between two places of one shape and type, whatever their strides.
@@ -35,6 +46,18 @@ enum class Spacing {
   rows,  ///< with gaps between rows: see Place::row_stride
 };
 
+/// A buffer as a device's library dictates it, padding and all.
+struct Layout {
+  Strides strides;    ///< in elements; row-major but for gaps, if the host copies it
+  int64_t start = 0;  ///< the bytes before the first element
+  int64_t bytes = 0;  ///< all that the library may touch
+  /// Whom to blame if the buffer is overrun, if not the present node. It must last as long as the kernel.
+  const Node* owner = nullptr;
+};
+
+/// Off the CPU, every Place is in the device's memory. The planner uploads the inputs and constants that a
+/// kernel asks for, and downloads the outputs; it needs the copier only for an output whose rows are not in
+/// order.
 class Lowering {
  public:
   virtual ~Lowering() = default;
@@ -50,6 +73,10 @@ class Lowering {
   /// The same if it suits, or else a copy, which later readers share.
   virtual Place input(size_t index, const Order& order, Spacing spacing) = 0;
 
+  /// Off the CPU: an input of the partition, or a value with known elements, uploaded in that layout in each
+  /// run.
+  virtual Place input(size_t index, const Layout& layout) = 0;
+
   /// Room for an output.
   virtual Place output(size_t index, const Order& order, Spacing spacing) = 0;
   /// Declares an output to be a view of memory that holds its elements already.
@@ -58,6 +85,8 @@ class Lowering {
   virtual Place constant(Tensor tensor) = 0;
   /// Dense room that lasts for this node's steps.
   virtual Place temporary(DataType type, const Shape& shape, const Order& order) = 0;
+  /// The same in a given layout. With `alias`, it is room for an output.
+  virtual Place temporary(DataType type, const Shape& shape, const Layout& layout) = 0;
   /// Asks for this many bytes of each thread's own scratch memory.
   virtual void reserve_scratch(size_t bytes) = 0;
 

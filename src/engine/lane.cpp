@@ -58,9 +58,7 @@ void relock(Lock& lock) {
 }
 
 Lane::Lane(std::string name, std::function<void(Lane&, Worker&)> serve)
-    : name_(std::move(name)),
-      serve_(std::move(serve)),
-      belongs_to_device_(name_ != "host" && name_ != "cpu-launch") {
+    : name_(std::move(name)), serve_(std::move(serve)), belongs_to_device_(is_device_lane(name_)) {
   require<InputError>(
       name_ == "host" || (!device().empty() && (name_.ends_with("-launch") || name_.ends_with("-copy"))),
       "there is no lane '{}': expected 'host', 'DEVICE-launch' or 'DEVICE-copy'", name_);
@@ -129,8 +127,6 @@ void Lane::rest() {
 }
 
 void Lane::block() {
-  require<Error>(!belongs_to_device_, "a task on the lane {} cannot wait: that would stall its device",
-                 name_);
   if (!serve_) return;
   require<LimitError>(blocked_ < max_blocked,
                       "{} tasks on the lane {} are waiting already, which is the limit", blocked_, name_);

@@ -20,6 +20,10 @@ using Lock = std::unique_lock<std::mutex>;
 Lock lock_scheduler();
 void relock(Lock& lock);
 
+/// A driver's queue wants its calls in order from one thread. The CPU has none, and runs several models at
+/// once.
+inline bool is_device_lane(std::string_view name) { return name != "host" && name != "cpu-launch"; }
+
 class Lane {
  public:
   struct Worker {
@@ -66,8 +70,6 @@ class Lane {
 
   std::string name_;
   std::function<void(Lane&, Worker&)> serve_;
-  /// A driver's queue wants its calls in order from one thread. The CPU has none, and runs several models at
-  /// once.
   bool belongs_to_device_;
   std::vector<Task*> ready_;             ///< a heap
   std::atomic<bool> has_ready_ = false;  ///< for the worker that spins without the lock

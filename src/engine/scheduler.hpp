@@ -28,8 +28,9 @@ class Scheduler {
   enum class Outcome { completed, dropped };
   void release(Task& task, Outcome outcome, std::exception_ptr error);
 
-  /// For one variable, or for all tasks if it is null.
-  void wait(Variable* variable, const Interrupted& interrupted);
+  /// For one variable, or for all tasks if it is null. A task may keep its place on its lane meanwhile, if it
+  /// waits only for devices' lanes.
+  void wait(Variable* variable, const Interrupted& interrupted, bool keeps_lane = false);
   void start();
   void stop(const Interrupted& interrupted);
 

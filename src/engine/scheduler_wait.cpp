@@ -8,8 +8,8 @@
 
 namespace plait::engine {
 
-void Scheduler::wait(Variable* variable, const Interrupted& interrupted) {
-  Wait wait{.variable = variable};
+void Scheduler::wait(Variable* variable, const Interrupted& interrupted, bool keeps_lane) {
+  Wait wait{.variable = variable, .keeps_lane = keeps_lane};
   Lock lock = lock_scheduler();
   await(lock, wait, interrupted);
   const std::shared_ptr<Failure> failure = report(wait);
@@ -34,7 +34,7 @@ void Scheduler::await(Lock& lock, Wait& wait, const Interrupted& interrupted) {
     std::erase(waits_, &wait);
     if (task == nullptr) return;
     task->blocked_in = nullptr;
-    task->lane->unblock();
+    if (!wait.keeps_lane) task->lane->unblock();
   };
   const auto check_not_forked = [&] {
     require<Cancelled>(is_current(), "the wait was in progress when the process forked");
@@ -67,7 +67,9 @@ void Scheduler::prepare_to_block(Task& task, const Wait& wait) {
   for (auto& entry : lanes_) entry.second.reorder();
   require<Error>(task.urgency != urgency_,
                  "this wait would deadlock: the variable is not ready until the waiting task has finished");
-  task.lane->block();
+  require<Error>(!is_device_lane(task.lane->name()),
+                 "a task on the lane {} cannot wait: that would stall its device", task.lane->name());
+  if (!wait.keeps_lane) task.lane->block();
   task.blocked_in = &wait;
 }
 

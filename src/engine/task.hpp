@@ -58,11 +58,14 @@ struct Wait {
   Sequence until = 0;
   size_t remaining = 0;
   std::shared_ptr<Failure> failure;  ///< the variable's mark when the last of them finished
+  bool keeps_lane = false;           ///< no other task takes the place of the one that waits
 
   bool covers(const Task& task) const;
 };
 
 struct Task {
+  static Variable& variable_of(const Var& var) { return *var.variable_; }
+
   /// Makes a new or finished task as good as new, but keeps its storage.
   void reset();
   /// The caller keeps the variables alive until link().

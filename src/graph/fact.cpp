@@ -27,6 +27,11 @@ Fact Fact::of(Tensor constant) {
   return fact;
 }
 
+bool Fact::is_small() const {
+  const auto sizes = concrete_shape();
+  return is_tensor() && sizes && static_cast<size_t>(element_count(*sizes)) <= max_tracked_values;
+}
+
 std::optional<Shape> Fact::concrete_shape() const {
   if (!ranked) return std::nullopt;
   Shape sizes(rank());

@@ -43,6 +43,8 @@ struct Fact {
 
   /// The shape, if every size is a constant.
   std::optional<Shape> concrete_shape() const;
+  /// True if it has at most `max_tracked_values` elements, whatever the inputs are.
+  bool is_small() const;
 
   /// The elements of an int32 or int64 tensor, as far as they are known: constant, tracked, or unknown. Empty
   /// if even their number is unknown, or if they are not constant and number more than `max_tracked_values`.

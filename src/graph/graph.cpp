@@ -1,6 +1,7 @@
 #include "graph/graph.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 namespace plait {
 namespace {
@@ -112,13 +113,50 @@ Node* Graph::add_node(OpPtr op, std::vector<Value*> inputs, size_t output_count,
   fresh.op = std::move(op);
   fresh.inputs = std::move(inputs);
   std::vector<Fact> facts = infer(fresh, output_count);
+  return insert(std::move(fresh), std::move(facts), before);
+}
 
+Node* Graph::insert(Node fresh, std::vector<Fact> facts, Node* before) {
   const auto position = nodes_.insert(before != nullptr ? before->position : nodes_.end(), std::move(fresh));
   Node* node = &*position;
   node->position = position;
   for (size_t i = 0; i < node->inputs.size(); ++i) note_use(node, i);
   for (Fact& fact : facts) node->outputs.emplace_back(add_value({}, std::move(fact)))->producer = node;
   return node;
+}
+
+// The facts are copied, not inferred again, so the symbols keep their meaning.
+Graph Graph::subgraph(std::span<const Node* const> nodes, std::span<const Value* const> inputs,
+                      std::span<const Value* const> outputs) const {
+  Graph graph;
+  graph.symbol_count_ = symbol_count_;
+  std::unordered_map<const Value*, Value*> copies{{nullptr, nullptr}};
+  const auto copy_of = [&](const Value* value) {
+    const auto [entry, is_new] = copies.emplace(value, nullptr);
+    if (is_new) entry->second = graph.add_value(value->name, value->fact);
+    return entry->second;
+  };
+  for (const Value* input : inputs) graph.inputs_.push_back(copy_of(input));
+  for (const Node* node : nodes) {
+    Node fresh = *node;
+    fresh.outputs.clear();
+    for (Value*& input : fresh.inputs) input = copy_of(input);
+    std::vector<Fact> facts;
+    for (const Value* output : node->outputs) facts.push_back(output->fact);
+    const Node* copy = graph.insert(std::move(fresh), std::move(facts), nullptr);
+    for (size_t i = 0; i < node->outputs.size(); ++i) {
+      copies[node->output(i)] = copy->output(i);
+      copy->output(i)->name = node->output(i)->name;
+    }
+  }
+  for (const Value* output : outputs) graph.add_output(copy_of(output));
+  return graph;
+}
+
+Graph Graph::clone() const {
+  std::vector<const Node*> nodes;
+  for (const Node& node : nodes_) nodes.push_back(&node);
+  return subgraph(nodes, inputs_, outputs_);
 }
 
 void Graph::refresh(Node* node) {

@@ -11,6 +11,7 @@
 
 namespace plait {
 
+class Attributes;
 struct Node;
 
 struct Value {
@@ -38,6 +39,10 @@ struct Node {
   /// The nodes of the file that a rewrite merged into this one, as (name, operator); empty if it stands for
   /// itself.
   std::vector<std::pair<std::string, std::string>> origins;
+  /// The attributes that `op` was parsed from, for plug-ins; null if a rewrite made the operator.
+  std::shared_ptr<const Attributes> attributes;
+  /// In a device's partition: shape arithmetic, which the planner computes while it specialises.
+  bool on_host = false;
   std::list<Node>::iterator position;
   std::vector<size_t> reader_positions;  ///< for each input, where this use stands in its `readers`
 
@@ -81,6 +86,13 @@ class Graph {
   /// Removes every node and frees every constant that no output depends on.
   void remove_unused();
 
+  /// A graph of copies of some nodes, which shares their operators and constants. They are in an order in
+  /// which they can run, and `inputs` are all the values, but for constants, that they read and do not
+  /// compute.
+  Graph subgraph(std::span<const Node* const> nodes, std::span<const Value* const> inputs,
+                 std::span<const Value* const> outputs) const;
+  Graph clone() const;
+
   std::list<Node>& nodes() { return nodes_; }
   const std::list<Node>& nodes() const { return nodes_; }
   const std::vector<Value*>& inputs() const { return inputs_; }
@@ -92,6 +104,7 @@ class Graph {
  private:
   Value* add_value(std::string name, Fact fact);
   std::vector<Fact> infer(const Node& node, size_t output_count);
+  Node* insert(Node fresh, std::vector<Fact> facts, Node* before);
   void name_unknown_sizes(Fact& fact);
 
   std::list<Node> nodes_;

@@ -2,7 +2,11 @@
 
 #include <mutex>
 
+#include "device/host.hpp"
+
 namespace plait {
+
+ArenaPool::ArenaPool(StartedDevice* device) : device_(device != nullptr ? *device : use_device(host_name)) {}
 
 ArenaPool::Loan::Loan(ArenaPool& pool, size_t bytes) : pool_(pool) {
   {
@@ -14,11 +18,12 @@ ArenaPool::Loan::Loan(ArenaPool& pool, size_t bytes) : pool_(pool) {
       pool.idle_.pop_back();
     }
   }
-  if (memory_.size() >= bytes) return;
-  // An arena that has grown once will grow again, as under a decoder. Pages that go untouched cost nothing.
-  const size_t headroom = memory_.size() > 0 ? bytes / 2 : 0;
+  if (memory_.handle() != nullptr && memory_.size() >= bytes) return;
+  // An arena that has grown once will grow again, as under a decoder. Host pages that go untouched cost
+  // nothing.
+  const size_t headroom = memory_.size() > 0 && pool.device_.attributes().host_addressable ? bytes / 2 : 0;
   memory_ = {};
-  memory_ = Memory::lasting(bytes + headroom);
+  memory_ = pool.device_.allocate(bytes + headroom);
 }
 
 ArenaPool::Loan::~Loan() {

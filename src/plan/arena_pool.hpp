@@ -1,10 +1,11 @@
-// The arenas of one model. Each run borrows one, so there are as many as there have been runs at once.
+// The arenas of one model on one device. Each run borrows one, so there are as many as there have been runs
+// at once.
 #pragma once
 
 #include <vector>
 
 #include "base/leaf_mutex.hpp"
-#include "base/memory.hpp"
+#include "device/started_device.hpp"
 
 namespace plait {
 
@@ -18,16 +19,21 @@ class ArenaPool {
     Loan(const Loan&) = delete;
     Loan& operator=(const Loan&) = delete;
 
-    std::byte* data() const { return memory_.data(); }
+    /// Off the CPU this is a handle, and may be no address.
+    std::byte* data() const { return static_cast<std::byte*>(memory_.handle()); }
 
    private:
     ArenaPool& pool_;
-    Memory memory_;
+    DeviceMemory memory_;
   };
 
+  /// Null is the CPU.
+  explicit ArenaPool(StartedDevice* device = nullptr);
+
  private:
-  LeafMutex mutex_;           // guards both
-  std::vector<Memory> idle_;  // has room for every arena, so that returning one cannot fail
+  StartedDevice& device_;
+  LeafMutex mutex_;                 // guards what follows
+  std::vector<DeviceMemory> idle_;  // has room for every arena, so that returning one cannot fail
   size_t count_ = 0;
 };
 

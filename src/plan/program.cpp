@@ -1,22 +1,22 @@
 #include "plan/program.hpp"
 
-#include "plan/reference_step.hpp"
 #include "plan/segment.hpp"
 
 namespace plait {
 
 Program::Program(Graph graph, const Backend* backend)
-    : graph_(std::move(graph)), kernels_(graph_.value_count()), arenas_(std::make_unique<ArenaPool>()) {
+    : graph_(std::move(graph)),
+      kernels_(graph_.value_count()),
+      arenas_(std::make_unique<ArenaPool>(backend != nullptr ? backend->device() : nullptr)) {
   graph_.remove_unused();
   // Cut first: a constant that has been packed and freed no longer looks like one.
   std::vector<Part> parts = partition(graph_);
   compile(backend);
-  const Copier copier = backend != nullptr ? backend->copier() : copy_dense;
   for (Part& part : parts) {
     std::vector<const Kernel*> kernels;
     kernels.reserve(part.nodes.size());
     for (const Node* node : part.nodes) kernels.push_back(kernels_[node->output()->id].get());
-    segments_.push_back(std::make_unique<Segment>(std::move(part), kernels, copier));
+    segments_.push_back(std::make_unique<Segment>(std::move(part), kernels, backend));
   }
 }
 
@@ -29,7 +29,7 @@ void Program::compile(const Backend* backend) {
   std::vector<size_t> packed(graph_.value_count());
   for (const Node& node : graph_.nodes()) {
     std::unique_ptr<Kernel>& kernel = kernels_[node.output()->id];
-    if (backend != nullptr) kernel = backend->compile(node);
+    if (backend != nullptr && !node.on_host) kernel = backend->compile(node);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       Value* input = node.inputs[i];
       if (input == nullptr || !input->is_constant()) continue;

@@ -19,6 +19,7 @@ struct StepInfo {
   size_t id = 0;  ///< counts from 0 in each run
   const Node* node = nullptr;
   std::string_view kernel;  ///< such as "conv.winograd", "copy" or "reference"
+  std::string_view device = "cpu";
   std::vector<Shape> inputs, outputs;
   double flops = 0;  ///< of the direct algorithm; 0 where it is not counted
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "device/guard.hpp"
+#include "plan/reference_step.hpp"
 #include "plan/samples.hpp"
 
 namespace plait {
@@ -12,6 +14,7 @@ namespace {
 void mark_shape_deciders(Schedule& schedule, size_t input_count) {
   std::vector<bool> needed(schedule.values.size());
   for (auto task = schedule.tasks.rbegin(); task != schedule.tasks.rend(); ++task) {
+    task->decides_shape = task->node->on_host;
     for (size_t i = 0; i < task->node->outputs.size(); ++i) {
       if (needed[task->first_output + i]) task->decides_shape = true;
     }
@@ -33,10 +36,25 @@ void find_homes(Schedule& schedule) {
   }
 }
 
+void upload_constants(Schedule& schedule) {
+  for (const Schedule::Task& task : schedule.tasks) {
+    for (size_t i = 0; task.kernel != nullptr && i < task.inputs.size(); ++i) {
+      const Schedule::Slot slot = task.inputs[i];
+      if (slot == Schedule::no_slot || !schedule.is_constant(slot) || schedule.residents.contains(slot))
+        continue;
+      if (task.node->op->input_use(i) != InputUse::elements || task.kernel->has_packed(i)) continue;
+      const Tensor& constant = schedule.values[slot]->fact.constant;
+      schedule.residents.emplace(slot, schedule.device->upload(constant.data(), constant.bytes()));
+    }
+  }
+}
+
 }  // namespace
 
-Schedule::Schedule(const Part& part, std::span<const Kernel* const> kernels, Copier copier)
-    : copier(std::move(copier)) {
+Schedule::Schedule(const Part& part, std::span<const Kernel* const> kernels, const Backend* backend)
+    : copier(backend != nullptr ? backend->copier() : copy_dense),
+      device(backend != nullptr ? backend->device() : nullptr),
+      guarded(device != nullptr && guard_is_wanted()) {
   std::unordered_map<const Value*, Slot> slots;
   const auto slot_of = [&](const Value* value) {
     if (value == nullptr) return no_slot;
@@ -57,7 +75,8 @@ Schedule::Schedule(const Part& part, std::span<const Kernel* const> kernels, Cop
   for (const Value* output : part.outputs) outputs.push_back(slot_of(output));
   mark_shape_deciders(*this, part.inputs.size());
   find_homes(*this);
-  per_sample = !by_value.empty() && !by_value[0] && keeps_samples_apart(part);
+  if (device != nullptr) upload_constants(*this);
+  per_sample = device == nullptr && !by_value.empty() && !by_value[0] && keeps_samples_apart(part);
 }
 
 const Schedule::Task* Schedule::producer(Slot slot) const {

@@ -3,10 +3,12 @@
 #pragma once
 
 #include <limits>
+#include <map>
 #include <memory>
 #include <vector>
 
 #include "device/backend.hpp"
+#include "device/started_device.hpp"
 #include "plan/partition.hpp"
 
 namespace plait {
@@ -30,11 +32,12 @@ struct Schedule {
     size_t input = 0;
   };
 
-  /// `kernels` has one for each node of the part.
-  Schedule(const Part& part, std::span<const Kernel* const> kernels, Copier copier);
+  /// `kernels` has one for each node of the part. Without a backend, all are null.
+  Schedule(const Part& part, std::span<const Kernel* const> kernels, const Backend* backend);
   Schedule(const Schedule&) = delete;
   Schedule& operator=(const Schedule&) = delete;
 
+  bool is_input(Slot slot) const { return slot < by_value.size(); }
   bool is_constant(Slot slot) const { return slot >= first_constant; }
   /// Null for an input or a constant.
   const Task* producer(Slot slot) const;
@@ -47,6 +50,10 @@ struct Schedule {
   Slot first_constant = 0;
   bool per_sample = false;  ///< see keeps_samples_apart
   Copier copier;
+
+  StartedDevice* device = nullptr;         ///< null for the CPU
+  std::map<Slot, DeviceMemory> residents;  ///< the constants that were uploaded at load
+  bool guarded = false;                    ///< by PLAIT_GUARD
 };
 
 }  // namespace plait

@@ -1,44 +1,15 @@
 #include "plan/segment.hpp"
 
 #include "base/checked.hpp"
+#include "base/memory.hpp"
 #include "base/rounding.hpp"
+#include "plan/device_run.hpp"
 #include "plan/specialise.hpp"
 
 namespace plait {
 namespace {
 
 using Clock = RunObserver::Clock;
-
-StepInfo describe(const Schedule& schedule, const Plan& plan, const Plan::Entry& entry, size_t id) {
-  const auto shape_of = [&](Schedule::Slot slot) {
-    return Shape(plan.sizes.data() + plan.shape_starts[slot],
-                 plan.sizes.data() + plan.shape_starts[slot + 1]);
-  };
-  const Schedule::Task& task = schedule.tasks[entry.task];
-  StepInfo info{.id = id, .node = task.node, .kernel = entry.kernel, .flops = entry.flops};
-  for (const Schedule::Slot slot : task.inputs) {
-    if (slot != Schedule::no_slot) info.inputs.push_back(shape_of(slot));
-  }
-  for (size_t i = 0; i < task.node->outputs.size(); ++i)
-    info.outputs.push_back(shape_of(task.first_output + i));
-  return info;
-}
-
-struct RunMemory {
-  std::span<const Tensor> inputs, outputs;
-  std::byte* arena;
-  int64_t first_sample;
-};
-
-std::byte* locate(const Plan& plan, const Plan::Buffer& buffer, const RunMemory& memory) {
-  using Kind = Plan::Buffer::Kind;
-  if (buffer.kind == Kind::arena) return memory.arena + buffer.index;
-  if (buffer.kind == Kind::constant) return static_cast<std::byte*>(plan.constants[buffer.index].data());
-  const Tensor& tensor = (buffer.kind == Kind::input ? memory.inputs : memory.outputs)[buffer.index];
-  const size_t skipped =
-      memory.first_sample > 0 ? tensor.bytes() / tensor.shape()[0] * memory.first_sample : 0;
-  return static_cast<std::byte*>(tensor.data()) + skipped;
-}
 
 }  // namespace
 
@@ -52,7 +23,9 @@ std::shared_ptr<const Plan> Segment::plan_for(std::span<const Tensor> inputs, Ru
 }
 
 void Segment::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, RunContext& context) const {
+  if (schedule_.device != nullptr) schedule_.device->require_usable();
   const auto plan = plan_for(inputs, context.settings.observer);
+  if (plan->refusal) throw Refused(*plan->refusal);
 
   // The arena holds the table of buffers, each thread's scratch memory, then the tensors.
   const int64_t table_bytes =
@@ -66,13 +39,15 @@ void Segment::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Run
   require<LimitError>(limit == 0 || total <= limit, "this run needs {} bytes, and memory_limit is {}", total,
                       limit);
 
-  const ArenaPool::Loan arena(context.arenas, arena_bytes);
   for (size_t i = 0; i < outputs.size(); ++i)
     outputs[i] = Tensor(plan->outputs[i].type, plan->outputs[i].shape);
+  if (schedule_.device != nullptr) return run_on_device(schedule_, *plan, {inputs, outputs}, context);
+
+  const ArenaPool::Loan arena(context.arenas, arena_bytes);
   auto** table = reinterpret_cast<std::byte**>(arena.data());
   const auto run_from = [&](const Plan& part, int64_t first_sample) {
     for (size_t i = 0; i < part.buffers.size(); ++i) {
-      table[i] = locate(part, part.buffers[i], {inputs, outputs, arena.data() + head_bytes, first_sample});
+      table[i] = part.locate(part.buffers[i], {inputs, outputs, arena.data() + head_bytes, first_sample});
     }
     walk(part, {table, {&context.team, arena.data() + table_bytes, plan->scratch_bytes}}, context);
   };
@@ -92,7 +67,7 @@ void Segment::walk(const Plan& plan, const Frame& frame, RunContext& context) co
     }
     if (observer == nullptr) continue;
     const auto end = Clock::now();
-    observer->stepped(describe(schedule_, plan, entry, context.steps_done++), start, end);
+    observer->stepped(plan.describe(schedule_, entry, context.steps_done++), start, end);
   }
 }
 

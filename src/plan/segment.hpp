@@ -20,10 +20,11 @@ struct RunContext {
 
 class Segment {
  public:
-  Segment(Part part, std::span<const Kernel* const> kernels, Copier copier)
-      : part_(std::move(part)), schedule_(part_, kernels, std::move(copier)) {}
+  Segment(Part part, std::span<const Kernel* const> kernels, const Backend* backend)
+      : part_(std::move(part)), schedule_(part_, kernels, backend) {}
 
   const Part& part() const { return part_; }
+  /// Throws Refused if its device cannot run these shapes.
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, RunContext& context) const;
 
  private:

@@ -9,8 +9,7 @@
 #include "api/allocation_count.hpp"
 #include "api/chain.hpp"
 #include "api/check.hpp"
-#include "backends/cpu/backend.hpp"
-#include "ops/unary.hpp"
+#include "plan/support/mock_device.hpp"
 
 namespace plait::test {
 namespace {
@@ -90,25 +89,14 @@ TEST(SteadyRun, OfARealNetworkAllocatesOnlyItsOutputs) {
   }
 }
 
-// Computes the node "n1" as a cosine, whatever it was.
-class FaultyBackend : public Backend {
-  std::string_view name() const override { return "faulty"; }
-  std::unique_ptr<Kernel> compile(const Node& /*node*/) const override { return nullptr; }
-  Copier copier() const override { return cpu::make_backend()->copier(); }
-  void rewrite(Graph& graph) const override {
-    for (Node& node : graph.nodes()) {
-      if (node.name == "n1") node.op = std::make_shared<Unary>(Unary::Kind::cos);
-    }
-  }
-};
-
 TEST(Check, FindsTheFirstStepThatDiffers) {
-  const std::string path = testing::TempDir() + "plait-check-" + std::to_string(getpid()) + ".onnx";
+  const std::string path = ::testing::TempDir() + "plait-check-" + std::to_string(getpid()) + ".onnx";
   std::ofstream(path, std::ios::binary) << chain({"MatMul", "Sin", "Exp"});
-  const FaultyBackend backend;
+  testing::Mock& faulty = testing::Mock::add();
+  faulty.wrong_node = "n1";
   const Input inputs[] = {{"x", row()}};
   std::string verdicts;
-  for (const detail::Comparison& step : detail::check(path, {}, &backend, inputs)) {
+  for (const detail::Comparison& step : detail::check(path, {.device = {faulty.name}}, inputs)) {
     verdicts += step.node + ":" + step.tensor + (step.agrees() ? " agrees, " : " differs, ");
   }
   std::filesystem::remove(path);

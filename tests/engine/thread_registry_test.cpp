@@ -11,8 +11,6 @@
 namespace plait {
 namespace {
 
-MemoryUse host_memory() { return memory().at("cpu"); }
-
 TEST(ThreadRegistry, TenThousandShortLivedThreadsLeaveNothingBehind) {
   register_thread();
   const std::multiset<std::string> names_before = thread_names("");

@@ -1,6 +1,6 @@
 // Whole graphs: layouts, views and joins computed in place change no value, and common networks need no
 // copies.
-#include "plan/support/running.hpp"
+#include "plan/support/offloading.hpp"
 
 namespace plait::testing {
 namespace {
@@ -162,6 +162,26 @@ TEST(RandomGraph, OfUnknownChannelsOrRankAgreesWithTheReference) {
     input->fact.ranked = !input->fact.shape.empty();
     expect_as_reference(net);
   });
+}
+
+TEST(RandomGraph, WithRandomClaimsEqualsTheCpu) {
+  Mock &first = Mock::add(), &second = Mock::add({.alignment = 4});
+  second.pads_rows = false;
+  size_t most_stages = 0;
+  for_seeds(500, [&](Network& net) {
+    const int64_t channels = net.pick({1, 3, 4, 9});
+    const Dims dims{Dim::unknown(), channels, Dim::unknown(), Dim::unknown()};
+    Grower(net, net.input(some_image(net, channels), dims)).grow();
+    first.claim = second.claim = [&, odds = net.between(2, 5)](Mock::Chain chain) {
+      return Claim{net.one_in(odds) ? 0 : static_cast<size_t>(net.between(1, std::ssize(chain)) / 2),
+                   "by chance"};
+    };
+    const Pipeline pipeline = offload(net.graph, {&first, &second});
+    most_stages = std::max(most_stages, pipeline.stages().size());
+    expect_as_on_cpu(pipeline, net.graph, net.inputs);
+    expect_as_on_cpu(pipeline, net.graph, {some_image(net, channels)});
+  });
+  EXPECT_GT(most_stages, 8);
 }
 
 /// A network between a first convolution, which reads an image as it lies, and global pooling.

@@ -81,24 +81,6 @@ double norm(const Tensor& tensor) {
   return std::sqrt(sum / static_cast<double>(tensor.size()));
 }
 
-/// Empty if they agree. With a `scale` of 0, or for types other than float32, they must have the same bits.
-std::string difference(const Tensor& found, const Tensor& expected, double scale) {
-  if (found.type() != expected.type() || Shape(found.shape()) != Shape(expected.shape())) {
-    return fmt::format("is {}, not {}", Fact::of(found), Fact::of(expected));
-  }
-  if (std::memcmp(found.data(), expected.data(), found.bytes()) == 0) return {};
-  if (found.type() != DataType::float32) return "has other bits";
-  const auto values = found.values<float>(), wanted = expected.values<float>();
-  for (size_t i = 0; i < values.size(); ++i) {
-    const double a = values[i], b = wanted[i];
-    if (a == b || (std::isnan(a) && std::isnan(b))) continue;
-    if (scale > 0 && std::isfinite(b) && std::abs(a - b) <= relative_tolerance * (scale + std::abs(b)))
-      continue;
-    return fmt::format("has {} at element {} of {}, not {}", a, i, Fact::of(found), b);
-  }
-  return {};
-}
-
 std::string first_fault(const Program& program, const Tensors& inputs, const Tensors& expected,
                         Census& census) {
   // Where sums cancel, the error follows the size of their terms and not that of the result.
@@ -125,6 +107,23 @@ std::string first_fault(const Program& program, const Tensors& inputs, const Ten
 }
 
 }  // namespace
+
+std::string difference(const Tensor& found, const Tensor& expected, double scale) {
+  if (found.type() != expected.type() || Shape(found.shape()) != Shape(expected.shape())) {
+    return fmt::format("is {}, not {}", Fact::of(found), Fact::of(expected));
+  }
+  if (std::memcmp(found.data(), expected.data(), found.bytes()) == 0) return {};
+  if (found.type() != DataType::float32) return "has other bits";
+  const auto values = found.values<float>(), wanted = expected.values<float>();
+  for (size_t i = 0; i < values.size(); ++i) {
+    const double a = values[i], b = wanted[i];
+    if (a == b || (std::isnan(a) && std::isnan(b))) continue;
+    if (scale > 0 && std::isfinite(b) && std::abs(a - b) <= relative_tolerance * (scale + std::abs(b)))
+      continue;
+    return fmt::format("has {} at element {} of {}, not {}", a, i, Fact::of(found), b);
+  }
+  return {};
+}
 
 std::unique_ptr<Program> reference_program(const Graph& graph) {
   return std::make_unique<Program>(copy_of(graph), nullptr);

@@ -19,6 +19,9 @@ std::unique_ptr<Program> tuned_program(const Graph& graph, std::string_view targ
 
 Tensors run(const Program& program, const Tensors& inputs, const RunSettings& settings = {});
 
+/// Empty if they agree. With a `scale` of 0, or for types other than float32, they must have the same bits.
+std::string difference(const Tensor& found, const Tensor& expected, double scale);
+
 /// Counts the steps of each kernel, and the plans made.
 struct Census final : RunObserver {
   void specialised(Clock::time_point /*start*/, Clock::time_point /*end*/) override { ++plans; }

@@ -1,0 +1,43 @@
+#include "api/targets.hpp"
+
+#include <algorithm>
+
+#include "backends/cpu/backend.hpp"
+#include "device/host.hpp"
+#include "passes/optimize.hpp"
+
+namespace plait::detail {
+
+Targets::Targets(const LoadOptions& options) : optimize_(options.optimize) {
+  require<DeviceError>(!options.device.empty(), "the list of devices is empty; 'cpu' is always there");
+  // A wrong name is an error even behind the CPU, which leaves nothing for it.
+  for (const std::string& name : options.device) find_kind(name);
+
+  fall_back_.make_cpu = [optimize = optimize_] { return optimize ? cpu::make_backend() : nullptr; };
+  if (options.strict) fall_back_.policy = FallBack::Policy::forbid;
+  for (const std::string& name : options.device) {
+    StartedDevice& device = use_device(name);
+    if (device.name() == host_name) {
+      fall_back_.policy = FallBack::Policy::allow;
+      break;
+    }
+    const auto is_listed = [&](const auto& backend) { return backend->device() == &device; };
+    if (std::none_of(devices_.begin(), devices_.end(), is_listed)) devices_.push_back(device.make_backend());
+  }
+  if (devices_.empty()) cpu_ = fall_back_.make_cpu();
+}
+
+void Targets::rewrite(Graph& graph) const {
+  if (optimize_) optimize(graph);
+  if (cpu_) cpu_->rewrite(graph);
+}
+
+Pipeline Targets::compile(Graph graph) const {
+  if (devices_.empty()) return {std::move(graph), cpu_.get()};
+  std::vector<const Backend*> backends;
+  backends.reserve(devices_.size());
+  for (const auto& backend : devices_) backends.push_back(backend.get());
+  return {std::move(graph), backends, fall_back_};
+}
+
+}  // namespace plait::detail

@@ -1,0 +1,84 @@
+// What every device implements, the CPU included: attributes, memory, copies, streams and events. A failure
+// is a DeviceError. Only StartedDevice calls a driver, and it adds pooling, accounting and the check after a
+// fork.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <optional>
+
+namespace plait {
+
+class Backend;
+class StartedDevice;
+
+struct DeviceAttributes {
+  /// Of every buffer that a kernel is given. A power of two, to which the driver's blocks are aligned too.
+  size_t alignment = 64;
+  /// Bytes past the end of every buffer that kernels may touch.
+  size_t tail_padding = 0;
+  /// Handles are host addresses, and any host memory will do in their place.
+  bool host_addressable = false;
+};
+
+/// Memory that a driver has allocated, and frees when this is destroyed.
+struct Block {
+  virtual ~Block() = default;
+  void* handle = nullptr;
+};
+
+/// A byte of a device's memory. A handle need not be an address, so the offset stays apart.
+struct DevicePointer {
+  void* handle = nullptr;
+  size_t offset = 0;
+};
+
+/// Rows that lie end to end on the host, and `pitch` bytes apart on the device.
+struct Rows {
+  size_t count = 1;
+  size_t bytes = 0;
+  size_t pitch = 0;  ///< at least `bytes`
+
+  static Rows one(size_t bytes) { return {1, bytes, bytes}; }
+};
+
+/// The moment at which a stream has done what was queued before it.
+class Event {
+ public:
+  using Clock = std::chrono::steady_clock;
+  virtual ~Event() = default;
+
+  /// Blocks until then, and returns when that was: by the device's own timer, if it has one.
+  virtual Clock::time_point wait() = 0;
+};
+
+/// Does its work in order, perhaps after the call that queued it has returned. It serves one run at a time,
+/// which calls it from several threads in turn.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  /// The host's memory stays valid until `finish`.
+  virtual void upload(DevicePointer to, const void* from, Rows rows) = 0;
+  virtual void download(void* to, DevicePointer from, Rows rows) = 0;
+  virtual std::unique_ptr<Event> record() = 0;
+  /// Waits for all that is queued, and throws the first failure among it. Even then, nothing queued touches
+  /// memory afterwards. A stream that has thrown DeviceError is not used again.
+  virtual void finish() = 0;
+};
+
+/// Safe from any thread. It is never destroyed.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  virtual DeviceAttributes attributes() const = 0;
+  /// `bytes` is not 0.
+  virtual std::unique_ptr<Block> allocate(size_t bytes) = 0;
+  virtual std::unique_ptr<Stream> make_stream() = 0;
+  /// For one load, on one thread. `device` is the one that this driver drives.
+  virtual std::unique_ptr<Backend> make_backend(StartedDevice& device) = 0;
+};
+
+}  // namespace plait
