@@ -1,0 +1,48 @@
+// Conversions between real numbers and the integers that stand for them: real = (integer - zero) * scale.
+#pragma once
+
+#include "graph/op.hpp"
+
+namespace plait {
+
+/// Which elements share a scale and a zero point. If there is only one scale, all do. Otherwise there is one
+/// for each index along `axis`, or, with a block size, for each run of that many elements along it.
+struct Granularity {
+  /// True if the first axis is certainly not the one along which the scales vary.
+  bool spares_first_axis() const { return block_size == 0 && axis > 0; }
+
+  int64_t axis = 1;
+  int64_t block_size = 0;
+};
+
+/// Inputs: x, scale, optional zero point. Ties round to even, and NaN gives the type's lowest value.
+struct QuantizeLinear final : Op {
+  PLAIT_OP_RULES;
+  bool is_per_sample() const override { return granularity.spares_first_axis(); }
+
+  Granularity granularity;
+  DataType output_type = DataType::undefined;  ///< if undefined, the zero point's, or else uint8
+  DataType precision = DataType::undefined;    ///< of the division; if undefined, the scale's
+};
+
+/// Inputs: x, scale, optional zero point.
+struct DequantizeLinear final : Op {
+  PLAIT_OP_RULES;
+  bool is_per_sample() const override { return granularity.spares_first_axis(); }
+
+  Granularity granularity;
+  DataType output_type = DataType::undefined;  ///< if undefined, the scale's
+};
+
+/// Outputs: uint8 values, their scale and their zero point. The range is that of the whole tensor, NaN aside,
+/// so the samples of a batch affect each other.
+struct DynamicQuantizeLinear final : Op {
+  PLAIT_OP_RULES;
+};
+
+constexpr bool is_8_bit_integer(DataType type) { return type == DataType::uint8 || type == DataType::int8; }
+
+/// The integer of an 8- or 16-bit type that stands for a value which is divided by its scale already.
+int64_t nearest_level(double quotient, int64_t zero_point, DataType type);
+
+}  // namespace plait
