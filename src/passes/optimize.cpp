@@ -1,5 +1,6 @@
 #include "passes/optimize.hpp"
 
+#include "ops/quantize.hpp"
 #include "passes/fold_constants.hpp"
 #include "passes/rewrites.hpp"
 #include "passes/share_sizes.hpp"
@@ -15,13 +16,29 @@ Rewrites join(std::initializer_list<Rewrites> groups) {
   return all;
 }
 
-void simplify(Graph& graph) {
+bool dequantizes(const Node& node) { return node.op->as<DequantizeLinear>() != nullptr; }
+
+enum class QuantizedWeights { keep, fold };
+
+void simplify(Graph& graph, QuantizedWeights weights = QuantizedWeights::fold) {
   ConstantFolder folder(graph);
   SizeSharer sharer(graph);
   sweep(graph,
         join({remove_no_ops(), merge_transposes(), simplify_reshapes(), simplify_shape_arithmetic(),
               gather_as_slice()}),
-        [&](Node& node) { return folder.fold(node) || sharer.share(node); });
+        [&](Node& node) {
+          if (weights == QuantizedWeights::keep && dequantizes(node)) return false;
+          return folder.fold(node) || sharer.share(node);
+        });
+}
+
+/// Comes before weights are folded, which would turn them into floats.
+void compute_on_integers(Graph& graph) {
+  simplify(graph, QuantizedWeights::keep);
+  ConstantFolder folder(graph);
+  sweep(graph, join({stay_quantized(), multiply_as_qlinear()}),
+        [&](Node& node) { return !dequantizes(node) && folder.fold(node); });
+  sweep(graph, multiply_integers(), [](Node&) { return false; });
 }
 
 void fuse(Graph& graph) {
@@ -35,6 +52,7 @@ void fuse(Graph& graph) {
 
 void optimize(Graph& graph) {
   graph.remove_unused();
+  if (std::any_of(graph.nodes().begin(), graph.nodes().end(), dequantizes)) compute_on_integers(graph);
   // Fusing waits until the shape arithmetic has gone, since a Shape node counts as a second reader.
   simplify(graph);
   fuse(graph);

@@ -26,6 +26,7 @@ class Edit : public Match {
   Value* add(T op, const std::vector<Value*>& inputs) {
     return add_node(std::make_shared<T>(std::move(op)), inputs);
   }
+  Value* add_node(OpPtr op, std::vector<Value*> inputs);
   Value* constant(Tensor tensor) { return graph_.add_constant(std::move(tensor)); }
 
   /// Puts `value` in the place of the root's output, and removes the matched nodes that are then unused.
@@ -33,8 +34,6 @@ class Edit : public Match {
   std::list<Node>::iterator commit(Value* value);
 
  private:
-  Value* add_node(OpPtr op, std::vector<Value*> inputs);
-
   Graph& graph_;
   Node& root_;
   Node* first_added_ = nullptr;

@@ -11,6 +11,10 @@ Rewrites simplify_reshapes();
 Rewrites simplify_shape_arithmetic();
 Rewrites gather_as_slice();
 
+Rewrites stay_quantized();
+Rewrites multiply_as_qlinear();  // in multiply_integers.cpp
+Rewrites multiply_integers();
+
 Rewrites fuse_silu();
 Rewrites fuse_hard_swish();
 Rewrites fuse_gelu();

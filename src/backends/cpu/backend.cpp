@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "backends/cpu/context.hpp"
+#include "backends/cpu/integers.hpp"
 #include "device/fuse.hpp"
 #include "kernels/copy.hpp"
 
@@ -24,13 +25,18 @@ const kernels::Inner& chosen_target() {
 class CpuBackend final : public Backend {
  public:
   std::string_view name() const override { return "cpu"; }
-  void rewrite(Graph& graph) const override { fuse(graph); }
+  void rewrite(Graph& graph) const override {
+    fuse_integers(graph);
+    fuse(graph);
+  }
 
   KernelPtr compile(const Node& node) const override {
     if (KernelPtr view = compile_view(node)) return view;
     if (KernelPtr pad = compile_pad(node)) return pad;
-    if (!computes_in_float(node)) return nullptr;
     const Context context{machine_, weights_};
+    if (KernelPtr product = compile_integer_product(node, context)) return product;
+    if (KernelPtr quantized = compile_quantized(node, context)) return quantized;
+    if (!computes_in_float(node)) return nullptr;
     for (const auto family : {compile_conv, compile_matmul, compile_elementwise, compile_pool, compile_resize,
                               compile_normalization}) {
       if (KernelPtr kernel = family(node, context)) return kernel;

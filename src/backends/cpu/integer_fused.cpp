@@ -1,0 +1,52 @@
+#include "backends/cpu/integer_fused.hpp"
+
+#include "ops/integer_product.hpp"
+#include "ops/rules.hpp"
+
+namespace plait::cpu {
+
+Dims IntegerFused::core_shape(std::span<const Fact* const> inputs) const {
+  const Fact* factors[Fused::input_count] = {inputs[x], inputs[weights]};
+  return core_fact(floats, factors).shape;
+}
+
+std::string_view IntegerFused::name() const { return floats.label; }
+
+void IntegerFused::infer_types(const Inference& node) const {
+  node.output().type = quantization     ? quantization->type
+                       : scales.empty() ? DataType::int32
+                                        : DataType::float32;
+}
+
+void IntegerFused::infer_shapes(const Inference& node) const {
+  const Dims shape = core_shape(node.inputs);
+  node.output().set_shape(node.has(residual) ? broadcast(shape, node.input(residual).shape) : shape);
+  for (const size_t index : {x_scale, x_zero}) {
+    if (!node.has(index)) continue;
+    const std::string_view what = index == x_scale ? "the scale" : "the zero point";
+    if (conv() != nullptr) {
+      require_scalar(node.input(index), fmt::format("{} of the input", what));
+    } else if (varies_by_row) {
+      require_row_parameter(node.input(index).shape, node.input(x).shape, fmt::format("{} of A", what));
+    }
+  }
+}
+
+void IntegerFused::compute(const Arguments& /*node*/) const {
+  fail<Error>("{} runs only on the CPU backend's kernels", name());
+}
+
+std::string_view Requantize::name() const { return "Requantize"; }
+
+void Requantize::infer_types(const Inference& node) const { node.output().type = result.type; }
+
+void Requantize::infer_shapes(const Inference& node) const {
+  const Dims& shape = node.input(0).shape;
+  node.output().set_shape(node.has(1) ? broadcast(shape, node.input(1).shape) : shape);
+}
+
+void Requantize::compute(const Arguments& /*node*/) const {
+  fail<Error>("{} runs only on the CPU backend's kernels", name());
+}
+
+}  // namespace plait::cpu

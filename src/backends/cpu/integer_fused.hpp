@@ -1,0 +1,59 @@
+// The operators into which the CPU backend fuses quantised nodes.
+#pragma once
+
+#include "device/fused.hpp"
+#include "ops/quantization.hpp"
+
+namespace plait::cpu {
+
+/// A product by constant 8-bit weights, and what follows it:
+///
+///     sums = core(x - x_zero, weights - weight_zeros) + offsets
+///     real = activation(sums * (x_scale * scales / divisor) + bias + residual)
+///
+/// Its output is `real` quantised, if there is a `quantization`; or `real`, if there are `scales`; or `sums`.
+struct IntegerFused final : Op {
+  /// Those that a Fused has too stand where it has them. The last three are optional.
+  enum Input : size_t {
+    x = Fused::x,
+    weights = Fused::operand,
+    residual = Fused::residual,
+    x_scale,
+    x_zero,
+    input_count
+  };
+
+  explicit IntegerFused(Fused::Core core) : floats(std::move(core), "") {}
+  PLAIT_OP_RULES;
+  /// As with Fused, there is no reference kernel.
+  bool is_pure() const override { return false; }
+  bool is_per_sample() const override { return !varies_by_row; }
+
+  const Conv* conv() const { return std::get_if<Conv>(&floats.core); }
+  /// The shape of the sums.
+  Dims core_shape(std::span<const Fact* const> inputs) const;
+
+  Fused floats;  ///< has the core, a Conv or Dense; the activation; and the label
+  // These have an element for each filter or column. All but the first may be empty.
+  std::vector<int32_t> weight_zeros, offsets;
+  std::vector<float> scales, bias;
+  float divisor = 1;
+  std::optional<Quantization> quantization;
+  bool varies_by_row = false;  ///< x_scale or x_zero may not be a scalar
+};
+
+/// quantize(activation(dequantize(a) op dequantize(b))), whose floats never leave L1. `b` is optional.
+struct Requantize final : Op {
+  PLAIT_OP_RULES;
+  bool is_pure() const override { return false; }
+  bool is_per_sample() const override { return true; }
+
+  Quantization a, b, result;
+  kernels::Elementwise::Op op = kernels::Elementwise::Op::add;
+  kernels::Activation activation;
+};
+
+/// Runs before the fusion of float32 nodes, which would take the same neighbours.
+void fuse_integers(Graph& graph);
+
+}  // namespace plait::cpu

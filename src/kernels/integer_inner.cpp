@@ -1,0 +1,29 @@
+#include "kernels/integer_inner.hpp"
+
+namespace plait::kernels {
+
+// One of each is defined by simd/convert_bytes.cpp, for each target in CMakeLists.txt.
+namespace avx512 {
+extern const IntegerInner integer_table;
+}
+namespace avx2 {
+extern const IntegerInner integer_table;
+}
+namespace neon {
+extern const IntegerInner integer_table;
+}
+namespace portable {
+extern const IntegerInner integer_table;
+}
+
+const IntegerInner& integer_inner([[maybe_unused]] const Inner& inner) {
+#if defined(__x86_64__)
+  if (inner.name == "avx512") return avx512::integer_table;
+  if (inner.name == "avx2") return avx2::integer_table;
+#elif defined(__aarch64__)
+  if (inner.name == "neon") return neon::integer_table;
+#endif
+  return portable::integer_table;
+}
+
+}  // namespace plait::kernels
