@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from onnx import TensorProto
+from single_node import check, check_refused, floats, noise
 
 import plait
-from single_node import check, check_refused, floats, noise
 
 BYTES = [np.uint8, np.int8]
 MIXES = list(itertools.product(BYTES, BYTES))
@@ -140,7 +140,8 @@ def convolved(x, weights, groups):
     """With a padding of 1 and a stride of 2."""
     spatial = tuple(range(2, x.ndim))
     padded = np.pad(x, [(0, 0)] * 2 + [(1, 1)] * len(spatial))
-    windows = sliding_window_view(padded, weights.shape[2:], spatial)[:, :, *[np.s_[::2]] * len(spatial)]
+    every_other = np.s_[:, :] + (np.s_[::2],) * len(spatial)
+    windows = sliding_window_view(padded, weights.shape[2:], spatial)[every_other]
     parts = [
         np.tensordot(part, filters, ([1, *range(x.ndim, part.ndim)], [1, *spatial]))
         for part, filters in zip(np.split(windows, groups, 1), np.split(weights, groups), strict=True)
