@@ -130,6 +130,17 @@ std::optional<Draft> batch_norm_as_multiply_add(Graph& graph, const Node& node, 
                {node.input(0), graph.add_constant(std::move(scale)), graph.add_constant(std::move(shift))});
 }
 
+/// MatMul by the transpose of a constant matrix, which folding leaves alone where the matrix has other uses.
+std::optional<Draft> dense_by_transpose(const Node& node) {
+  Node* producer = node.input(1)->producer;
+  const auto* transpose = producer != nullptr ? producer->op->as<Transpose>() : nullptr;
+  if (transpose == nullptr || !is_weight(producer->input(0), 2, 2) || transpose->permutation(2) != Axes{1, 0})
+    return std::nullopt;
+  Draft draft({Fused::Dense{.transposed = true}, node.op->name()}, {node.input(0), producer->input(0)});
+  if (node.input(1)->only_reader() == &node) draft.absorbed = producer;
+  return draft;
+}
+
 std::optional<Draft> draft_for(Graph& graph, const Node& node) {
   if (const auto* conv = node.op->as<Conv>()) {
     if (!is_weight(node.input(1), 3, 4) || (node.input(2) != nullptr && !node.input(2)->is_constant()))
@@ -138,14 +149,15 @@ std::optional<Draft> draft_for(Graph& graph, const Node& node) {
     absorb_prologue(node, draft);
     return draft;
   }
-  if (node.op->as<MatMul>() != nullptr && is_weight(node.input(1), 2, 2)) {
+  if (node.op->as<MatMul>() != nullptr) {
+    if (!is_weight(node.input(1), 2, 2)) return dense_by_transpose(node);
     return Draft({Fused::Dense(), node.op->name()}, node.inputs);
   }
   if (const auto* norm = node.op->as<BatchNorm>())
     return batch_norm_as_multiply_add(graph, node, norm->epsilon);
   if (const auto* binary = node.op->as<Binary>(); binary != nullptr && binary->kind == Binary::Kind::pow) {
     const Fact& exponent = node.input(1)->fact;
-    if (exponent.known_float() != 2.0F || exponent.rank() > 0) return std::nullopt;
+    if (exponent.known_float() != 2.0F || exponent.rank() > node.input(0)->fact.rank()) return std::nullopt;
     return Draft({ElementwiseOp::mul, node.op->name()}, {node.input(0), node.input(0)});
   }
   if (const auto op = as_binary(node)) {
@@ -168,7 +180,8 @@ std::optional<Draft> draft_for(Graph& graph, const Node& node) {
 /// Replaces `node`, and what the draft has absorbed, by one node where `node` stood.
 void commit(Graph& graph, Node* node, Draft draft) {
   // A node is named for its core, which a prologue is not.
-  const bool is_extension = draft.absorbed != nullptr && node->op->as<Conv>() == nullptr;
+  const bool is_extension =
+      draft.absorbed != nullptr && node->op->as<Conv>() == nullptr && node->op->as<MatMul>() == nullptr;
   Node* fused = graph.add_node(std::make_shared<Fused>(std::move(draft.op)), std::move(draft.inputs), 1,
                                (is_extension ? draft.absorbed : node)->name, node);
   if (draft.absorbed != nullptr) fused->absorb(*draft.absorbed);

@@ -9,7 +9,9 @@ Fact core_fact(const Fused& op, std::span<const Fact* const> inputs) {
   if (inputs[Fused::input_scale] != nullptr) x.shape = broadcast(x.shape, inputs[Fused::input_scale]->shape);
   const Fact& operand = *inputs[Fused::operand];
 
-  if (const auto* conv = std::get_if<Conv>(&op.core)) {
+  const Op* conv = std::get_if<Conv>(&op.core);
+  if (conv == nullptr) conv = std::get_if<ConvTranspose>(&op.core);
+  if (conv != nullptr) {
     const Fact* conv_inputs[] = {&x, &operand, inputs[Fused::addend]};
     Fact result{.type = DataType::float32};
     conv->infer_shapes({conv_inputs, {&result, 1}});

@@ -98,16 +98,24 @@ size_t DepthwiseConv::scratch_bytes() const { return 2 * DepthwiseRow::tile * si
 
 void DepthwiseConv::run(const Workforce& workforce, const ConvOperands& operands) const {
   const Slide& height = size_.height;
-  const Slide& width = size_.width;
-  for_runs(workforce, size_.images * height.output, width.output * size_.groups,
+  // A signal is a single row, so its pixels are shared out instead.
+  const int64_t whole = size_.width.output;
+  const int64_t pixels =
+      height.output > 1 ? whole : even_share(whole, task_elements / size_.groups, DepthwiseRow::tile);
+  const int64_t across = ceil_div(whole, std::max<int64_t>(pixels, 1));
+  for_runs(workforce, size_.images * height.output * across, pixels * size_.groups,
            [&](int64_t first, int64_t count, std::byte* scratch) {
-             for (int64_t line = first; line < first + count; ++line) {
+             for (int64_t piece = first; piece < first + count; ++piece) {
+               const int64_t line = piece / across, x = piece % across * pixels;
+               Slide width = size_.width;
+               width.output = std::min(pixels, whole - x);
+               width.pad_begin -= x * width.stride;
                const WindowRow window{height,
                                       width,
                                       size_.groups,
                                       line % height.output,
                                       operands.in.at(line / height.output * height.input * width.input),
-                                      operands.out.at(line * width.output)};
+                                      operands.out.at(line * whole + x)};
                inner_->depthwise({window, operands.weights, operands.epilogue.bias, operands.zeros,
                                   operands.epilogue.activation, reinterpret_cast<const float**>(scratch)});
              }

@@ -99,12 +99,19 @@ void Gemm::multiply(const Operands& operands, int64_t rows, int64_t first, int64
     product.accumulate = done > 0;
     if (is_last) product.activation = operands.epilogue.activation;
 
-    for (int64_t column = first; column < last; column += panel_width) {
-      product.extent = {rows, std::min(panel_width, last - column)};
+    for (int64_t column = first; column < last; column += product.extent.columns) {
+      // A row or two take all the whole panels in one call.
+      const bool is_thin = rows <= Inner::thin_rows && last - column >= 2 * panel_width;
+      product.extent = {
+          rows, is_thin ? (last - column) / panel_width * panel_width : std::min(panel_width, last - column)};
       product.panel = panel_at(column, done);
       product.out = operands.out.at(0, column);
       if (operands.epilogue.bias != nullptr) product.bias = operands.epilogue.bias + column;
       if (is_last) product.residual = operands.epilogue.residual.at(0, column);
+      if (is_thin) {
+        inner_->multiply_thin(product, {panel_width, panel_width * total_depth});
+        continue;
+      }
       // A real run reads its weights cold. After the last chunk come those of the next task, likely this
       // thread's.
       const int64_t next = column + panel_width;

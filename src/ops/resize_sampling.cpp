@@ -165,6 +165,18 @@ Resize::Neighbours Resize::neighbours(const ResizeAxis& axis, int64_t position) 
   return {taps.index(0), taps.index(1), taps.weight(1)};
 }
 
+Resize::Weighting Resize::weighting(const ResizeAxis& axis, int64_t position) const {
+  const Taps taps(*this, axis, position);
+  Weighting result;
+  for (int64_t tap = 0; tap < taps.count(); ++tap) {
+    if (taps.weight(tap) == 0) continue;
+    if (result.weights.empty()) result.first = taps.index(tap);
+    result.weights.resize(taps.index(tap) - result.first + 1);
+    result.weights.back() += taps.weight(tap);
+  }
+  return result;
+}
+
 void Resize::compute(const Arguments& node) const {
   const TensorView &x = node.input(0), &y = node.output();
   const auto given = [&](size_t index) {

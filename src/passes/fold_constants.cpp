@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "ops/gather.hpp"
+#include "ops/matmul.hpp"
+#include "ops/movement.hpp"
 #include "ops/reshape.hpp"
 
 namespace plait::passes {
@@ -33,6 +36,22 @@ bool has_known_inputs(const Node& node) {
     if (node.op->input_use(i) != InputUse::shape_only || !input->fact.concrete_shape()) return false;
   }
   return true;
+}
+
+/// A table of embeddings that is the output layer's matrix too. A product can read it transposed, so folding
+/// would only make a second copy of a language model's largest weight.
+bool transposes_tied_table(const Node& node) {
+  if (node.op->as<Transpose>() == nullptr || node.output()->is_output) return false;
+  const Value* table = node.input(0);
+  const auto looks_up = [&](const Node* reader) {
+    return reader->op->as<Gather>() != nullptr && reader->input(0) == table;
+  };
+  const auto multiplies = [&](const Node* reader) {
+    return reader->op->as<MatMul>() != nullptr && !reader->input(0)->is_constant();
+  };
+  return table->fact.type == DataType::float32 && table->fact.rank() == 2 &&
+         std::ranges::any_of(table->readers, looks_up) &&
+         std::ranges::all_of(node.output()->readers, multiplies);
 }
 
 /// Shares the elements, so that a weight is not copied.
@@ -77,7 +96,7 @@ std::vector<Tensor> ConstantFolder::results(const Node& node) {
   if (node.outputs.size() == 1) {
     if (Tensor tracked = known_elements(first)) return {std::move(tracked)};
   }
-  if (!has_known_inputs(node)) return {};
+  if (!has_known_inputs(node) || transposes_tied_table(node)) return {};
   if (const auto shape = first.concrete_shape(); shape && node.op->as<Reshape>() != nullptr) {
     return {with_shape(node.input(0)->fact.constant, *shape)};
   }

@@ -1,4 +1,5 @@
-// A constant factor and offset per channel after a convolution go into its weights and bias.
+// A constant factor and offset per channel after a convolution, transposed or not, go into its weights and
+// bias.
 #include <algorithm>
 #include <cmath>
 
@@ -21,7 +22,7 @@ bool is_float_constant(const Value* value) { return value->fact.constant.type() 
 size_t foldable_channels(const Node& conv) {
   if (!conv.output()->fact.ranked || !is_float_constant(conv.input(1))) return 0;
   if (conv.input(1)->fact.constant.size() == 0) return 0;
-  return conv.input(2) == nullptr || is_float_constant(conv.input(2)) ? conv.input(1)->fact.shape[0].value()
+  return conv.input(2) == nullptr || is_float_constant(conv.input(2)) ? conv.output()->fact.shape[1].value()
                                                                       : 0;
 }
 
@@ -45,14 +46,24 @@ bool is_per_channel(const Value* constant, const Fact& result) {
   return true;
 }
 
-Tensor scale_filters(const Tensor& weights, const std::vector<Affine>& channels) {
-  Tensor scaled = weights.clone();
-  const size_t filter_size = scaled.size() / channels.size();
-  for (size_t channel = 0; channel < channels.size(); ++channel) {
-    const auto factor = static_cast<float>(channels[channel].factor);
-    for (float& weight : scaled.values<float>().subspan(channel * filter_size, filter_size)) weight *= factor;
+Tensor scale_filters(const Node& conv, const std::vector<Affine>& channels) {
+  Tensor scaled = conv.input(1)->fact.constant.clone();
+  // A transposed convolution has its group's filters once for each input channel.
+  const auto* transposed = conv.op->as<ConvTranspose>();
+  const size_t repeats = transposed != nullptr ? scaled.shape()[0] / transposed->groups : 1;
+  const size_t filters = transposed != nullptr ? scaled.shape()[1] : 1;
+  const size_t run = scaled.size() / channels.size() / repeats;
+  for (size_t index = 0; index < channels.size() * repeats; ++index) {
+    const auto factor =
+        static_cast<float>(channels[index / filters / repeats * filters + index % filters].factor);
+    for (float& weight : scaled.values<float>().subspan(index * run, run)) weight *= factor;
   }
   return scaled;
+}
+
+Pattern convolution() {
+  return operation([](const Op& op) { return op.as<Conv>() != nullptr || op.as<ConvTranspose>() != nullptr; },
+                   {});
 }
 
 Value* fold(Edit& edit, const Node& conv, const std::vector<Affine>& channels) {
@@ -66,13 +77,15 @@ Value* fold(Edit& edit, const Node& conv, const std::vector<Affine>& channels) {
   Value* weights = conv.input(1);
   if (std::any_of(channels.begin(), channels.end(),
                   [](const Affine& affine) { return affine.factor != 1; })) {
-    weights = edit.constant(scale_filters(weights->fact.constant, channels));
+    weights = edit.constant(scale_filters(conv, channels));
   }
-  return edit.add(*conv.op->as<Conv>(), {conv.input(0), weights, edit.constant(list_tensor(bias))});
+  const std::vector<Value*> inputs{conv.input(0), weights, edit.constant(list_tensor(bias))};
+  const auto* transposed = conv.op->as<ConvTranspose>();
+  return transposed != nullptr ? edit.add(*transposed, inputs) : edit.add(*conv.op->as<Conv>(), inputs);
 }
 
 Rewrite fold_batch_norm() {
-  const Pattern conv = op<Conv>();
+  const Pattern conv = convolution();
   const Pattern norm = op<BatchNorm>({conv});
   const auto replace = [=](Edit& edit) -> Value* {
     const size_t count = foldable_channels(edit.node(conv));
@@ -90,7 +103,7 @@ Rewrite fold_batch_norm() {
 }
 
 Rewrite fold_operand(Pattern (*formula)(const Pattern&, const Pattern&), Affine (*affine)(double)) {
-  const Pattern conv = op<Conv>(), operand = any();
+  const Pattern conv = convolution(), operand = any();
   const auto replace = [=](Edit& edit) -> Value* {
     const size_t count = foldable_channels(edit.node(conv));
     if (count == 0 || !is_per_channel(edit[operand], edit[conv]->fact)) return nullptr;

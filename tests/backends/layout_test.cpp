@@ -33,7 +33,54 @@ TEST(Resize, SamplesNearestAndLinearInEveryCoordinateSystem) {
     Value* y = net.op(
         "Resize", {x, nullptr, by_size ? nullptr : floats(net, scales), by_size ? net.list(sizes) : nullptr},
         settings);
-    expect_kernel(net, y, "resize");
+    if (shape_of(y) != shape) return expect_kernel(net, y, "resize");
+    net.output(y);  // which may be a view
+    expect_as_reference(net);
+  });
+}
+
+TEST(Resize, TakesEveryFilterAlongAnyAxes) {
+  for_seeds(200, [](Network& net) {
+    Shape shape(net.between(1, 5));
+    for (int64_t& size : shape) size = some_size(net, shape.size() < 4 ? 24 : 6);
+    List sizes = to_list(shape);
+    for (int64_t& size : sizes) size = net.one_in(2) ? size : net.between(1, 2 * size);
+    sizes[net.between(0, std::ssize(shape) - 1)] = shape.size() < 4 ? 49 : 13;
+    const std::string mode = net.pick({"nearest", "linear", "cubic", "cubic"});
+    const Settings settings = {
+        {"mode", mode},
+        {"antialias", mode == "nearest" ? 0 : net.between(0, 1)},
+        {"exclude_outside", net.between(0, 1)},
+        {"coordinate_transformation_mode", net.pick({"half_pixel", "align_corners", "asymmetric"})}};
+    expect_kernel(net, net.op("Resize", {operand(net, shape), nullptr, nullptr, net.list(sizes)}, settings),
+                  "resize");
+  });
+}
+
+TEST(GroupNorm, TakesChannelsFirstOrLast) {
+  for_seeds(100, [](Network& net) {
+    const int64_t groups = net.between(1, 4), channels = groups * some_size(net, 17);
+    Shape shape{net.between(1, 2), channels, net.one_in(10) ? 700 : net.between(3, 20)};
+    if (net.one_in(2)) shape.push_back(net.between(1, 4));
+    const std::vector inputs{images(net, shape), operand(net, {channels}), net.constant({channels}, -1, 1)};
+    expect_kernel(net,
+                  net.one_in(2)
+                      ? net.op("InstanceNormalization", inputs, {{"epsilon", 0.01F}})
+                      : net.op("GroupNormalization", inputs, {{"num_groups", groups}, {"epsilon", 0.01F}}),
+                  "group_norm");
+  });
+}
+
+TEST(Where, TakesAnyTypeAndLayout) {
+  for_seeds(150, [](Network& net) {
+    Shape shape(net.between(0, 3));
+    for (int64_t& size : shape) size = some_size(net, 40);
+    const auto some_shape = [&] { return net.one_in(2) ? shape : narrowed(net, shape); };
+    const DataType type = net.pick({DataType::float32, DataType::int64, DataType::int16, DataType::int8});
+    Value* condition = net.op("Less", {operand(net, some_shape()), net.number(0)});
+    expect_kernel(
+        net, net.op("Where", {condition, operand(net, some_shape(), type), operand(net, some_shape(), type)}),
+        "select");
   });
 }
 

@@ -185,6 +185,84 @@ TEST(Conv, SamePaddingFollowsTheImageOfEachRun) {
   }
 }
 
+TEST(Conv, SignalsTakeLongFiltersAndAreSharedOut) {
+  const auto signal = [](int64_t length, int64_t kernel, int64_t stride, int64_t pad) {
+    return Geometry{{length}, {kernel}, {stride}, {1}, {pad, pad}};
+  };
+  expect_convs({{1, 1, 258, signal(640, 256, 128, 0)},
+                {2, 1, 35, signal(1700, 1024, 160, 512)},
+                {1, 129, 70, signal(2, 3, 1, 1)},
+                {1, 150, 130, signal(2, 3, 2, 1)}},
+               "conv.direct");
+  expect_convs({{2, 1, 1, signal(700, 31, 1, 15), 40}, {1, 1, 1, signal(1500, 5, 2, 2), 33}},
+               "conv.depthwise");
+}
+
+void expect_conv_transpose(Network& net, const ConvCase& size) {
+  Settings settings = size.geometry.settings();
+  settings.emplace_back("group", size.groups);
+  Shape image = size.geometry.image;
+  List extra, wanted;
+  for (size_t axis = 0; axis < image.size(); ++axis) {
+    image[axis] += size.geometry.pads[axis] + size.geometry.pads[image.size() + axis];
+    extra.push_back(net.between(0, size.geometry.strides[axis] - 1));
+    wanted.push_back(image[axis] * size.geometry.strides[axis] + net.between(0, 4));
+  }
+  if (net.one_in(2)) settings.emplace_back("output_padding", extra);
+  if (net.one_in(5)) settings.emplace_back("output_shape", wanted);
+  const int64_t channels = size.groups * size.channels, filters = size.groups * size.filters;
+  const auto per_filter = [&] { return net.constant({filters}, 0.5F, 1.5F); };
+  Value* y = net.op("ConvTranspose",
+                    {images(net, with_sizes(size.batch, channels, image)),
+                     net.weights(with_sizes(channels, size.filters, size.geometry.kernel), 4 * size.channels),
+                     net.one_in(3) ? nullptr : per_filter()},
+                    settings);
+  if (net.one_in(3))
+    y = net.op("BatchNormalization", {y, per_filter(), per_filter(), per_filter(), per_filter()});
+  expect_kernel(net, with_epilogue(net, y), "conv.transposed");
+}
+
+TEST(ConvTranspose, TakesAnyWindowAndGroups) {
+  for_seeds(120, [](Network& net) {
+    Geometry geometry = some_geometry(net, 3, false);
+    for (int64_t& size : geometry.image) size = std::min<int64_t>(size, 3);
+    for (int64_t& pad : geometry.pads) pad = std::min<int64_t>(pad, 2);
+    expect_conv_transpose(
+        net, {some_batch(net), some_size(net, 9), some_size(net, 18), geometry, net.pick({1, 1, 2, 3})});
+  });
+}
+
+TEST(ConvTranspose, LongRowsAreSummedInPieces) {
+  for_seeds(3, [](Network& net) {
+    expect_conv_transpose(net, {1, 19, 37, {{90}, {16}, {8}, {1}, {4, 4}}});
+    expect_conv_transpose(net, {1, 5, 1, {{1, 2200}, {2, 3}, {2, 2}, {1, 1}, {0, 1, 0, 0}}});
+  });
+}
+
+TEST(Conv, AScaleAndShiftAfterItsActivationTakeNoStep) {
+  for_seeds(40, [](Network& net) {
+    const int64_t channels = 1 + some_size(net, 20), groups = net.pick({int64_t{1}, channels});
+    Value* y = convolve(net, images(net, {1, channels, 5, 6}), plain(5, 6, 2, 1), channels / groups, groups);
+    y = net.op("Mul", {net.number(-1.75F), net.op(net.pick({"HardSwish", "Sigmoid", "LeakyRelu"}), {y})});
+    net.output(net.one_in(3) ? y : net.op("Add", {y, net.number(0.25F)}));
+    EXPECT_EQ(expect_as_reference(net)["elementwise"], 0);
+  });
+}
+
+TEST(Conv, OtherArithmeticAfterItsActivationKeepsItsValues) {
+  for_seeds(80, [](Network& net) {
+    Value* y = activated(net, net.conv(net.input({1, 3, 4, 4}), 4));
+    for (int64_t left = net.between(1, 4); left > 0; --left) {
+      if (net.one_in(5)) net.output(y);
+      const Shape shape = net.pick({Shape(), Shape(), Shape{1}, Shape{4}, Shape(5, 1)});
+      y = net.op(net.pick({"Mul", "Add"}), {y, net.constant(shape, -2, 2)});
+      if (net.one_in(4)) y = activated(net, y);
+    }
+    net.output(y);
+    expect_as_reference(net);
+  });
+}
+
 TEST(Pool, TakesAnyWindow) {
   for_seeds(150, [](Network& net) {
     Geometry geometry = some_geometry(net, 12, false);

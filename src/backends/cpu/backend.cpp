@@ -3,8 +3,9 @@
 #include <cstdlib>
 
 #include "backends/cpu/context.hpp"
+#include "backends/cpu/fuse.hpp"
 #include "backends/cpu/integers.hpp"
-#include "device/fuse.hpp"
+#include "device/functions.hpp"
 #include "kernels/copy.hpp"
 
 namespace plait::cpu {
@@ -27,18 +28,20 @@ class CpuBackend final : public Backend {
   std::string_view name() const override { return "cpu"; }
   void rewrite(Graph& graph) const override {
     fuse_integers(graph);
-    fuse(graph);
+    fuse_for_cpu(graph);
   }
 
   KernelPtr compile(const Node& node) const override {
     if (KernelPtr view = compile_view(node)) return view;
     if (KernelPtr pad = compile_pad(node)) return pad;
+    if (KernelPtr select = compile_select(node)) return select;
     const Context context{machine_, weights_};
     if (KernelPtr product = compile_integer_product(node, context)) return product;
     if (KernelPtr quantized = compile_quantized(node, context)) return quantized;
     if (!computes_in_float(node)) return nullptr;
     for (const auto family : {compile_conv, compile_matmul, compile_elementwise, compile_pool, compile_resize,
-                              compile_normalization}) {
+                              compile_normalization, compile_recurrent, compile_conv_transpose,
+                              compile_group_norm, compile_lookup}) {
       if (KernelPtr kernel = family(node, context)) return kernel;
     }
     return nullptr;

@@ -2,7 +2,7 @@
 #include "ops/matmul.hpp"
 
 #include "backends/cpu/product.hpp"
-#include "kernels/attention.hpp"
+#include "kernels/thin_attention.hpp"
 #include "ops/attention.hpp"
 
 namespace plait::cpu {
@@ -20,11 +20,7 @@ class DenseKernel final : public Kernel {
     if (const Value* bias = node.input(Fused::addend)) {
       bias_ = context.weights.padded(bias->fact.constant, 1, kernels::packed_size(inner, 1, columns_));
     }
-    panels_ = context.weights.allocate(kernels::packed_size(inner, depth_, columns_));
-    kernels::pack_panels(inner,
-                         {static_cast<const float*>(weights.data()), depth_, columns_,
-                          transposed ? 1 : columns_, transposed ? depth_ : 1},
-                         panels_.get());
+    panels_ = context.weights.panels(inner, *node.input(Fused::operand), transposed);
   }
 
   bool has_packed(size_t input) const override { return input == Fused::operand || input == Fused::addend; }
@@ -171,14 +167,16 @@ bool lower_attention(Lowering& lowering, const kernels::Machine& machine, const 
     layout.heads.add(shape[axis], {queries.strides[axis], keys.strides[axis], values.strides[axis],
                                    mask.strides[axis], out.strides[axis]});
   }
-  const kernels::Attention attention(machine, layout);
-  lowering.reserve_scratch(attention.scratch_bytes());
-  lowering.emit("attention", attention.flops(),
-                [attention, at = std::array{queries.address, keys.address, values.address, mask.address,
-                                            out.address}](const Frame& frame) {
-                  attention.run(frame.workforce, {frame.at(at[0]), frame.at(at[1]), frame.at(at[2]),
-                                                  frame.at(at[3]), frame.at(at[4])});
-                });
+  const std::array at{queries.address, keys.address, values.address, mask.address, out.address};
+  const auto emit = [&](const auto& attention) {
+    lowering.reserve_scratch(attention.scratch_bytes());
+    lowering.emit("attention", attention.flops(), [attention, at](const Frame& frame) {
+      attention.run(frame.workforce,
+                    {frame.at(at[0]), frame.at(at[1]), frame.at(at[2]), frame.at(at[3]), frame.at(at[4])});
+    });
+  };
+  kernels::ThinAttention::takes(layout) ? emit(kernels::ThinAttention(machine, layout))
+                                        : emit(kernels::Attention(machine, layout));
   return true;
 }
 

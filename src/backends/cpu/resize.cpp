@@ -1,8 +1,10 @@
-// Nearest and linear Resize of images, a whole pixel of channels at a time.
+// Resize. Images with many channels take nearest and linear sampling in one pass, a whole pixel at a time;
+// everything else goes one axis after another.
 #include "ops/resize.hpp"
 
 #include "backends/cpu/product.hpp"
 #include "kernels/loops.hpp"
+#include "kernels/resample_axis.hpp"
 
 namespace plait::cpu {
 namespace {
@@ -18,20 +20,17 @@ std::vector<Blend> blends_along(const Resize& op, const ResizeAxis& axis) {
   return blends;
 }
 
-bool lower_resize(Lowering& lowering, const kernels::Inner& inner, const Resize& op) {
+bool lower_by_pixels(Lowering& lowering, const kernels::Inner& inner, const Resize& op,
+                     const PerAxis<ResizeAxis>& axes) {
+  constexpr int64_t few_channels = 4;
   const Shape shape = lowering.input(0).shape;
-  if (shape.size() != 3 && shape.size() != 4) return false;
-  Tensor lists[2];
-  for (size_t i = 0; i < 2; ++i) {
-    if (lowering.has(2 + i) && !product(lowering.facts()[2 + i]->shape).is(0))
-      lists[i] = known_elements(*lowering.facts()[2 + i]);
-  }
-  const PerAxis<ResizeAxis> axes = op.resolve(shape, view_of(lists[0]), view_of(lists[1]));
+  if (shape.size() != 4 || op.mode == Resize::Mode::cubic || op.antialias) return false;
   // Channels are the second axis or, in models from TensorFlow, the last.
   const Order order = axes[1].is_identity() ? channels_last(shape.size()) : row_major(shape.size());
-  if (!axes[0].is_identity() || !axes[order.back()].is_identity()) return false;
-  const ResizeAxis height = shape.size() == 4 ? axes[order[1]] : ResizeAxis();
-  const ResizeAxis width = axes[order[shape.size() - 2]];
+  if (!axes[0].is_identity() || !axes[order.back()].is_identity() || shape[order.back()] < few_channels)
+    return false;
+  const ResizeAxis height = axes[order[1]];
+  const ResizeAxis width = axes[order[2]];
 
   const RowsAt in(lowering.input(0, order, Spacing::rows), order);
   const RowsAt out(lowering.output(0, order, Spacing::rows), order);
@@ -57,14 +56,62 @@ bool lower_resize(Lowering& lowering, const kernels::Inner& inner, const Resize&
   return true;
 }
 
+void lower_by_axes(Lowering& lowering, const kernels::Inner& inner, const Resize& op,
+                   const PerAxis<ResizeAxis>& axes) {
+  const Order order = lowering.input(0).order();
+  // The axes that shrink go first. The outer ones have the long rows that vectors need, so they get the
+  // passes in which the tensor is largest.
+  Axes passes;
+  for (const int64_t axis : order) {
+    if (axes[axis].output < axes[axis].input) passes.push_back(axis);
+  }
+  for (size_t level = order.size(); level-- > 0;) {
+    const ResizeAxis& axis = axes[order[level]];
+    if (axis.output >= axis.input && !axis.is_identity()) passes.push_back(order[level]);
+  }
+  if (passes.empty()) return lowering.alias(0, lowering.input(0));
+
+  Place in = lowering.input(0, order, Spacing::dense);
+  for (const int64_t axis : passes) {
+    const int64_t row = strides_in_order(in.shape, order)[axis];
+    kernels::AxisResampler resampler(inner, in.size() / in.shape[axis] / row, in.shape[axis], row);
+    for (int64_t position = 0; position < axes[axis].output; ++position) {
+      const Resize::Weighting weighting = op.weighting(axes[axis], position);
+      resampler.add_output(weighting.first, weighting.weights);
+    }
+    Shape shape = in.shape;
+    shape[axis] = axes[axis].output;
+    const Place out = axis == passes.back() ? lowering.output(0, order, Spacing::dense)
+                                            : lowering.temporary(DataType::float32, shape, order);
+    lowering.emit("resize", 0,
+                  [resampler = std::move(resampler), from = in.address, to = out.address](
+                      const Frame& frame) { resampler.run(frame.workforce, frame.at(from), frame.at(to)); });
+    in = out;
+  }
+}
+
+bool lower_resize(Lowering& lowering, const kernels::Inner& inner, const Resize& op) {
+  Tensor lists[2];
+  for (size_t i = 0; i < 2; ++i) {
+    if (lowering.has(2 + i) && !product(lowering.facts()[2 + i]->shape).is(0))
+      lists[i] = known_elements(*lowering.facts()[2 + i]);
+  }
+  const PerAxis<ResizeAxis> axes = op.resolve(lowering.input(0).shape, view_of(lists[0]), view_of(lists[1]));
+  // A plan holds a table as long as each axis, which memory_limit does not count.
+  constexpr int64_t longest_table = int64_t{1} << 24;
+  for (const ResizeAxis& axis : axes) {
+    if (!axis.is_identity() && std::max(axis.output, op.antialias ? axis.input : 0) > longest_table)
+      return false;
+  }
+  if (!lower_by_pixels(lowering, inner, op, axes)) lower_by_axes(lowering, inner, op, axes);
+  return true;
+}
+
 }  // namespace
 
 KernelPtr compile_resize(const Node& node, const Context& context) {
   const auto* op = node.op->as<Resize>();
-  if (op == nullptr || op->mode == Resize::Mode::cubic || op->antialias ||
-      op->coordinates == Resize::Coordinates::tf_crop_and_resize) {
-    return nullptr;
-  }
+  if (op == nullptr || op->coordinates == Resize::Coordinates::tf_crop_and_resize) return nullptr;
   return make_kernel([&inner = *context.machine.inner, op](Lowering& lowering) {
     return lower_resize(lowering, inner, *op);
   });

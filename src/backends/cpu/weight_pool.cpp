@@ -5,6 +5,8 @@
 
 #include "base/checked.hpp"
 #include "base/rounding.hpp"
+#include "graph/graph.hpp"
+#include "kernels/pack.hpp"
 
 namespace plait::cpu {
 
@@ -36,6 +38,22 @@ Weights WeightPool::padded(const Tensor& constant, int64_t groups, int64_t padde
                 run);
   }
   return weights;
+}
+
+Weights WeightPool::panels(const kernels::Inner& inner, const Value& matrix, bool transposed) {
+  std::weak_ptr<float>& known = panels_[{&matrix, transposed}];
+  if (Weights shared = known.lock()) return shared;
+  const Tensor& weights = matrix.fact.constant;
+  const int64_t depth = weights.shape()[transposed ? 1 : 0], columns = weights.shape()[transposed ? 0 : 1];
+  // A count of its own, and not its block's, lets the entry lapse with the kernels of the matrix's graph.
+  const auto owner = std::make_shared<Weights>(allocate(kernels::packed_size(inner, depth, columns)));
+  kernels::pack_panels(inner,
+                       {static_cast<const float*>(weights.data()), depth, columns, transposed ? 1 : columns,
+                        transposed ? depth : 1},
+                       owner->get());
+  Weights packed(owner, owner->get());
+  known = packed;
+  return packed;
 }
 
 }  // namespace plait::cpu

@@ -31,13 +31,17 @@ void activate(const Activation& activation, Extent extent, ConstRows in, Rows ou
   if (in.stride == extent.columns && out.stride == extent.columns) extent = {1, extent.rows * extent.columns};
   const Vec alpha = splat(activation.alpha);
   const Vec beta = splat(activation.beta);
-  const auto apply = [&](const auto& function) PLAIT_LAMBDA { map(extent, in, out, function); };
+  const Vec scale = splat(activation.scale);
+  const Vec shift = splat(activation.shift);
+  const auto apply = [&](const auto& function) PLAIT_LAMBDA {
+    map(extent, in, out, [&](Vec x) PLAIT_LAMBDA { return hn::MulAdd(function(x), scale, shift); });
+  };
   using Kind = Activation::Kind;
   switch (activation.kind) {
     case Kind::none:
-      return apply([](Vec x) PLAIT_LAMBDA { return x; });
+      return map(extent, in, out, [](Vec x) PLAIT_LAMBDA { return x; });
     case Kind::clamp:
-      return apply([&](Vec x) PLAIT_LAMBDA { return at_most(beta, at_least(alpha, x)); });
+      return map(extent, in, out, [&](Vec x) PLAIT_LAMBDA { return at_most(beta, at_least(alpha, x)); });
     case Kind::leaky_relu:
       return apply([&](Vec x)
                        PLAIT_LAMBDA { return hn::IfThenElse(hn::Lt(x, zero()), hn::Mul(x, alpha), x); });

@@ -1,0 +1,63 @@
+#include "backends/cpu/fuse.hpp"
+
+#include "backends/cpu/tied_weights.hpp"
+#include "device/fuse.hpp"
+#include "device/fused.hpp"
+
+namespace plait::cpu {
+namespace {
+
+using ElementwiseOp = kernels::Elementwise::Op;
+
+/// Makes it a core, which the shared fusion then extends as it does any other.
+void adopt_conv_transpose(Graph& graph, Node& node) {
+  const auto* conv = node.op->as<ConvTranspose>();
+  if (conv == nullptr || !computes_in_float(node)) return;
+  const Fact& weights = node.input(1)->fact;
+  if (weights.constant.size() == 0 || weights.rank() < 3 || weights.rank() > 4 ||
+      (node.input(2) != nullptr && !node.input(2)->is_constant())) {
+    return;
+  }
+  node.op = std::make_shared<Fused>(*conv, conv->name());
+  graph.set_input(&node, Fused::input_count - 1, nullptr);
+}
+
+/// An activation that takes a pass of its own can scale and shift its result on the way.
+void absorb_into_activation(Graph& graph, Node& node) {
+  const Fused* affine = fused_with<ElementwiseOp>(node);
+  if (affine == nullptr || affine->activation) return;
+  const auto op = std::get<ElementwiseOp>(affine->core);
+  if (op != ElementwiseOp::mul && op != ElementwiseOp::multiply_add) return;
+  Value* x = node.input(Fused::x);
+  const Fused* source = x->producer != nullptr ? x->producer->op->as<Fused>() : nullptr;
+  if (source == nullptr || x->only_reader() != &node || !source->activation.needs_pass() ||
+      source->activation.scale != 1 || source->activation.shift != 0) {
+    return;
+  }
+  const Fact& factor = node.input(Fused::operand)->fact;
+  if (!factor.known_float() || factor.rank() > x->fact.rank()) return;
+
+  auto extended = std::make_shared<Fused>(*source);
+  extended->activation.scale = factor.known_float().value();
+  // It has the factor's shape.
+  if (const Value* addend = node.input(Fused::addend))
+    extended->activation.shift = addend->fact.known_float().value();
+  extended->label += "+" + affine->label;
+  x->producer->absorb(node);
+  x->producer->op = std::move(extended);
+  x->name.clear();  // it now holds what the node's output did
+  graph.replace(node.output(), x);
+  graph.remove(&node);
+}
+
+}  // namespace
+
+void fuse_for_cpu(Graph& graph) {
+  for (Node& node : graph.nodes()) adopt_conv_transpose(graph, node);
+  fuse(graph);
+  for (auto next = graph.nodes().begin(); next != graph.nodes().end();)
+    absorb_into_activation(graph, *next++);
+  tie_weights(graph);
+}
+
+}  // namespace plait::cpu

@@ -1,0 +1,121 @@
+#include "backends/cpu/tied_weights.hpp"
+
+#include <cstring>
+
+#include "backends/cpu/context.hpp"
+#include "device/fused.hpp"
+#include "kernels/loops.hpp"
+#include "ops/gather.hpp"
+
+namespace plait::cpu {
+namespace {
+
+/// The constant matrix of which the node picks rows, if that is what it does.
+Value* table_of(const Node& node) {
+  const auto* gather = node.op->as<Gather>();
+  if (gather == nullptr || (gather->axis != 0 && gather->axis != -2)) return nullptr;
+  const Fact& data = node.input(0)->fact;
+  return data.type == DataType::float32 && data.constant.size() > 0 && data.rank() == 2 ? node.input(0)
+                                                                                        : nullptr;
+}
+
+bool multiplies_by(const Node& node, const Value* matrix, bool transposed) {
+  const Fused* op = fused_with<Fused::Dense>(node);
+  return op != nullptr && node.input(Fused::operand) == matrix &&
+         std::get<Fused::Dense>(op->core).transposed == transposed;
+}
+
+/// Bit for bit. Matrices that differ mostly do so at once.
+bool is_transpose(const Tensor& a, const Tensor& b) {
+  const int64_t rows = a.shape()[0], columns = a.shape()[1];
+  if (b.shape()[0] != columns || b.shape()[1] != rows) return false;
+  const auto* first = static_cast<const std::byte*>(a.data());
+  const auto* second = static_cast<const std::byte*>(b.data());
+  constexpr int64_t band = 64, bytes = sizeof(float);
+  for (int64_t top = 0; top < rows; top += band) {
+    for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t row = top; row < std::min(rows, top + band); ++row) {
+        if (std::memcmp(first + (row * columns + column) * bytes, second + (column * rows + row) * bytes,
+                        bytes) != 0)
+          return false;
+      }
+    }
+  }
+  return true;
+}
+
+/// A row of the table is a column of the panels.
+class LookupKernel final : public Kernel {
+ public:
+  LookupKernel(const Value& table, const Context& context)
+      : inner_(*context.machine.inner),
+        rows_(table.fact.shape[0].value()),
+        depth_(table.fact.shape[1].value()),
+        panels_(context.weights.panels(inner_, table, true)) {}
+
+  bool has_packed(size_t input) const override { return input == 0; }
+
+  bool lower(Lowering& lowering) const override {
+    const Place indices = lowering.input(1, row_major(lowering.facts()[1]->rank()), Spacing::dense);
+    const Address out = lowering.output(0, row_major(indices.rank() + 1), Spacing::dense).address;
+    lowering.emit("lookup", 0,
+                  [this, out, from = indices.address, count = indices.size(),
+                   is_long = indices.type == DataType::int64](const Frame& frame) {
+                    const auto row_at = [&](int64_t i) {
+                      const int64_t index = is_long ? frame.at<int64_t>(from)[i] : frame.at<int32_t>(from)[i];
+                      require(index >= -rows_ && index < rows_,
+                              "index {} is out of range for an axis of size {}", index, rows_);
+                      return index < 0 ? index + rows_ : index;
+                    };
+                    // The tasks must not throw.
+                    for (int64_t i = 0; i < count; ++i) row_at(i);
+                    kernels::for_runs(frame.workforce, count, depth_,
+                                      [&](int64_t first, int64_t run, std::byte*) {
+                                        for (int64_t i = first; i < first + run; ++i)
+                                          copy_row(row_at(i), frame.at(out) + i * depth_);
+                                      });
+                  });
+    return true;
+  }
+
+ private:
+  void copy_row(int64_t row, float* out) const {
+    const int64_t panel = row - row % inner_.panel_width;
+    const int64_t width = round_up(std::min(inner_.panel_width, rows_ - panel), inner_.lanes);
+    const float* column = panels_.get() + panel * depth_ + (row - panel);
+    for (int64_t k = 0; k < depth_; ++k) out[k] = column[k * width];
+  }
+
+  const kernels::Inner& inner_;
+  int64_t rows_, depth_;
+  Weights panels_;
+};
+
+}  // namespace
+
+void tie_weights(Graph& graph) {
+  std::vector<Value*> tables;
+  for (Node& node : graph.nodes()) {
+    if (Value* table = table_of(node); table != nullptr && std::ranges::count(tables, table) == 0)
+      tables.push_back(table);
+    for (Value* table : tables) {
+      Value* matrix = node.input(Fused::operand);
+      if (!multiplies_by(node, matrix, false) || !is_transpose(table->fact.constant, matrix->fact.constant))
+        continue;
+      auto tied = std::make_shared<Fused>(*node.op->as<Fused>());
+      tied->core = Fused::Dense{.transposed = true};
+      node.op = std::move(tied);
+      graph.set_input(&node, Fused::operand, table);
+      if (matrix->readers.empty() && !matrix->is_output) matrix->fact.constant = {};
+    }
+  }
+}
+
+KernelPtr compile_lookup(const Node& node, const Context& context) {
+  const Value* table = table_of(node);
+  const auto is_product = [&](const Node* reader) { return multiplies_by(*reader, table, true); };
+  if (table == nullptr || std::ranges::none_of(table->readers, is_product)) return nullptr;
+  return std::make_unique<LookupKernel>(*table, context);
+}
+
+}  // namespace plait::cpu
