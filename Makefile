@@ -7,10 +7,13 @@ VENV ?= .venv
 # torch takes several gigabytes, so it has an environment of its own that only exports need.
 EXPORT_VENV ?= .venv-export
 WERROR ?= OFF
+DISTILGPT2 ?= $(or $(PLAIT_BENCH_MODELS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait-bench)/distilgpt2.onnx
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config libhwy-dev libprotozero-dev libdlpack-dev \
 	libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libstb-dev libzip-dev python3-dev
 LINT_PACKAGES := git clang-format clang-tidy-22 libtbb-dev
+# Recorded speech, for Silero VAD.
+SAMPLE_PACKAGES := pocketsphinx-testdata
 ARM_PACKAGES := g++-aarch64-linux-gnu qemu-user
 
 APT := scripts/install_packages.sh
@@ -26,10 +29,10 @@ TORCH := $(EXPORT_VENV)/installed-export
 .DEFAULT_GOAL := build
 # apt and pip must not run twice at once; Ninja builds in parallel anyway.
 .NOTPARALLEL:
-.PHONY: $(shell sed -n 's/^\([a-z][a-z-]*\):.*/\1/p' Makefile)
+.PHONY: $(shell sed -n 's/^\([a-z][a-z0-9-]*\):.*/\1/p' Makefile)
 
 help:  ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
 
 # Building and running
 
@@ -49,9 +52,15 @@ demo: program  ## Classify a handwritten seven with the small model in examples/
 example-resnet: program $(TORCH)  ## Classify a photograph with a pretrained ResNet-18, beside PyTorch
 	$(WITH_TORCH) examples/resnet/classify.py $(ARGS)
 
+example-distilgpt2: build distilgpt2 $(call installed,test)  ## Decode text with a key-value cache, beside PyTorch
+	$(WITH_PLAIT) examples/distilgpt2/decode.py "$(DISTILGPT2)"
+
+distilgpt2: $(TORCH)
+	test -f "$(DISTILGPT2)" || $(WITH_TORCH) examples/distilgpt2/export.py "$(DISTILGPT2)"
+
 # Tests
 
-test: build $(call installed,test)  ## Run the C++ and Python tests
+test: build samples $(call installed,test)  ## Run the C++ and Python tests
 	ctest --preset release
 	$(WITH_PLAIT) -m pytest $(ARGS)
 
@@ -96,7 +105,7 @@ format: lint-tools  ## Format C++ and Python in place
 
 # Benchmarks. Each exports the networks that it lacks, through bench-models.
 
-bench: build $(call installed,test bench bench-peers)  ## Time plait against its peers (try ARGS=--help)
+bench: build samples $(call installed,test bench bench-peers)  ## Time plait against its peers (try ARGS=--help)
 	$(WITH_PLAIT) -m bench $(ARGS)
 
 bench-length: program $(call installed,test)  ## Time what a new sequence length adds to BERT-base
@@ -127,6 +136,9 @@ clean:  ## Remove the build folders
 build-packages:
 	@$(APT) $(BUILD_PACKAGES)
 
+samples: $(call installed,models)
+	@$(APT) $(SAMPLE_PACKAGES)
+
 lint-tools: $(call installed,lint)
 	@$(APT) $(LINT_PACKAGES)
 
@@ -134,7 +146,7 @@ $(BIN)/python $(EXPORT_VENV)/bin/python: %/bin/python:
 	@$(APT) python3-venv
 	$(PYTHON) -m venv $*
 
-$(VENV)/installed-bench-peers: PIP_OPTIONS := --no-deps
+$(VENV)/installed-bench-peers $(VENV)/installed-models: PIP_OPTIONS := --no-deps
 $(VENV)/installed-%: requirements/%.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet $(PIP_OPTIONS) --requirement $<
 	@touch $@
