@@ -147,7 +147,7 @@ TEST_F(Offload, ShapeArithmeticIsNoFallBack) {
   Value* relu = chain(x, {"Relu"});
   Value* sizes = net.op("Shape", {relu});
   Value* batch = net.op("Gather", {sizes, net.list({0})});
-  Value* flat = net.op("Reshape", {relu, net.concat({batch, net.list({-1})}, 0)});
+  Value* flat = net.op("Reshape", {relu, net.concat({batch, net.list({15})}, 0)});
   Value* zeros = net.op("Expand", {net.list({0}), batch});
   net.output(net.op("Gather", {flat, zeros}));
   net.output(sizes);
