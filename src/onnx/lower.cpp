@@ -2,6 +2,7 @@
 #include "onnx/lower.hpp"
 
 #include "graph/constants.hpp"
+#include "onnx/composites.hpp"
 #include "onnx/upgrade.hpp"
 #include "ops/binary.hpp"
 #include "ops/registry.hpp"
@@ -38,13 +39,12 @@ bool is_constant_zero(const Value* value) {
 Values lower_dropout(NodeBuilder& node) {
   node.require_arity(1, 3, 2);
   node.attributes.take<float>("ratio");
-  node.attributes.take<int64_t>("seed");
+  const auto seed = node.attributes.take<int64_t>("seed");
   node.attributes.take<int64_t>("is_test");
   node.require_no_attributes();
   const Value* const training = node.optional_input(2);
-  require<UnsupportedError>(
-      training == nullptr || is_constant_zero(training) || is_constant_zero(node.optional_input(1)),
-      "training mode is not supported");
+  if (training != nullptr && !is_constant_zero(training) && !is_constant_zero(node.optional_input(1)))
+    return spell_training_dropout(node, seed);
   Value* const x = node.input(0);
   Values outputs{node.add("Identity", {x})};
   if (node.output_count == 2) {
@@ -103,6 +103,7 @@ const Lowering* find_lowering(std::string_view op_type) {
 }  // namespace
 
 bool is_supported(const NodeProto& node) {
+  if (find_composite(node) != nullptr) return true;
   if (!node.domain.empty() || node.opset < oldest_opset(node.op_type)) return false;
   return find_lowering(node.op_type) != nullptr || find_op(newest_name(node.op_type)) != nullptr;
 }
@@ -110,6 +111,7 @@ bool is_supported(const NodeProto& node) {
 Values lower(NodeBuilder& node) {
   // A hint about memory, which most operators had until opset 6.
   if (node.source.opset < 6) node.attributes.take<std::vector<int64_t>>("consumed_inputs");
+  if (const Composite* composite = find_composite(node.source)) return composite->build(node);
   const Lowering* const lowering = find_lowering(node.op_type);
   return lowering != nullptr ? lowering->build(node) : upgrade(node);
 }

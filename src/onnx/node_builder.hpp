@@ -31,13 +31,11 @@ struct NodeBuilder {
   /// Adds a further node that does part of this one's work.
   Value* add(std::string_view part_type, Values part_inputs, Attributes part_attributes = {}) const;
   Value* add(OpPtr op, Values part_inputs) const;
+  Values add_node(OpPtr op, Values node_inputs, size_t count) const;
 
   Value* integers(const std::vector<int64_t>& values) const;
   Value* reals(const std::vector<float>& values) const;
   Value* scalar(float value, DataType type) const;
-
- private:
-  Values add_node(OpPtr op, Values node_inputs, size_t count) const;
 };
 
 }  // namespace plait::onnx

@@ -87,8 +87,6 @@ Values concat(NodeBuilder& node) {
 
 Values batch_norm(NodeBuilder& node) {
   node.attributes.take<int64_t>("is_test");
-  require<UnsupportedError>(node.attributes.take_or<int64_t>("spatial", 1) != 0,
-                            "spatial=0 is not supported");
   require<UnsupportedError>(node.output_count == 1, "training mode is not supported");
   return node.emit();
 }
@@ -180,6 +178,7 @@ Values roi_align(NodeBuilder& node) {
 }
 
 Values dft(NodeBuilder& node) {
+  node.require_arity(1, 2, 2);
   node.set_input(2, node.graph.add_constant(scalar_tensor(node.attributes.take_or<int64_t>("axis", 1))));
   return node.emit();
 }
@@ -239,9 +238,8 @@ constexpr Change changes[] = {
 };
 
 constexpr std::pair<std::string_view, int64_t> oldest_opsets[] = {
-    {"Cast", 6}, {"GRU", 7},    {"GlobalLpPool", 2}, {"GroupNormalization", 21},
-    {"LSTM", 7}, {"LpPool", 2}, {"Pad", 2},          {"RNN", 7},
-    {"Scan", 9}, {"Tile", 6},   {"Upsample", 7},
+    {"Cast", 6}, {"GRU", 7}, {"GlobalLpPool", 2}, {"LSTM", 7}, {"LpPool", 2},
+    {"Pad", 2},  {"RNN", 7}, {"Scan", 9},         {"Tile", 6}, {"Upsample", 7},
 };
 
 }  // namespace

@@ -2,8 +2,11 @@
 #pragma once
 
 #include "graph/op.hpp"
+#include "ops/attributes.hpp"
 
 namespace plait {
+
+constexpr bool is_half(DataType type) { return type == DataType::float16 || type == DataType::bfloat16; }
 
 struct Cast final : Op {
   explicit Cast(DataType type) : to(type) {}
@@ -11,5 +14,9 @@ struct Cast final : Op {
 
   DataType to;
 };
+
+/// An attribute that names an element type, or `fallback` if it is missing. Throws UnsupportedError for a
+/// type that plait cannot hold.
+DataType take_type(Attributes& attributes, std::string_view name, DataType fallback = DataType::undefined);
 
 }  // namespace plait

@@ -69,7 +69,6 @@ DataType take_stash_type(Attributes& attributes) {
 }
 
 OpPtr parse_batch_norm(Attributes& attributes) {
-  require<UnsupportedError>(!attributes.take_flag("training_mode"), "training mode is not supported");
   attributes.take<float>("momentum");  // only training uses it
   BatchNorm op;
   op.epsilon = attributes.take_or("epsilon", op.epsilon);
@@ -99,7 +98,7 @@ OpPtr parse_group_norm(Attributes& attributes) {
 }
 
 constexpr OpEntry entries[] = {
-    {"BatchNormalization", parse_batch_norm, 5, 5, 5},
+    {"BatchNormalization", parse_batch_norm, 5, 5},
     {"LayerNormalization", parse_trailing_norm<LayerNorm>, 2, 3, 3},
     {"RMSNormalization", parse_trailing_norm<RmsNorm>, 2, 2},
     {"GroupNormalization", parse_group_norm<true>, 3, 3},
@@ -113,7 +112,6 @@ constinit const OpTable normalization_ops = entries;
 std::string_view BatchNorm::name() const { return "BatchNormalization"; }
 
 void BatchNorm::infer_types(const Inference& node) const {
-  require<UnsupportedError>(node.outputs.size() == 1, "the outputs of training mode are not supported");
   require_types(node, 0, types::floats);
   node.output().type = node.input(0).type;
 }

@@ -66,21 +66,17 @@ def test_everything_unsupported_is_listed_at_once():
         node("Frobnicate", ["x"], ["a"], name="first"),
         node("Frobnicate", ["a"], ["b"]),
         node("Relu", ["b"], ["c"], domain="local", name="second"),
-        node("Dropout", ["x", "", "training"], ["d"], name="third"),
+        node("Cast", ["x"], ["d"], name="third", to=TensorProto.STRING),
         node("Add", ["c", "d"], ["y"]),
     ]
-    inputs = [
-        "x",
-        tensor_info("pairs", [1], TensorProto.COMPLEX64),
-        tensor_info("training", [], TensorProto.BOOL),
-    ]
+    inputs = ["x", tensor_info("pairs", [1], TensorProto.COMPLEX64)]
     with pytest.raises(plait.UnsupportedError) as caught:
         load(make_model(nodes, inputs))
     assert [line.strip() for line in str(caught.value).splitlines()[1:]] == [
         "input 'pairs': tensors of type complex64 are not supported",
         "Frobnicate (domain ai.onnx, opset 18), at node 'first' and 1 more",
         "Relu (domain local, opset 1), at node 'second'",
-        "Dropout (domain ai.onnx, opset 18): training mode is not supported, at node 'third'",
+        "Cast (domain ai.onnx, opset 18): a result of type string is not supported, at node 'third'",
     ]
 
 

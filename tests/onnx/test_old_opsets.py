@@ -141,7 +141,6 @@ def test_cast_like():
     ("opset", "one", "message"),
     [
         (1, node("Cast", ["x"], ["y"], to="FLOAT"), r"Cast \(domain ai.onnx, opset 1\)"),
-        (7, node("BatchNormalization", ["x"] * 5, ["y"], spatial=0), "spatial=0"),
         (9, node("BatchNormalization", ["x"] * 5, ["y", "a", "b", "c", "d"]), "training mode"),
     ],
 )

@@ -15,6 +15,7 @@ TEST(Registry, EachEntryMakesAnOperatorOfItsOwnName) {
     attributes.set("direction", std::string("RIGHT"));
     attributes.set("equation", std::string("i"));
     attributes.set("kernel_shape", std::vector<int64_t>{1});
+    for (const char* name : {"pooled_shape", "shape"}) attributes.set(name, std::vector<int64_t>{1, 1});
     EXPECT_EQ(entry->parse(attributes)->name(), entry->name);
     EXPECT_EQ(find_op(entry->name), entry);
   }

@@ -104,8 +104,3 @@ def test_a_fault_is_named(op, inputs, attributes, message):
 )
 def test_a_size_that_overflows_is_a_limit(op, inputs):
     check_refused(op, inputs, "overflows|too l", errors=plait.LimitError)
-
-
-def test_training_mode_is_unsupported():
-    inputs = [IMAGE, *[noise(4)] * 4]
-    check_refused("BatchNormalization", inputs, "training", errors=plait.UnsupportedError, training_mode=1)

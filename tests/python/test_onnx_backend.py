@@ -1,4 +1,4 @@
-"""ONNX's own node tests, through plait.backend.
+"""ONNX's own test suites, through plait.backend.
 
 A case that uses only implemented operators and types must give the right values. Any other must give them
 too, or raise UnsupportedError.
@@ -16,8 +16,15 @@ import plait
 import plait.backend
 from scripts.list_operators import ONNX_OPERATORS, is_implemented
 
-FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
-CASES = sorted(path.name.removeprefix("test_") for path in FOLDER.iterdir())
+DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+
+
+def cases_of(*suites):
+    return [f"{suite}/{path.name}" for suite in suites for path in sorted((DATA / suite).iterdir())]
+
+
+NODE_CASES = cases_of("node")
+MODEL_CASES = cases_of("pytorch-converted", "pytorch-operator", "simple")
 
 # What plait must run. A case in which any tensor has another type may be unsupported.
 TYPES = {
@@ -28,75 +35,125 @@ TYPES = {
 OPERATORS = set(filter(is_implemented, ONNX_OPERATORS))
 
 
-def read_tensors(folder, prefix, declared):
-    paths = [folder / f"{prefix}_{index}.pb" for index in range(len(declared))]
-    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+def load_model(case):
+    return onnx.load(DATA / case / "model.onnx")
 
 
-def has_only_tensors(model):
-    return all(value.type.HasField("tensor_type") for value in [*model.graph.input, *model.graph.output])
+def graphs_in(graph):
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from graphs_in(attribute.g)
+
+
+def nodes_in(graph):
+    return [node for part in graphs_in(graph) for node in part.node]
 
 
 @functools.cache
 def must_run(case):
-    if "training" in case:
-        return False
-    graph = onnx.shape_inference.infer_shapes(onnx.load(FOLDER / f"test_{case}" / "model.onnx")).graph
+    graph = onnx.shape_inference.infer_shapes(load_model(case)).graph
     values = [*graph.input, *graph.value_info, *graph.output]
     return all(value.type.tensor_type.elem_type in TYPES for value in values) and all(
-        node.domain == "" and node.op_type in OPERATORS for node in graph.node
+        node.domain == "" and node.op_type in OPERATORS for node in nodes_in(graph)
     )
 
 
-def with_initializers(model, inputs, fed):
-    """The model with all but its first `fed` inputs turned into constants."""
+def is_random(case):
+    """Its stored outputs are one draw, which nothing obliges a runtime to repeat."""
+    return "bernoulli" in case
+
+
+def read_value(path, declared):
+    message, convert = {
+        "tensor_type": (onnx.TensorProto, numpy_helper.to_array),
+        "sequence_type": (onnx.SequenceProto, numpy_helper.to_list),
+        "optional_type": (onnx.OptionalProto, numpy_helper.to_optional),
+    }[declared.type.WhichOneof("value")]
+    return convert(message.FromString(path.read_bytes()))
+
+
+def read_values(folder, prefix, declared):
+    return [read_value(folder / f"{prefix}_{index}.pb", value) for index, value in enumerate(declared)]
+
+
+def fed_inputs(model):
+    weights = {tensor.name for tensor in model.graph.initializer}
+    return [value for value in model.graph.input if value.name not in weights]
+
+
+def with_constants(model, inputs, fed):
+    """The model with its tensor inputs after the first `fed` turned into constants, and the other inputs."""
     result = onnx.ModelProto()
     result.CopyFrom(model)
-    for declared, value in list(zip(model.graph.input, inputs, strict=True))[fed:]:
-        result.graph.initializer.append(numpy_helper.from_array(value, declared.name))
-    del result.graph.input[fed:]
-    return result
+    feeds = {}
+    for index, (declared, value) in enumerate(zip(fed_inputs(model), inputs, strict=True)):
+        if index < fed or not declared.type.HasField("tensor_type"):
+            feeds[declared.name] = value
+        else:
+            result.graph.initializer.append(numpy_helper.from_array(value, declared.name))
+            result.graph.input.remove(declared)
+    return result, feeds
 
 
 def assert_same(found, expected):
-    assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
-    if expected.dtype.kind in "biu":
-        np.testing.assert_array_equal(found, expected)
+    if expected is None:
+        assert found is None
+    elif isinstance(expected, list):
+        assert isinstance(found, list)
+        for pair in zip(found, expected, strict=True):
+            assert_same(*pair)
+    elif expected.dtype.kind in "biu":
+        np.testing.assert_array_equal(found, expected, strict=True)
     else:
+        assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
         # ONNX's own tolerances, but for sums that cancel, whose order is not specified.
         relative = 2**-6 if expected.dtype.name == "bfloat16" else 1e-3
         np.testing.assert_allclose(found.astype(float), expected.astype(float), rtol=relative, atol=1e-6)
 
 
-def run_case(folder, form):
-    model = onnx.load(folder / "model.onnx")
-    if not has_only_tensors(model):
-        plait.backend.prepare(model)
-        pytest.fail("a model that takes or gives sequences or optionals was loaded")
-    for data in sorted(folder.glob("test_data_set_*")):
-        inputs = read_tensors(data, "input", model.graph.input)
-        fed = {"weights": 1, "folded": 0}.get(form, len(inputs))
-        prepared = plait.backend.prepare(with_initializers(model, inputs, fed), optimize=form != "reference")
-        expected = read_tensors(data, "output", model.graph.output)
-        for pair in zip(prepared.run(inputs[:fed]), expected, strict=True):
-            assert_same(*pair)
+def assert_is_a_draw(found, example):
+    assert (found.dtype, found.shape) == (example.dtype, example.shape)
+    assert set(found.flat) <= {0, 1}
 
 
-# "weights" feeds only the first input, as real models do, so that kernels pack the others.
-@pytest.mark.parametrize("form", ["reference", "optimized", "weights", "folded"])
-@pytest.mark.parametrize("case", CASES)
-def test_node_case_is_right_or_unsupported(case, form):
+@functools.cache
+def passes(case, form):
+    """False if the case is unsupported and may be. A wrong value raises."""
+    model = load_model(case)
+    folders = sorted((DATA / case).glob("test_data_set_*"))
+    assert folders
     try:
-        run_case(FOLDER / f"test_{case}", form)
+        for folder in folders:
+            inputs = read_values(folder, "input", fed_inputs(model))
+            variant, feeds = with_constants(model, inputs, {"weights": 1, "folded": 0}.get(form, len(inputs)))
+            found = plait.backend.prepare(variant, optimize=form != "reference").run(feeds)
+            for pair in zip(found, read_values(folder, "output", model.graph.output), strict=True):
+                (assert_is_a_draw if is_random(case) else assert_same)(*pair)
     except plait.UnsupportedError:
         if must_run(case):
             raise
+        return False
+    return True
+
+
+# "weights" feeds only the first input, as real models do, so that kernels pack the others.
+FORMS = ["reference", "optimized", "weights", "folded"]
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("case", NODE_CASES + MODEL_CASES)
+def test_case_is_right_or_unsupported(case, form):
+    passes(case, form)
 
 
 def test_every_listed_operator_has_a_case_that_must_run():
-    models = (onnx.load(FOLDER / f"test_{case}" / "model.onnx") for case in CASES if must_run(case))
-    covered = {node.op_type for model in models for node in model.graph.node}
-    assert OPERATORS - covered == {"GlobalLpPool"}, "ONNX has no case for this one; tests/ops has"
+    cases = filter(must_run, NODE_CASES + MODEL_CASES)
+    covered = {node.op_type for case in cases for node in nodes_in(load_model(case).graph)}
+    # ONNX has no case for these; tests/ops has.
+    elsewhere = "GlobalLpPool MaxRoiPool Multinomial RandomNormal RandomNormalLike RandomUniform".split()
+    assert OPERATORS - covered == set(elsewhere)
 
 
 def test_one_node_runs_and_its_outputs_have_names():
