@@ -1,5 +1,7 @@
 #include "kernels/attention.hpp"
 
+#include <bit>
+
 namespace plait::kernels {
 namespace {
 
@@ -12,7 +14,25 @@ ProductSize product_with(const Attention::Layout& layout, const StridedMatrix& r
       .groups = layout.heads.count(), .rows = layout.queries, .columns = right.columns, .depth = right.depth};
 }
 
+void clear_row(float* __restrict scores, const float* __restrict mask, int64_t count, float fill) {
+  const auto clear = [=](int64_t i) {
+    scores[i] = std::bit_cast<float>(std::bit_cast<int32_t>(scores[i]) & (int32_t{mask[i] <= fill} - 1));
+  };
+  // At -O2 only a loop of a fixed length is vectorised.
+  constexpr int64_t run = 8;
+  int64_t done = 0;
+  for (; done + run <= count; done += run) {
+    for (int64_t i = 0; i < run; ++i) clear(done + i);
+  }
+  for (; done < count; ++done) clear(done);
+}
+
 }  // namespace
+
+void Attention::Layout::clear_replaced(Rows scores, ConstRows mask, int64_t rows) const {
+  for (int64_t row = 0; fill && row < rows; ++row)
+    clear_row(scores.at(row).data, mask.at(row).data, keys.columns, *fill);
+}
 
 Attention::Attention(const Machine& machine, const Layout& layout)
     : inner_(machine.inner),
@@ -57,6 +77,7 @@ void Attention::run(const Workforce& workforce, const Tensors& tensors) const {
       const int64_t rows = std::min(block, last - row);
       float shares[block_queries];
       scores_.multiply({{queries.at(row)}, packed_keys, scores}, rows, 0, positions);
+      layout_.clear_replaced(scores, mask.at(row), rows);
       inner_->softmax(
           {{rows, positions}, scores, scores, layout_.scale, mask.at(row), layout_.nan_to_zero, shares});
       mix_.multiply({{scores}, packed_values, out.at(row)}, rows, 0, values.columns);

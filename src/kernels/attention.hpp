@@ -1,6 +1,8 @@
 // Attention in one step. Heads are read where they lie, and a block of scores never leaves the cache.
 #pragma once
 
+#include <optional>
+
 #include "kernels/gemm.hpp"
 #include "kernels/loops.hpp"
 #include "kernels/pack.hpp"
@@ -16,6 +18,11 @@ class Attention {
     int64_t query_stride = 0, mask_stride = 0, out_stride = 0;
     float scale = 1;
     bool nan_to_zero = false;
+    std::optional<float> fill;  ///< a mask of this or less replaces the score
+
+    /// Makes zeros of the scores that the mask replaces, so that adding it leaves the mask, whatever they
+    /// were.
+    void clear_replaced(Rows scores, ConstRows mask, int64_t rows) const;
   };
 
   struct Tensors {

@@ -38,11 +38,13 @@ void ThinAttention::run(const Workforce& workforce, const Attention::Tensors& te
                } else {
                  multiply(queries, keys, tensors.keys + offsets[1], scores);
                }
+               const ConstRows mask = ConstRows{tensors.mask, layout_.mask_stride}.at(0, offsets[3]);
+               layout_.clear_replaced(scores, mask, layout_.queries);
                inner_->softmax({.extent = {layout_.queries, positions},
                                 .in = scores,
                                 .out = scores,
                                 .scale = layout_.scale,
-                                .mask = ConstRows{tensors.mask, layout_.mask_stride}.at(0, offsets[3]),
+                                .mask = mask,
                                 .nan_to_zero = layout_.nan_to_zero});
                multiply(scores, layout_.values, tensors.values + offsets[2],
                         {tensors.out + offsets[4], layout_.out_stride});

@@ -17,7 +17,7 @@ struct Query {
 
 /// The scores of a block of keys. Each step rounds to float32, as the separate operators would, since a large
 /// mask value must swallow the score in the same way.
-void score(const Query& query, float scale, Line keys, Block<double>& scores) {
+void score(const DotProductAttention& op, const Query& query, Line keys, Block<double>& scores) {
   std::fill_n(scores.begin(), keys.count, 0);
   for (int64_t d = 0; d < query.depth; ++d) {
     const float* const row = query.k + d * query.k_depth_step;
@@ -25,8 +25,9 @@ void score(const Query& query, float scale, Line keys, Block<double>& scores) {
     for (int64_t i = 0; i < keys.count; ++i) scores[i] += factor * row[keys.at(i) * query.k_key_step];
   }
   for (int64_t i = 0; i < keys.count; ++i) {
-    const float product = static_cast<float>(scores[i]) * scale;
-    scores[i] = query.mask != nullptr ? product + query.mask[keys.at(i) * query.mask_step] : product;
+    const float product = static_cast<float>(scores[i]) * op.scale;
+    const float bias = query.mask != nullptr ? query.mask[keys.at(i) * query.mask_step] : 0;
+    scores[i] = op.fill && bias <= *op.fill ? bias : product + bias;
   }
 }
 
@@ -37,7 +38,7 @@ void attend(const DotProductAttention& op, const Query& query, float* out) {
   const auto for_each_score = [&](const auto& visit) {
     for (int64_t first = 0; first < query.keys; first += block_size) {
       const Line keys = Line{0, 1, query.keys}.block(first);
-      if (!kept) score(query, op.scale, keys, scores);
+      if (!kept) score(op, query, keys, scores);
       for (int64_t i = 0; i < keys.count; ++i) visit(keys.at(i), scores[i]);
     }
     kept = query.keys <= block_size;

@@ -14,6 +14,8 @@ struct DotProductAttention final : Op {
   float scale = 1;
   /// Probabilities that are NaN, as in a row masked with -infinity throughout, count as 0.
   bool nan_to_zero = false;
+  /// Where the mask is this or less, it stands in the score's place instead of being added to it.
+  std::optional<float> fill;
 };
 
 }  // namespace plait

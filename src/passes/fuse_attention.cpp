@@ -1,6 +1,8 @@
 // Scaled dot-product attention. The heads' reshapes and transposes stay outside: they cost nothing as views.
 #include <cmath>
+#include <limits>
 
+#include "graph/constants.hpp"
 #include "ops/attention.hpp"
 #include "ops/binary.hpp"
 #include "ops/matmul.hpp"
@@ -18,6 +20,23 @@ struct Scaling {
   Pattern factor = scalar(), divisor = scalar();
 };
 
+/// Scores of which a condition may replace some by a constant, as masked_fill does.
+struct Selection {
+  explicit Selection(const Pattern& x)
+      : hiding(op<Where>({condition, fill, x})), showing(op<Where>({condition, x, fill})) {}
+  Pattern pattern() const { return either({hiding, showing}); }
+  bool is_in(const Match& match) const { return match[hiding] != nullptr || match[showing] != nullptr; }
+
+  /// The same selection from a mask, which may be null for 0.
+  Value* apply(Edit& edit, Value* mask) const {
+    if (mask == nullptr) mask = edit.constant(scalar_tensor(0.0F));
+    return edit[hiding] != nullptr ? edit.add(Where(), {edit[condition], edit[fill], mask})
+                                   : edit.add(Where(), {edit[condition], mask, edit[fill]});
+  }
+
+  Pattern condition = any(), fill = scalar(), hiding, showing;
+};
+
 Pattern matmul(const Pattern& a, const Pattern& b) { return op<MatMul>({a, b}); }
 
 bool is_over_last_axis(const Softmax& softmax, const Fact& scores) {
@@ -30,7 +49,9 @@ Rewrites fuse_attention() {
   const Pattern q = any(), k = any(), v = any(), mask = any();
   const Scaling on_q, on_k, on_scores;
   const Pattern scores = on_scores.of(matmul(on_q.of(q), on_k.of(k)));
-  const Pattern weights = op<Softmax>({either({scores + mask, scores})});
+  const Selection before_mask(scores), after_mask(scores + mask);
+  const Pattern selected = either({before_mask.pattern(), scores});
+  const Pattern weights = op<Softmax>({either({after_mask.pattern(), selected + mask, selected})});
   const Pattern guarded = op<Where>({op<Unary>(Unary::Kind::is_nan, {weights}), 0.0, weights});
 
   const auto replace = [=](Edit& edit) -> Value* {
@@ -40,11 +61,25 @@ Rewrites fuse_attention() {
     for (const Value* input : inputs) {
       if (input->fact.type != DataType::float32 || input->fact.rank() < 2) return nullptr;
     }
-    if (edit[mask] != nullptr) inputs.push_back(edit[mask]);
     DotProductAttention attention;
     attention.scale = static_cast<float>(on_q.amount(edit) * on_k.amount(edit) * on_scores.amount(edit));
     attention.nan_to_zero = edit[guarded] != nullptr;
-    return std::isnormal(attention.scale) ? edit.add(attention, inputs) : nullptr;
+    if (!std::isnormal(attention.scale)) return nullptr;
+
+    Value* bias = edit[mask];
+    if (before_mask.is_in(edit) || after_mask.is_in(edit)) {
+      attention.fill = edit.scalar((before_mask.is_in(edit) ? before_mask : after_mask).fill);
+      // The fill has to stand out among the values of the one mask that results.
+      if (!(*attention.fill <= (bias != nullptr ? std::numeric_limits<float>::lowest() : -1))) return nullptr;
+      if (after_mask.is_in(edit)) {
+        bias = after_mask.apply(edit, bias);
+      } else {
+        Value* const fills = before_mask.apply(edit, nullptr);
+        bias = bias != nullptr ? edit.add(Binary(Binary::Kind::add), {fills, bias}) : fills;
+      }
+    }
+    if (bias != nullptr) inputs.push_back(bias);
+    return edit.add(attention, inputs);
   };
   return {{matmul(either({weights, guarded}), v), replace}};
 }

@@ -4,6 +4,7 @@
 #include "passes/fold_constants.hpp"
 #include "passes/rewrites.hpp"
 #include "passes/share_sizes.hpp"
+#include "passes/widen_halves.hpp"
 
 namespace plait {
 namespace {
@@ -25,7 +26,7 @@ void simplify(Graph& graph, QuantizedWeights weights = QuantizedWeights::fold) {
   SizeSharer sharer(graph);
   sweep(graph,
         join({remove_no_ops(), merge_transposes(), simplify_reshapes(), simplify_shape_arithmetic(),
-              gather_as_slice()}),
+              gather_as_slice(), remove_mask_expansion()}),
         [&](Node& node) {
           if (weights == QuantizedWeights::keep && dequantizes(node)) return false;
           return folder.fold(node) || sharer.share(node);
@@ -39,6 +40,13 @@ void compute_on_integers(Graph& graph) {
   sweep(graph, join({stay_quantized(), multiply_as_qlinear()}),
         [&](Node& node) { return !dequantizes(node) && folder.fold(node); });
   sweep(graph, multiply_integers(), [](Node&) { return false; });
+}
+
+void compute_halves_in_float(Graph& graph) {
+  // GELU's constants are irrational. Only while they have their type is it known how far they were rounded.
+  sweep(graph, fuse_gelu(), [](Node&) { return false; });
+  widen_halves(graph);
+  simplify(graph);
 }
 
 void fuse(Graph& graph) {
@@ -55,6 +63,7 @@ void optimize(Graph& graph) {
   if (std::any_of(graph.nodes().begin(), graph.nodes().end(), dequantizes)) compute_on_integers(graph);
   // Fusing waits until the shape arithmetic has gone, since a Shape node counts as a second reader.
   simplify(graph);
+  if (has_halves(graph)) compute_halves_in_float(graph);
   fuse(graph);
 }
 

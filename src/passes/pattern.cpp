@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "ops/binary.hpp"
+#include "ops/cast.hpp"
+#include "ops/elements.hpp"
 
 namespace plait::passes {
 namespace {
@@ -20,6 +22,15 @@ bool adds_axes(const Value* constant, const Node& reader) {
   return rank > 0 && std::none_of(reader.inputs.begin(), reader.inputs.end(), [&](const Value* other) {
            return other != nullptr && other != constant && other->fact.rank() >= rank;
          });
+}
+
+/// Whether a constant of 16 bits is as near to `exact` as its type can come.
+bool is_rounding_of(const Fact& fact, double exact) {
+  if (fact.constant.size() != 1) return false;
+  uint16_t bits = 0;
+  const TensorView nearest{fact.type, {}, &bits};
+  write(nearest, 0, exact);
+  return read<double>(view_of(fact.constant)) == read<double>(nearest);
 }
 
 }  // namespace
@@ -94,6 +105,8 @@ bool Match::search_term(const Term& term, Value* value, FunctionRef<bool()> acce
     case Term::Kind::any:
       return accept();
     case Term::Kind::scalar: {
+      if (term.value && is_half(value->fact.type))
+        return is_rounding_of(value->fact, *term.value) && accept();
       const auto found = value->fact.known_float();
       return found && (!term.value || is_close(*found, *term.value)) && accept();
     }

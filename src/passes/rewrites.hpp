@@ -10,6 +10,7 @@ Rewrites merge_transposes();
 Rewrites simplify_reshapes();
 Rewrites simplify_shape_arithmetic();
 Rewrites gather_as_slice();
+Rewrites remove_mask_expansion();
 
 Rewrites stay_quantized();
 Rewrites multiply_as_qlinear();  // in multiply_integers.cpp

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "backends/cpu/cast.hpp"
 #include "backends/cpu/context.hpp"
 #include "backends/cpu/fuse.hpp"
 #include "backends/cpu/integers.hpp"
@@ -35,6 +36,7 @@ class CpuBackend final : public Backend {
     if (KernelPtr view = compile_view(node)) return view;
     if (KernelPtr pad = compile_pad(node)) return pad;
     if (KernelPtr select = compile_select(node)) return select;
+    if (KernelPtr cast = compile_cast(node)) return cast;
     const Context context{machine_, weights_};
     if (KernelPtr product = compile_integer_product(node, context)) return product;
     if (KernelPtr quantized = compile_quantized(node, context)) return quantized;

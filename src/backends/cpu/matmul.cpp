@@ -162,7 +162,8 @@ bool lower_attention(Lowering& lowering, const kernels::Machine& machine, const 
                                     .mask_stride = mask.strides[batch_rank],
                                     .out_stride = out.strides[batch_rank],
                                     .scale = op.scale,
-                                    .nan_to_zero = op.nan_to_zero};
+                                    .nan_to_zero = op.nan_to_zero,
+                                    .fill = op.fill};
   for (size_t axis = 0; axis < batch_rank; ++axis) {
     layout.heads.add(shape[axis], {queries.strides[axis], keys.strides[axis], values.strides[axis],
                                    mask.strides[axis], out.strides[axis]});
