@@ -6,14 +6,23 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "base/recycling.hpp"
 #include "base/thread_registry.hpp"
 
 namespace plait {
+namespace {
+
+/// As `mapped_`, marks a block that goes back to be recycled.
+constexpr size_t recyclable = SIZE_MAX;
+
+}  // namespace
 
 Memory::Memory(size_t bytes) : size_(bytes) {
-  void* block = nullptr;
+  void* block = take_recyclable(bytes);
+  if (block != nullptr) mapped_ = recyclable;
   // Even an empty tensor gets an address, which memcpy and numpy expect.
-  const int status = posix_memalign(&block, memory_alignment, std::max<size_t>(bytes, 1));
+  const int status =
+      block != nullptr ? 0 : posix_memalign(&block, memory_alignment, std::max<size_t>(bytes, 1));
   require<LimitError>(status == 0, "cannot allocate {} bytes: out of memory", bytes);
   data_ = static_cast<std::byte*>(block);
   count_memory(static_cast<int64_t>(size_));
@@ -40,7 +49,9 @@ Memory Memory::lasting(size_t bytes) {
 
 Memory::~Memory() {
   if (data_ == nullptr) return;
-  if (mapped_ > 0) {
+  if (mapped_ == recyclable) {
+    recycle(data_, size_);
+  } else if (mapped_ > 0) {
     munmap(data_, mapped_);
   } else {
     std::free(data_);

@@ -2,6 +2,7 @@
 
 #include "base/checked.hpp"
 #include "base/memory.hpp"
+#include "base/recycling.hpp"
 #include "base/rounding.hpp"
 #include "plan/device_run.hpp"
 #include "plan/specialise.hpp"
@@ -39,8 +40,10 @@ void Segment::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Run
   require<LimitError>(limit == 0 || total <= limit, "this run needs {} bytes, and memory_limit is {}", total,
                       limit);
 
-  for (size_t i = 0; i < outputs.size(); ++i)
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const ScopedRecycling recycling;
     outputs[i] = Tensor(plan->outputs[i].type, plan->outputs[i].shape);
+  }
   if (schedule_.device != nullptr) return run_on_device(schedule_, *plan, {inputs, outputs}, context);
 
   const ArenaPool::Loan arena(context.arenas, arena_bytes);

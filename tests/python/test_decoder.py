@@ -100,3 +100,18 @@ def test_the_cache_gives_what_the_whole_text_would():
 def test_a_token_outside_the_tied_table_is_an_error(token):
     with pytest.raises(plait.InputError, match=f"index {token} is out of range for an axis of size {WORDS}"):
         session_of()(prompt([[1, token]]))
+
+
+def test_a_growing_cache_reuses_its_memory_and_spoils_no_output_that_is_held():
+    model = plait.load(
+        encode("(float[n] past, float[m] new) => (float[k] y) { y = Concat<axis = 0>(past, new) }")
+    )
+    caches, addresses = [normal(300_000)], set()
+    for step in range(40):
+        cache = model.run({"past": caches[-1], "new": np.float32([step])})["y"]
+        addresses.add(cache.ctypes.data)
+        caches = [*caches[-2:], cache]
+        for age, held in enumerate(reversed(caches)):
+            assert held[300_000:].tolist() == list(range(step + 1 - age))
+    np.testing.assert_array_equal(caches[0][:300_000], normal(300_000))
+    assert len(addresses) == 4

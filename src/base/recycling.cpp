@@ -1,0 +1,74 @@
+#include "base/recycling.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <cstdlib>
+#include <mutex>
+#include <utility>
+
+#include "base/leaf_mutex.hpp"
+#include "base/memory.hpp"
+
+namespace plait {
+namespace {
+
+/// Malloc reuses smaller blocks well enough.
+constexpr size_t least_bytes = size_t{64} << 10;
+/// The keys and values of 128 layers.
+constexpr size_t most_blocks = 256;
+
+struct Spare {
+  void* block;
+  size_t capacity;
+};
+
+thread_local bool is_recycling = false;
+
+LeafMutex mutex;            // guards what follows
+Spare spares[most_blocks];  // oldest first
+size_t spare_count = 0, spare_bytes = 0, live_bytes = 0;
+
+/// Four capacities to each doubling. Pages that go untouched cost nothing.
+size_t capacity_for(size_t bytes) {
+  const size_t step = std::bit_floor(bytes) / 4;
+  return (bytes + step - 1) / step * step;
+}
+
+void* remove_spare(size_t index) {
+  const Spare spare = spares[index];
+  std::copy(spares + index + 1, spares + spare_count, spares + index);
+  --spare_count;
+  spare_bytes -= spare.capacity;
+  return spare.block;
+}
+
+}  // namespace
+
+ScopedRecycling::ScopedRecycling() : outer_(std::exchange(is_recycling, true)) {}
+ScopedRecycling::~ScopedRecycling() { is_recycling = outer_; }
+
+void* take_recyclable(size_t bytes) {
+  if (!is_recycling || bytes < least_bytes || bytes > SIZE_MAX / 4) return nullptr;
+  const size_t capacity = capacity_for(bytes);
+  const std::lock_guard lock(mutex);
+  void* block = nullptr;
+  for (size_t index = spare_count; block == nullptr && index-- > 0;) {
+    if (spares[index].capacity == capacity) block = remove_spare(index);
+  }
+  if (block == nullptr && posix_memalign(&block, memory_alignment, capacity) != 0) return nullptr;
+  live_bytes += capacity;
+  return block;
+}
+
+void recycle(void* block, size_t bytes) {
+  const size_t capacity = capacity_for(bytes);
+  const std::lock_guard lock(mutex);
+  if (spare_count == most_blocks) std::free(remove_spare(0));
+  spares[spare_count++] = {block, capacity};
+  spare_bytes += capacity;
+  live_bytes -= capacity;
+  while (spare_bytes > live_bytes) std::free(remove_spare(0));
+}
+
+}  // namespace plait

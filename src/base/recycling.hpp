@@ -1,0 +1,27 @@
+// Keeps the blocks of large outputs for later ones. A decoder's cache comes back a little longer from every
+// run, and malloc then maps fresh pages each time, whose faults cost ten times what filling them does.
+// No more is kept than such outputs occupy at present, so the last one to be freed takes the rest with it.
+#pragma once
+
+#include <cstddef>
+
+namespace plait {
+
+/// While it lives, the large Memory that this thread allocates is recycled.
+class ScopedRecycling {
+ public:
+  ScopedRecycling();
+  ~ScopedRecycling();
+  ScopedRecycling(const ScopedRecycling&) = delete;
+  ScopedRecycling& operator=(const ScopedRecycling&) = delete;
+
+ private:
+  bool outer_;
+};
+
+/// Null outside such a scope, for a small size, and if there is no memory.
+void* take_recyclable(size_t bytes);
+/// `bytes` is what the block was taken for.
+void recycle(void* block, size_t bytes);
+
+}  // namespace plait
