@@ -25,14 +25,14 @@ constinit thread_local bool forked_here = false;
                  });
 }
 
+// Null if it is closed.
 PyThreadState* pass_gate() {
-  std::unique_lock lock(gate);
-  if (!closed) return PyThreadState_New(PyInterpreterState_Main());
-  lock.unlock();
-  sleep_until_exit();
+  const std::lock_guard lock(gate);
+  return closed ? nullptr : PyThreadState_New(PyInterpreterState_Main());
 }
 
-// Takes the exception that is set, with its traceback.
+}  // namespace
+
 nb::object take_exception() {
   PyObject *type = nullptr, *value = nullptr, *traceback = nullptr;
   PyErr_Fetch(&type, &value, &traceback);
@@ -43,10 +43,14 @@ nb::object take_exception() {
   return nb::steal(value);
 }
 
-}  // namespace
-
 void with_gil(const std::function<void()>& body) {
-  PyThreadState* const made = PyGILState_GetThisThreadState() == nullptr ? pass_gate() : nullptr;
+  if (!try_with_gil(body)) sleep_until_exit();
+}
+
+bool try_with_gil(const std::function<void()>& body) {
+  const bool foreign = PyGILState_GetThisThreadState() == nullptr;
+  PyThreadState* const made = foreign ? pass_gate() : nullptr;
+  if (foreign && made == nullptr) return false;
   std::exception_ptr thrown;
   try {
     const PyGILState_STATE outer = PyGILState_Ensure();
@@ -68,6 +72,7 @@ void with_gil(const std::function<void()>& body) {
     sleep_until_exit();
   }
   if (thrown) std::rethrow_exception(thrown);
+  return true;
 }
 
 void close_gate() {
@@ -76,7 +81,8 @@ void close_gate() {
 }
 
 SharedObject share(nb::handle object) {
-  return {object.inc_ref().ptr(), [](PyObject* held) { with_gil([held] { Py_DECREF(held); }); }};
+  // One that outlives the interpreter, in a static variable for instance, is leaked.
+  return {object.inc_ref().ptr(), [](PyObject* held) { try_with_gil([held] { Py_DECREF(held); }); }};
 }
 
 void call(const SharedObject& function, const std::function<nb::tuple()>& arguments) {

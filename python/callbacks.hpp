@@ -16,6 +16,12 @@ namespace nb = nanobind;
 /// must have no object then whose destructor needs the GIL.
 void with_gil(const std::function<void()>& body);
 
+/// The same, but returns false in place of sleeping.
+bool try_with_gil(const std::function<void()>& body);
+
+/// Takes the exception that is set, with its traceback.
+nb::object take_exception();
+
 /// Called as the interpreter exits.
 void close_gate();
 

@@ -7,6 +7,7 @@
 
 #include "convert.hpp"
 #include "engine.hpp"
+#include "functions.hpp"
 #include "gil.hpp"
 
 namespace plait::python {
@@ -135,6 +136,7 @@ void define(nb::module_& module) {
       .def("outputs", [](const Model& model) { return describe(model.outputs()); })
       .def("metadata", metadata)
       .def("info", info)
+      .def("data_files", [](const Model& model) { return model.info().data_files; })
       .def("placement", placement)
       .def("run", run, "inputs"_a, "timeout"_a.none(), "cancel"_a.none());
 
@@ -143,6 +145,7 @@ void define(nb::module_& module) {
   module.def("devices", list_devices);
   module.def("set_threads", set_threads, nb::call_guard<WithoutGil>());
   define_engine(module);
+  define_functions(module);
   module.attr("version") = to_python(version());
 }
 

@@ -53,3 +53,11 @@ plait_tests(api mock_device plait_api plait_protozero plait_dlpack)
 # Shows that the C headers are C.
 target_sources(test_api PRIVATE api/c_client.c)
 target_compile_definitions(test_api PRIVATE PLAIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+plait_tests(function plait_api plait_protozero)
+target_sources(test_function PRIVATE function/c_client.c)
+if(PLAIT_BUILD_PYTHON)
+  # The same clients, for the Python tests to load.
+  add_library(function_clients MODULE function/c_client.c function/cpp_client.cpp)
+  target_link_libraries(function_clients PRIVATE plait::plait Threads::Threads)
+  target_compile_options(function_clients PRIVATE -O1)
+endif()

@@ -78,8 +78,8 @@ PLAIT_API plait_status plait_function_call(const plait_function* function, const
 PLAIT_API void plait_function_retain(plait_function* function);
 PLAIT_API void plait_function_release(plait_function* function);
 
-/* The registry keeps a reference of its own. A name that is taken is an error, unless `replace` is set. */
-PLAIT_API plait_status plait_register(const char* name, const plait_function* function, int replace);
+/* The registry keeps a reference of its own. A name that is taken is an error, unless `override` is set. */
+PLAIT_API plait_status plait_register(const char* name, const plait_function* function, int override);
 PLAIT_API plait_status plait_unregister(const char* name);
 PLAIT_API plait_status plait_function_find(const char* name, plait_function** function);
 /* A row per name, sorted. */
@@ -92,7 +92,7 @@ PLAIT_API plait_status plait_functions(struct plait_table** names);
  * tensor, and returns one such list, or a list of them. A size, or a whole shape, that is not known until a
  * run is none; so is an omitted input. If `infer` is NULL, each output is like the first input. */
 PLAIT_API plait_status plait_register_op(const char* domain, const char* op, const plait_function* compute,
-                                         const plait_function* infer, int replace);
+                                         const plait_function* infer, int override);
 
 #ifdef __cplusplus
 }

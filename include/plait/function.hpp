@@ -52,8 +52,7 @@ class PLAIT_API Any {
   Any(T value) : value_(value) {}
   /// Throws InputError if it does not fit int64_t.
   template <std::integral T>
-    requires(!std::same_as<T, bool>)
-  Any(T value) : value_(static_cast<int64_t>(value)) {
+  requires(!std::same_as<T, bool>) Any(T value) : value_(static_cast<int64_t>(value)) {
     if constexpr (std::unsigned_integral<T> && sizeof(T) == sizeof(int64_t)) require_signed(value);
   }
   template <std::floating_point T>
@@ -62,7 +61,9 @@ class PLAIT_API Any {
   Any(std::string text) : value_(std::move(text)) {}
   Any(Bytes bytes) : value_(std::move(bytes)) {}
   /// A handle to nothing becomes none.
-  Any(Tensor tensor) : value_(tensor ? Variant(std::move(tensor)) : Variant()) {}
+  Any(Tensor tensor) {
+    if (tensor) value_.emplace<Tensor>(std::move(tensor));
+  }
   Any(List items) : value_(std::move(items)) {}
   Any(Function function) : value_(std::move(function)) {}
 
@@ -113,7 +114,7 @@ struct PLAIT_API Call {
   /// Null if the keyword was not given.
   const Any* find(std::string_view keyword) const;
 
-  void add(Any value) { positional.push_back(std::move(value)); }
+  void add(Any value);
   /// Throws InputError if the keyword has been given already.
   void add(Keyword keyword);
 };
@@ -125,8 +126,8 @@ Any Function::operator()(Items&&... items) const {
   return call(arguments);
 }
 
-/// Throws InputError if the name is taken, unless `replace` is set. Handles to the old function stay valid.
-PLAIT_API void register_function(std::string_view name, Function function, bool replace = false);
+/// Throws InputError if the name is taken, unless `override` is set. Handles to the old function stay valid.
+PLAIT_API void register_function(std::string_view name, Function function, bool override = false);
 /// These throw InputError if there is no such function.
 PLAIT_API Function function(std::string_view name);
 PLAIT_API void unregister(std::string_view name);
@@ -143,6 +144,6 @@ using ShapeRule =
 /// gets a node's inputs as positional tensors and its attributes as keywords, and returns a tensor or a list
 /// of them. Without a rule, each output is like the first input.
 PLAIT_API void register_op(std::string_view domain, std::string_view op, Function compute,
-                           ShapeRule infer = {}, bool replace = false);
+                           ShapeRule infer = {}, bool override = false);
 
 }  // namespace plait

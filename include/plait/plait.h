@@ -8,6 +8,7 @@
 
 #include <plait/engine.h>
 #include <plait/export.h>
+#include <plait/function.h>
 #include <plait/status.h>
 #include <stddef.h>
 #include <stdint.h>

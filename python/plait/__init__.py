@@ -15,6 +15,7 @@ from plait._errors import (
     Timeout,
     UnsupportedError,
 )
+from plait._functions import function, functions, register, register_op, unregister
 from plait._model import Model, Placement, TensorInfo, load
 from plait._runtime import Device, MemoryUse, ThreadInfo, devices, memory, set_threads, threads, trace
 
@@ -37,11 +38,16 @@ __all__ = [
     "UnsupportedError",
     "devices",
     "engine",
+    "function",
+    "functions",
     "load",
     "memory",
+    "register",
+    "register_op",
     "set_threads",
     "threads",
     "trace",
+    "unregister",
 ]
 
 # Tracebacks and pickles then name the public module, not a private one.

@@ -11,6 +11,22 @@ from numpy.typing import NDArray
 
 from plait._errors import InputError, UnsupportedError
 
+TYPE_NUMBERS = {
+    "float32": 1,
+    "uint8": 2,
+    "int8": 3,
+    "uint16": 4,
+    "int16": 5,
+    "int32": 6,
+    "int64": 7,
+    "bool": 9,
+    "float16": 10,
+    "float64": 11,
+    "uint32": 12,
+    "uint64": 13,
+    "bfloat16": 16,
+}
+
 
 def dtype_named(name: str) -> np.dtype[Any]:
     """numpy's type of that name. bfloat16 comes from ml_dtypes, which only such models need."""
@@ -21,6 +37,28 @@ def dtype_named(name: str) -> np.dtype[Any]:
         return np.dtype(bfloat16)
     except ImportError:
         raise UnsupportedError("bfloat16 arrays need the ml_dtypes package: pip install ml_dtypes") from None
+
+
+def type_number(dtype: np.dtype[Any]) -> int:
+    """ONNX's number for an element type."""
+    if dtype.name not in TYPE_NUMBERS:
+        raise InputError(f"plait has no tensors of type {dtype.name}")
+    return TYPE_NUMBERS[dtype.name]
+
+
+def plain(value: Any) -> Any:
+    """An argument or a result of a function, as a Python scalar or as a dense array and its type's number."""
+    if isinstance(value, np.bool_ | np.integer | np.float16 | np.float32):
+        return value.item()
+    if not isinstance(value, np.ndarray) and not hasattr(value, "__dlpack__"):
+        raise InputError(
+            f"a {type(value).__name__} cannot be passed to or from a function in another language; expected "
+            "None, a bool, a number, a str, bytes, an array, a list or a function"
+        )
+    array = value if isinstance(value, np.ndarray) else np.from_dlpack(value)
+    number = type_number(array.dtype)
+    # What is read-only is copied too, since a tensor cannot say so.
+    return np.require(array, array.dtype.newbyteorder("="), ["C", "A", "W", "E"]), number
 
 
 def _to_array(name: str, value: Any) -> NDArray[Any]:

@@ -33,3 +33,13 @@ class Timeout(Error, TimeoutError):
 
 class Cancelled(Error, concurrent.futures.CancelledError):
     """Work was cancelled before it finished."""
+
+
+_SHARED = (ModelError, UnsupportedError, InputError, DeviceError, LimitError, Timeout, Cancelled)
+
+
+def describe(error: BaseException) -> tuple[str, str]:
+    """How C++ sees an exception: the name of the nearest class that it has too, and a message."""
+    name = next((kind.__name__ for kind in _SHARED if isinstance(error, kind)), "Error")
+    message = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
+    return name, message.encode(errors="replace").decode()

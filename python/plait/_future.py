@@ -30,7 +30,7 @@ class RunFuture(concurrent.futures.Future[Outputs]):
         self._run: _core.Run | None = None
         # The first entry is the outcome: outputs, an exception, or None if cancelled. Appending is atomic, so
         # the race between finishing and cancelling needs no lock that a fork could leave taken.
-        self._outcomes: list[tuple[Outputs | Exception | None]] = []
+        self._outcomes: list[tuple[Outputs | BaseException | None]] = []
         self._finishing_thread: int | None = None
         self._callback_order = _core.Var()
         _in_flight.add(self)
@@ -68,12 +68,13 @@ class RunFuture(concurrent.futures.Future[Outputs]):
         self._finishing_thread = threading.get_ident()
         try:
             outputs = run.outputs()
-        except Exception as error:
-            self._settle(error.with_traceback(None))
+        except BaseException as error:
+            # This frame would make a cycle. Those below it are a custom operator's.
+            self._settle(error.with_traceback(error.__traceback__ and error.__traceback__.tb_next))
         else:
             self._settle(outputs)
 
-    def _settle(self, outcome: Outputs | Exception | None) -> None:
+    def _settle(self, outcome: Outputs | BaseException | None) -> None:
         entry = (outcome,)
         self._outcomes.append(entry)
         if self._outcomes[0] is not entry:
@@ -90,7 +91,7 @@ class RunFuture(concurrent.futures.Future[Outputs]):
                 super().cancel()
                 # Without this, concurrent.futures.wait would never see the cancellation.
                 self.set_running_or_notify_cancel()
-            elif isinstance(outcome, Exception):
+            elif isinstance(outcome, BaseException):
                 self.set_exception(outcome)
             else:
                 self.set_result(outcome)

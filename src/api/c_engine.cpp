@@ -27,29 +27,10 @@ std::shared_ptr<void> hold(void* context, const plait_task_options* options) {
           }};
 }
 
-std::exception_ptr to_exception(plait_status status, const char* text) {
+std::exception_ptr to_failure(plait_status status, const char* text) {
   const std::string message =
       text != nullptr && *text != '\0' ? text : fmt::format("a task failed with status {}", int{status});
-  switch (status) {
-    case PLAIT_OK:
-      return nullptr;
-    case PLAIT_MODEL_ERROR:
-      return std::make_exception_ptr(plait::ModelError(message));
-    case PLAIT_UNSUPPORTED_ERROR:
-      return std::make_exception_ptr(plait::UnsupportedError(message));
-    case PLAIT_INPUT_ERROR:
-      return std::make_exception_ptr(plait::InputError(message));
-    case PLAIT_DEVICE_ERROR:
-      return std::make_exception_ptr(plait::DeviceError(message));
-    case PLAIT_LIMIT_ERROR:
-      return std::make_exception_ptr(plait::LimitError(message));
-    case PLAIT_TIMEOUT:
-      return std::make_exception_ptr(plait::Timeout(message));
-    case PLAIT_CANCELLED:
-      return std::make_exception_ptr(plait::Cancelled(message));
-    default:
-      return std::make_exception_ptr(plait::Error(message));
-  }
+  return plait::detail::to_exception(status, message);
 }
 
 std::vector<engine::Var> to_vars(plait_var* const* given, size_t count, const char* name) {
@@ -89,9 +70,7 @@ plait_status plait_engine_push(plait_status (*task)(void*), void* context,
     auto held = hold(context, options);
     not_null(task, "task");
     auto body = [task, held = std::move(held)] {
-      plait::detail::clear_last_error();
-      const plait_status status = task(held.get());
-      if (status != PLAIT_OK) std::rethrow_exception(to_exception(status, plait_last_error()));
+      plait::detail::throw_if_failed("a task", [&] { return task(held.get()); });
     };
     engine::push(std::move(body), to_cpp(options));
   });
@@ -99,7 +78,7 @@ plait_status plait_engine_push(plait_status (*task)(void*), void* context,
 
 plait_status plait_fail(plait_status status, const char* message) {
   return guarded([&] {
-    if (status != PLAIT_OK) std::rethrow_exception(to_exception(status, message));
+    if (status != PLAIT_OK) std::rethrow_exception(to_failure(status, message));
   });
 }
 
@@ -117,7 +96,7 @@ plait_status plait_engine_push_async(void (*task)(void*, plait_completion*), voi
 
 plait_status plait_complete(plait_completion* completion, plait_status status, const char* message) {
   const std::unique_ptr<plait_completion> owned(completion);
-  return guarded([&] { not_null(completion, "completion")->complete(to_exception(status, message)); });
+  return guarded([&] { not_null(completion, "completion")->complete(to_failure(status, message)); });
 }
 
 plait_status plait_engine_wait_all() {

@@ -4,6 +4,7 @@
 #include <plait/plait.hpp>
 
 #include "api/c_status.hpp"
+#include "api/c_table.hpp"
 #include "api/c_value.hpp"
 
 using plait::InputError;
@@ -92,10 +93,6 @@ struct plait_model {
 struct plait_future {
   plait::Future future;
   size_t output_count;
-};
-
-struct plait_table {
-  std::vector<std::vector<std::string>> rows;
 };
 
 namespace {

@@ -3,6 +3,8 @@
 
 #include <plait/status.h>
 
+#include <exception>
+
 #include "base/error.hpp"
 #include "base/function_ref.hpp"
 
@@ -11,7 +13,12 @@ namespace plait::detail {
 /// Calls `body`. What it throws becomes the status, and the thread's `plait_last_error`.
 plait_status guarded(FunctionRef<void()> body);
 
-void clear_last_error();
+/// Calls a C callback, and throws if it fails: the exception of the last call of plait's that failed inside
+/// it, if it returned that status, or else one of the status's class.
+void throw_if_failed(std::string_view what, FunctionRef<plait_status()> callback);
+
+/// Null for PLAIT_OK.
+std::exception_ptr to_exception(plait_status status, const std::string& message);
 
 /// Throws InputError if the argument of that name is null.
 template <class T>

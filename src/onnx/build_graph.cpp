@@ -4,6 +4,7 @@
 
 #include "onnx/definitions.hpp"
 #include "onnx/lower.hpp"
+#include "onnx/lower_custom.hpp"
 #include "onnx/missing.hpp"
 
 namespace plait::onnx {
@@ -123,7 +124,8 @@ class GraphBuilder {
     if (node.op_type.empty()) fail("node '{}' names no operator", node.name);
     if (node.domain.empty() && node.opset < 1)
       fail("{}: the model imports no opset of the domain ai.onnx", node.label());
-    if (!is_supported(node)) return missing_.add_node(node);
+    const auto custom = find_custom_op(options_.operators, node.domain, node.op_type);
+    if (!custom && !is_supported(node)) return missing_.add_node(node);
     Values inputs;
     for (const std::string_view name : node.inputs) {
       inputs.push_back(name.empty() ? nullptr : definitions_.find(name)->value);
@@ -133,7 +135,7 @@ class GraphBuilder {
       NodeBuilder builder{
           model_.graph,       node, node.op_type, std::move(inputs), decoder_.attributes(node),
           count_outputs(node)};
-      const Values outputs = lower(builder);
+      const Values outputs = custom ? lower_custom(builder, custom) : lower(builder);
       for (size_t i = 0; i < outputs.size(); ++i) {
         if (node.outputs[i].empty()) continue;
         outputs[i]->name = node.outputs[i];

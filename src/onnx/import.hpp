@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "function/custom_ops.hpp"
 #include "graph/graph.hpp"
 
 namespace plait::onnx {
@@ -40,6 +41,8 @@ struct ImportOptions {
   std::optional<std::filesystem::path> data_dir;
   /// These are read in place of what lies at their paths.
   Files files;
+  /// These come before plait's own operators. By default, those that are registered now.
+  CustomOps operators = custom_ops();
 };
 
 struct ImportedModel {
