@@ -65,6 +65,7 @@ PLAIT_API std::string to_string(const TensorInfo& info);
 struct ModelInfo {
   std::string producer, producer_version, domain, description, graph_name, graph_description;
   int64_t version = 0, ir_version = 0, opset = 0;
+  std::vector<std::filesystem::path> data_files;  ///< from which external data was read
 };
 
 /// Where a node of the file runs.

@@ -12,6 +12,7 @@ from plait import _arguments, _core
 from plait._arrays import dtype_named
 from plait._errors import InputError
 from plait._future import RunFuture
+from plait._source import Source, unpacked
 
 
 class TensorInfo(NamedTuple):
@@ -35,10 +36,15 @@ class Placement(NamedTuple):
 
 
 class Model:
-    """A loaded model, from `plait.load`. It is immutable, and serves any number of threads at once."""
+    """A loaded model, from `plait.load`. It is immutable, and serves any number of threads at once.
 
-    def __init__(self, native: _core.Model) -> None:
+    A pickle of it holds its file, its external data and its options, and loads it again wherever it is read.
+    """
+
+    def __init__(self, native: _core.Model, source: Source, options: dict[str, Any]) -> None:
         self._native = native
+        self._source = source
+        self._options = options
 
     @property
     def inputs(self) -> list[TensorInfo]:
@@ -73,6 +79,15 @@ class Model:
     def placement(self) -> list[Placement]:
         """The device of every node of the file that a run computes; not those folded away at load."""
         return [Placement(*fields) for fields in self._native.placement()]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (*self._source.read(), self._options)
+
+    def __copy__(self) -> "Model":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "Model":
+        return self
 
     def __repr__(self) -> str:
         inputs = ", ".join(name for name, _, _ in self._native.inputs())
@@ -122,4 +137,21 @@ def load(
         raise InputError(f"a model must be a path or bytes, not a {type(model).__name__}")
     if warning:
         warnings.warn(warning, RuntimeWarning, stacklevel=2)
-    return Model(loaded)
+    kept = {
+        "device": options.device,
+        "threads": options.threads or None,
+        "strict": options.strict,
+        "outputs": options.outputs,
+        "optimize": options.optimize,
+        "memory_limit": options.memory_limit or None,
+    }
+    return Model(loaded, Source(model, data_dir, loaded.data_files()), kept)
+
+
+def _unpickle(content: bytes, data: dict[str, bytes], options: dict[str, Any]) -> Model:
+    if not data:
+        return load(content, **options)
+    with unpacked(data) as folder:
+        model = load(content, data_dir=folder, **options)
+    model._source.adopt(data)
+    return model

@@ -37,6 +37,10 @@ LoadedModel::LoadedModel(const Source& source, const LoadOptions& load_options) 
           .version = model.model_version,
           .ir_version = model.ir_version,
           .opset = model.opset};
+  const auto* const own_path = std::get_if<std::filesystem::path>(&source);
+  for (const auto& file : model.files) {
+    if (own_path == nullptr || file.first != own_path->native()) info.data_files.emplace_back(file.first);
+  }
 }
 
 RunSettings LoadedModel::settings(const RunOptions& run_options) const {
