@@ -1,15 +1,21 @@
 """plait.ort, held against onnxruntime itself."""
 
+import importlib.metadata
 import threading
 import warnings
+from concurrent.futures import Future
 
+import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from numpy.testing import assert_array_equal
+from onnxruntime.capi import onnxruntime_pybind11_state as their_state
 
 import plait
 import plait.ort
-from graphs import ENDLESS_INPUT, build, convolutional, endless, normal, relative_error
+from graphs import ENDLESS_INPUT, build, convolutional, encode, endless, normal, relative_error
+from plait.ort.capi import onnxruntime_pybind11_state as our_state
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +89,146 @@ def test_an_absent_provider_warns_and_falls_back_unless_the_logger_is_quiet():
 def test_terminate_stops_a_run_from_another_thread():
     session, options = plait.ort.InferenceSession(endless()), plait.ort.RunOptions()
     threading.Timer(0.05, setattr, [options, "terminate", True]).start()
-    with pytest.raises(plait.Cancelled):
+    with pytest.raises(our_state.Fail) as caught:
         session.run(None, ENDLESS_INPUT, options)
+    assert isinstance(caught.value, plait.Cancelled)
     options.terminate = False
     assert session.run(None, {"x0": [[1]]}, options)[0] == 1
+
+
+@pytest.fixture(params=[plait.ort, onnxruntime], ids=["plait", "onnxruntime"])
+def runtime(request):
+    """What a test asserts with this fixture holds for onnxruntime too."""
+    return request.param
+
+
+SIGNS = encode("(float[n, 2] x) => (float[n, 2] y, float[n, 2] z) { y = Neg(x) z = Abs(x) }")
+
+
+def test_every_public_name_is_one_of_onnxruntimes_and_the_version_is_the_tested_one():
+    assert {name for name in plait.ort.__all__ if not hasattr(onnxruntime, name)} == {"install"}
+    (stated,) = importlib.metadata.distributions(path=[plait.ort._install.REDIRECT])
+    assert plait.ort.get_version_string() == stated.version == onnxruntime.__version__
+
+
+def test_every_exception_class_exists():
+    ours, theirs = (
+        {name for name, x in vars(state).items() if isinstance(x, type) and issubclass(x, Exception)}
+        for state in (our_state, their_state)
+    )
+    assert ours == theirs
+
+
+@pytest.mark.parametrize(
+    ("name", "use"),
+    [
+        ("NoSuchFile", lambda load: load("/no/such/model.onnx")),
+        ("InvalidProtobuf", lambda load: load(b"<html>Not found</html>")),
+        ("InvalidProtobuf", lambda load: load(SIGNS[:-9])),
+        ("InvalidGraph", lambda load: load(encode("(float x) => (float y) { y = Neg<odd = 1>(x) }"))),
+        ("InvalidArgument", lambda load: load(SIGNS).run(None, {"x": normal(1, 3)})),
+        ("InvalidArgument", lambda load: load(SIGNS).run(None, {"x": np.zeros((1, 2), np.int32)})),
+        ("InvalidArgument", lambda load: load(SIGNS).run(["w"], {"x": normal(1, 2)})),
+    ],
+)
+def test_a_mistake_raises_the_same_class(runtime, name, use):
+    with pytest.raises(getattr(runtime.capi.onnxruntime_pybind11_state, name)):
+        use(runtime.InferenceSession)
+
+
+def test_wrong_arguments_raise_the_same_built_in_errors(runtime):
+    with pytest.raises(TypeError):
+        runtime.InferenceSession(3)
+    session = runtime.InferenceSession(SIGNS)
+    with pytest.raises(ValueError, match="x"):
+        session.run(None, {})
+    with pytest.raises(ValueError, match="provider"):
+        session.set_providers(["CPUExecutionProvider"], [{}, {}])
+
+
+def test_settings_that_cannot_be_honoured_are_not_ignored_in_silence():
+    options = plait.ort.SessionOptions()
+    with pytest.raises(our_state.NotImplemented):
+        options.add_initializer("w", plait.ort.OrtValue.ortvalue_from_numpy(normal(2)))
+    with pytest.raises(our_state.NotImplemented, match="cuda"):
+        plait.ort.OrtValue.ortvalue_from_numpy(normal(2), "cuda")
+    options.optimized_model_filepath = "optimised.onnx"
+    with pytest.warns(UserWarning, match="optimized_model_filepath"):
+        session = plait.ort.InferenceSession(SIGNS, options)
+    with pytest.warns(UserWarning, match="CUDAExecutionProvider") as warned:
+        session.set_providers(["CUDAExecutionProvider"])
+    assert warned[0].filename == __file__
+
+
+def test_a_session_can_be_subclassed_and_run_asynchronously(runtime, tmp_path):
+    class Negation(runtime.InferenceSession):
+        def __init__(self, path):
+            options = runtime.SessionOptions()
+            options.intra_op_num_threads = 2  # onnxruntime's run_async needs a worker
+            super().__init__(path, options, [("CPUExecutionProvider", {})])
+            self.model = self._model = self.path = path
+
+    (tmp_path / "net.onnx").write_bytes(SIGNS)
+    session, done, x = Negation(tmp_path / "net.onnx"), Future(), normal(3, 2)
+    session.run_async(["y"], {"x": x}, lambda *given: done.set_result(given), "mine")
+    (y,), user_data, error = done.result(60)
+    assert (y.tolist(), user_data, error) == ((-x).tolist(), "mine", "")
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, np.int64, np.uint8, np.bool_])
+def test_values_describe_themselves_alike(dtype):
+    array = np.ones((2, 3), dtype)
+    getters = """shape data_type element_type device_name data_ptr tensor_size_in_bytes has_value is_tensor
+        is_sparse_tensor is_tensor_sequence""".split()
+    ours, theirs = (x.OrtValue.ortvalue_from_numpy(array) for x in (plait.ort, onnxruntime))
+    assert [getattr(ours, name)() for name in getters] == [getattr(theirs, name)() for name in getters]
+    assert_array_equal(ours.numpy(), theirs.numpy(), strict=True)
+
+
+def test_values_feed_a_run_and_can_be_updated(runtime):
+    session, x = runtime.InferenceSession(SIGNS), normal(3, 2)
+    value = runtime.OrtValue.ortvalue_from_shape_and_type([3, 2], onnx.TensorProto.FLOAT)
+    value.update_inplace(x)
+    assert_array_equal(session.run(["y"], {"x": value})[0], -x)
+    assert_array_equal(session.run_with_ort_values(["z"], {"x": value})[0].numpy(), abs(x))
+
+
+def test_a_binding_reads_its_inputs_anew_and_gives_outputs_in_the_order_of_binding(runtime):
+    session, x = runtime.InferenceSession(SIGNS), normal(3, 2)
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", x)
+    binding.bind_output("z")
+    binding.bind_output("y", "cpu")
+    for _ in range(2):
+        x += 1
+        session.run_with_iobinding(binding)
+        assert_array_equal(binding.copy_outputs_to_cpu(), [abs(x), -x])
+    assert [value.shape() for value in binding.get_outputs()] == [[3, 2], [3, 2]]
+
+
+def test_a_binding_reads_and_writes_the_callers_buffers(runtime):
+    session, x, y = runtime.InferenceSession(SIGNS), normal(3, 2), np.zeros((3, 2), np.float32)
+    z = runtime.OrtValue.ortvalue_from_shape_and_type([3, 2], np.float32)
+    binding = session.io_binding()
+    binding.bind_input("x", "cpu", 0, np.float32, x.shape, x.ctypes.data)
+    binding.bind_output("y", "cpu", 0, onnx.TensorProto.FLOAT, y.shape, y.ctypes.data)
+    binding.bind_ortvalue_output("z", z)
+    session.run_with_iobinding(binding)
+    assert_array_equal([y, z.numpy()], [-x, abs(x)])
+    assert binding.get_outputs()[0].data_ptr() == y.ctypes.data
+
+
+def test_a_buffer_of_the_wrong_shape_is_refused_and_left_alone():
+    session, y = plait.ort.InferenceSession(SIGNS), np.zeros((3, 2), np.float32)
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", normal(1, 2))
+    with pytest.raises(our_state.InvalidArgument, match="no output is bound"):
+        session.run_with_iobinding(binding)
+    with pytest.raises(our_state.InvalidArgument, match="null pointer"):
+        binding.bind_output("y", "cpu", 0, np.float32, y.shape, 0)
+    binding.bind_output("y", "cpu", 0, np.float32, y.shape, y.ctypes.data)
+    with pytest.raises(
+        our_state.InvalidArgument, match=r"float32\[1, 2\], but its buffer is float32\[3, 2\]"
+    ):
+        session.run_with_iobinding(binding)
+    assert not y.any()

@@ -3,8 +3,10 @@
 import enum
 import warnings
 from dataclasses import dataclass, field
+from typing import NoReturn
 
-from plait import InputError, _core
+from plait import _core
+from plait.ort import _errors
 
 _VERBOSE, _WARNING, _FATAL = 0, 2, 4
 _default_severity = _WARNING
@@ -62,6 +64,7 @@ class SessionOptions(_Options):
     enable_mem_reuse: bool = True
     enable_profiling: bool = False
     use_deterministic_compute: bool = False
+    use_per_session_threads: bool = True
     optimized_model_filepath: str = ""
     profile_file_prefix: str = "onnxruntime_profile_"
 
@@ -71,10 +74,30 @@ class SessionOptions(_Options):
     def get_session_config_entry(self, key: str) -> str:
         return self._entry(key)
 
+    def add_free_dimension_override_by_name(self, name: str, value: int) -> None:
+        """Ignored: plait specialises a model for the sizes of each run."""
+
+    def add_free_dimension_override_by_denotation(self, denotation: str, value: int) -> None:
+        """Ignored: plait specialises a model for the sizes of each run."""
+
+    # To ignore these would change the results.
+
+    def add_initializer(self, *arguments: object) -> NoReturn:
+        raise _errors.NotImplemented(
+            "plait takes a model's weights only from its files, or as inputs of a run"
+        )
+
+    add_external_initializers = add_external_initializers_from_files_in_memory = add_initializer
+
+    def register_custom_ops_library(self, path: str) -> NoReturn:
+        raise _errors.NotImplemented(
+            f"plait cannot use onnxruntime's library '{path}'; see plait.register_op"
+        )
+
 
 @dataclass
 class RunOptions(_Options):
-    """Setting `terminate`, from any thread, stops the runs that use these options with `plait.Cancelled`."""
+    """Setting `terminate`, from any thread, stops the runs that use these options with `Fail`."""
 
     only_execute_path_to_fetches: bool = False
     _terminate: _core.Flag = field(default_factory=_core.Flag, repr=False)
@@ -98,12 +121,24 @@ def set_default_logger_severity(severity: int) -> None:
     """0 is verbose, 1 info, 2 warning, 3 error and 4 fatal. Above 2, this module's warnings are hidden."""
     global _default_severity
     if not _VERBOSE <= severity <= _FATAL:
-        raise InputError(f"the severity is {severity}; it must be from {_VERBOSE} to {_FATAL}")
+        raise _errors.InvalidArgument(f"the severity is {severity}; it must be from {_VERBOSE} to {_FATAL}")
     _default_severity = severity
 
 
-def warn(message: str, options: SessionOptions) -> None:
+def set_default_logger_verbosity(verbosity: int) -> None:
+    """Ignored: PLAIT_LOG sets what plait logs."""
+
+
+def disable_telemetry_events() -> None:
+    """plait has no telemetry."""
+
+
+def enable_telemetry_events() -> None:
+    """plait has no telemetry."""
+
+
+def warn(message: str, options: SessionOptions, stacklevel: int = 3) -> None:
     """Warns the caller of the function that calls this, unless the severity hides it."""
     severity = options.log_severity_level if options.log_severity_level >= 0 else _default_severity
     if severity <= _WARNING:
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=stacklevel)

@@ -10,10 +10,16 @@ from numpy.typing import NDArray
 import plait
 from plait._arguments import as_dict
 from plait._future import RunFuture
+from plait.ort import _errors
+from plait.ort._binding import IOBinding
 from plait.ort._options import RunOptions, SessionOptions, warn
+from plait.ort._value import OrtValue, type_name
+
+Providers = Sequence[str | tuple[str, dict[Any, Any]]] | None
+ProviderOptions = Sequence[dict[Any, Any]] | None
 
 _CPU = "CPUExecutionProvider"
-_TYPE_NAMES = {"float32": "float", "float64": "double"}
+_DATA_FOLDER = "session.model_external_initializers_file_folder_path"
 
 
 @dataclass(frozen=True)
@@ -43,37 +49,67 @@ def get_available_providers() -> list[str]:
     return [_CPU]
 
 
+def get_all_providers() -> list[str]:
+    """The same as the available ones."""
+    return [_CPU]
+
+
 def get_device() -> str:
     """The kind of device that sessions run on."""
     return "CPU"
 
 
 def _node_args(described: list[tuple[str, str, list[int | str | None] | None]]) -> list[NodeArg]:
-    return [
-        NodeArg(name, f"tensor({_TYPE_NAMES.get(dtype, dtype)})", shape or [])
-        for name, dtype, shape in described
-    ]
+    return [NodeArg(name, type_name(dtype), shape or []) for name, dtype, shape in described]
+
+
+def _check_providers(
+    providers: Providers, provider_options: ProviderOptions, options: SessionOptions
+) -> None:
+    if isinstance(providers, str):
+        raise _errors.InvalidArgument(f"the providers are {providers!r}; they must be a list")
+    if providers and provider_options and len(providers) != len(provider_options):
+        raise _errors.InvalidArgument(
+            f"there are {len(providers)} providers, but options for {len(provider_options)}"
+        )
+    for provider in providers or ():
+        name = provider[0] if isinstance(provider, tuple | list) and len(provider) == 2 else provider
+        if not isinstance(name, str):
+            raise _errors.InvalidArgument(f"a provider is {provider!r}; it must be a name or (name, options)")
+        if name != _CPU:
+            warn(f"plait has no provider '{name}'; the model runs on {_CPU}", options, stacklevel=4)
 
 
 class InferenceSession:
-    """A loaded model. A provider that plait lacks gives a warning, and the model runs on the CPU."""
+    """A loaded model, which can be pickled. A provider that plait lacks gives a warning."""
+
+    # Subclasses and callers add attributes of their own, so the private ones have a prefix.
 
     def __init__(
         self,
         path_or_bytes: str | os.PathLike[str] | bytes,
         sess_options: SessionOptions | None = None,
-        providers: Sequence[str | tuple[str, dict[Any, Any]]] | None = None,
-        provider_options: Sequence[dict[Any, Any]] | None = None,
+        providers: Providers = None,
+        provider_options: ProviderOptions = None,
         **kwargs: Any,
     ) -> None:
-        self._sess_options = sess_options or SessionOptions()
-        for provider in providers or ():
-            name = provider if isinstance(provider, str) else provider[0]
-            if name not in get_available_providers():
-                warn(f"plait has no provider '{name}'; the model runs on {_CPU}", self._sess_options)
-        threads = self._sess_options.intra_op_num_threads
-        self._plait_model = plait.load(path_or_bytes, threads=threads if threads > 0 else None)._native
-        self._plait_outputs = [name for name, _, _ in self._plait_model.outputs()]
+        if not isinstance(path_or_bytes, str | os.PathLike | bytes):
+            raise TypeError(f"a model must be a path or bytes, not a {type(path_or_bytes).__name__}")
+        self._sess_options = options = sess_options or SessionOptions()
+        _check_providers(providers, provider_options, options)
+        if options.enable_profiling:
+            warn("plait writes no profile for enable_profiling; use plait.trace", options)
+        if options.optimized_model_filepath:
+            warn("plait writes no model to optimized_model_filepath", options)
+        try:
+            self._plait_model = plait.load(
+                path_or_bytes,
+                threads=options.intra_op_num_threads if options.intra_op_num_threads > 0 else None,
+                data_dir=options._entries.get(_DATA_FOLDER) if isinstance(path_or_bytes, bytes) else None,
+            )
+        except plait.Error as error:
+            raise _errors.translated(error) from None
+        self._plait_outputs = [output.name for output in _node_args(self._plait_model._native.outputs())]
 
     def run(
         self,
@@ -82,9 +118,33 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[NDArray[Any]]:
         """Returns the named outputs in that order, or all of them if none is named."""
+        return self._plait_run(output_names, input_feed, run_options)
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        inputs = {name: value.numpy() for name, value in input_dict_ort_values.items()}
+        return [OrtValue(output) for output in self._plait_run(output_names, inputs, run_options)]
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+        iobinding._run(lambda names, inputs: self._plait_run(names, inputs, run_options))
+
+    def _plait_run(
+        self, output_names: Sequence[str] | None, inputs: Mapping[str, Any], options: RunOptions | None
+    ) -> list[NDArray[Any]]:
         names = self._plait_names(output_names)
-        cancel = run_options._terminate if run_options else None
-        results = self._plait_model.run(as_dict(input_feed), None, cancel)
+        try:
+            results = self._plait_model._native.run(
+                as_dict(inputs), None, options._terminate if options else None
+            )
+        except plait.Error as error:
+            raise _errors.translated(error) from None
         return [results[name] for name in names]
 
     def run_async(
@@ -103,28 +163,43 @@ class InferenceSession:
             callback([] if error else [done.result()[name] for name in names], user_data, str(error or ""))
 
         cancel = run_options._terminate if run_options else None
-        RunFuture(self._plait_model, input_feed, cancel).add_done_callback(report)
+        RunFuture(self._plait_model._native, input_feed, cancel).add_done_callback(report)
 
     def _plait_names(self, output_names: Sequence[str] | None) -> list[str]:
         for name in output_names or ():
             if name not in self._plait_outputs:
-                raise plait.InputError(f"the model has no output '{name}'; it has {self._plait_outputs}")
+                raise _errors.InvalidArgument(
+                    f"the model has no output '{name}'; it has {self._plait_outputs}"
+                )
         return list(output_names or self._plait_outputs)
 
     def get_inputs(self) -> list[NodeArg]:
-        return _node_args(self._plait_model.inputs())
+        return _node_args(self._plait_model._native.inputs())
 
     def get_outputs(self) -> list[NodeArg]:
-        return _node_args(self._plait_model.outputs())
+        return _node_args(self._plait_model._native.outputs())
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        return _node_args(self._plait_model.optional_inputs())
+        return _node_args(self._plait_model._native.optional_inputs())
 
     def get_modelmeta(self) -> ModelMetadata:
-        return ModelMetadata(*self._plait_model.info(), self._plait_model.metadata())
+        return ModelMetadata(*self._plait_model._native.info(), self._plait_model._native.metadata())
 
     def get_providers(self) -> list[str]:
         return [_CPU]
+
+    def set_providers(self, providers: Providers = None, provider_options: ProviderOptions = None) -> None:
+        _check_providers(providers, provider_options, self._sess_options)
+
+    def disable_fallback(self) -> None:
+        """Ignored: there is only one provider."""
+
+    def enable_fallback(self) -> None:
+        """Ignored: there is only one provider."""
+
+    def end_profiling(self) -> str:
+        """The name of the profile, which is empty: see `plait.trace`."""
+        return ""
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
         return {_CPU: {}}
