@@ -10,12 +10,25 @@ namespace {
 constexpr int failure = 1, wrong_usage = 2;
 constexpr int most = 1 << 20;
 
-constexpr const char* examples = R"(Examples:
-  plait run resnet18.onnx --input cat.jpg --preprocess imagenet --top 5 --labels labels.txt
-  plait run bert.onnx --input tokens.npz --output embeddings.npz
-  plait bench bert.onnx --shape input_ids=1x128 --profile
-  plait inspect net.onnx --dot | dot -Tsvg > net.svg
-  plait check net.onnx)";
+// Each is shown in the help of its command, and all in the program's.
+constexpr std::string_view examples[] = {
+    "plait run resnet18.onnx --input cat.jpg --preprocess imagenet --top 5 --labels labels.txt",
+    "plait run resnet18.onnx --input photos/ --preprocess imagenet --top 1 --json",
+    "plait run bert.onnx --input tokens.npz --output embeddings.npz",
+    "plait bench bert.onnx --shape input_ids=1x128 --profile",
+    "plait bench resnet18.onnx --clients 4 --threads 1",
+    "plait inspect net.onnx --dot | dot -Tsvg > net.svg",
+    "plait check net.onnx",
+    "plait devices --json",
+};
+
+std::string examples_of(const std::string& command) {
+  std::string text = "Examples:";
+  for (const std::string_view example : examples) {
+    if (example.starts_with("plait " + command)) text.append("\n  ").append(example);
+  }
+  return text;
+}
 
 // Flags that `finish` turns into options.
 struct Spelling {
@@ -119,8 +132,8 @@ int parse_and_run(int count, char** arguments) {
 
   CLI::App* listing = app.add_subcommand("devices", "List the devices");
   listing->add_flag("--json", options.json, "Print the result as JSON");
-  // Set last, or every command would inherit it.
-  app.footer(examples);
+  app.footer(examples_of(""));
+  for (CLI::App* command : app.get_subcommands({})) command->footer(examples_of(command->get_name()));
 
   try {
     app.parse(count, arguments);

@@ -1,6 +1,7 @@
 // plait run: a model's results for files of input.
 #include "array_files.hpp"
 #include "feeds.hpp"
+#include "progress.hpp"
 #include "results.hpp"
 #include "text.hpp"
 
@@ -13,10 +14,13 @@ bool run(const Options& options) {
 
   std::vector<NamedTensor> saved;
   bool succeeded = true;
+  Progress progress(samples.size(), "images");
   for (size_t sample = 0; sample < samples.size(); ++sample) {
+    progress.show(sample);
     const std::filesystem::path file = samples.file(sample);
     try {
       const Outputs outputs = model.run(as_inputs(samples.read(sample)));
+      progress.hide();
       printer.print(outputs, file);
       const std::string prefix = file.empty() ? "" : file.filename().string() + "/";
       for (size_t i = 0; !options.output.empty() && i < outputs.size(); ++i) {
@@ -24,6 +28,7 @@ bool run(const Options& options) {
       }
     } catch (const Error& error) {
       if (file.empty()) throw;
+      progress.hide();
       // One bad file does not cost the rest of its folder.
       complain(Error(fmt::format("{}: {}", file.string(), error.what())));
       succeeded = false;

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <future>
 
+#include "progress.hpp"
 #include "text.hpp"
 
 namespace plait::cli {
@@ -30,8 +31,11 @@ double percentile(std::vector<double> values, double fraction) {
 Timing time_runs(const Model& model, std::span<const Input> inputs, const Outputs& expected, size_t clients,
                  size_t repeat) {
   Timing timing{std::vector<double>(clients * repeat)};
+  Progress progress(clients * repeat, "runs");
   const auto serve = [&](size_t client) {
     for (size_t run = 0; run < repeat; ++run) {
+      // The first client stands for all, so that they share nothing.
+      if (client == 0) progress.show(run * clients);
       const auto start = Clock::now();
       const Outputs outputs = model.run(inputs);
       timing.milliseconds[client * repeat + run] = milliseconds_since(start);

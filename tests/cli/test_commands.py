@@ -53,6 +53,12 @@ def test_help_has_examples_and_version_a_number(plait):
     assert re.fullmatch(r"plait \d+\.\d+\.\d+\n", plait("--version").stdout)
 
 
+@pytest.mark.parametrize("command", ["run", "bench", "inspect", "check", "devices"])
+def test_each_command_has_examples_of_its_own(plait, command):
+    _, examples = plait(command, "--help").stdout.split("Examples:")
+    assert {line.split()[1] for line in examples.strip().splitlines()} == {command}
+
+
 def test_devices_lists_the_cpu(plait):
     assert plait("devices").stdout.startswith("cpu")
     assert plait.json("devices")[0]["name"] == "cpu"
