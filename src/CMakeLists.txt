@@ -2,6 +2,7 @@
 add_library(plait_internal INTERFACE)
 target_include_directories(plait_internal INTERFACE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(plait_internal INTERFACE plait_fmt Threads::Threads)
+plait_precompile(plait_headers)
 
 # Linking a layer brings its objects and those of the layers that it names.
 function(plait_layer name folder)
@@ -13,6 +14,7 @@ function(plait_layer name folder)
   endif()
   add_library(plait_${name} OBJECT ${sources})
   target_link_libraries(plait_${name} PUBLIC plait_internal ${ARGN})
+  plait_use_precompiled(plait_${name} plait_headers)
   target_sources(plait_${name} INTERFACE $<TARGET_OBJECTS:plait_${name}>)
 endfunction()
 

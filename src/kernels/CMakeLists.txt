@@ -13,12 +13,22 @@ function(plait_simd_target name highway_targets)
   target_link_libraries(plait_simd_${name} PRIVATE plait_internal plait_highway)
   target_compile_definitions(plait_simd_${name} PRIVATE
     PLAIT_TARGET=${name} HWY_COMPILE_ONLY_STATIC "HWY_BASELINE_TARGETS=${highway_targets}")
+  # An emulated build is there to test these as they are shipped, and optimises little else.
+  target_compile_options(plait_simd_${name} PRIVATE $<$<CONFIG:Emulate>:-O2>)
   target_link_libraries(plait_kernels INTERFACE $<TARGET_OBJECTS:plait_simd_${name}>)
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   plait_simd_target(avx2 HWY_AVX2)
-  plait_simd_target(avx512 HWY_AVX3)
+  # A sanitizer sees only code that runs, and this is the slowest to instrument.
+  if(PLAIT_SANITIZE)
+    file(STRINGS /proc/cpuinfo has_avx512 REGEX "avx512f" LIMIT_COUNT 1)
+  endif()
+  if(PLAIT_SANITIZE AND NOT has_avx512)
+    target_compile_definitions(plait_kernels PRIVATE PLAIT_WITHOUT_AVX512)
+  else()
+    plait_simd_target(avx512 HWY_AVX3)
+  endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   plait_simd_target(neon HWY_NEON)
 endif()

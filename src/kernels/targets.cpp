@@ -24,10 +24,12 @@ std::vector<const Inner*> runnable_targets() {
   __builtin_cpu_init();
   const bool has_avx2 =
       __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+#ifndef PLAIT_WITHOUT_AVX512
   if (has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw")) {
     targets.push_back(&avx512::table);
   }
+#endif
   if (has_avx2) targets.push_back(&avx2::table);
 #elif defined(__aarch64__)
   targets.push_back(&neon::table);
