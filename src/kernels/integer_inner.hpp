@@ -82,6 +82,9 @@ struct Rescale {
   ConstRows residual;
   Activation activation;  ///< only a clamp is applied
   Rows out;               ///< of int32 or float32; it may be `sums`
+  /// If not null, the scaled totals are rounded into these instead, with nothing else done to them.
+  Bytes bytes;
+  Levels levels;  ///< of `bytes`; the scale is not read
 };
 
 struct Range {

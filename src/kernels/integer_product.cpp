@@ -31,6 +31,11 @@ void IntegerEpilogue::apply(const Inner& inner, const IntegerInner& integers, in
                             Extent extent, Sums sums) const {
   const Rows floats = result == Result::bytes ? Rows{reinterpret_cast<float*>(sums.data), sums.stride}
                                               : Rows{static_cast<float*>(out), out_stride}.at(row, column);
+  const Bytes bytes =
+      Bytes{result == Result::bytes ? static_cast<uint8_t*>(out) : nullptr, out_stride}.at(row, column);
+  // The QLinear operators need only one pass.
+  const bool only_rounds = rescale.levels.scales == nullptr && rescale.bias == nullptr &&
+                           rescale.residual.data == nullptr && !rescale.activation;
   Rescale job = rescale;
   job.column_sums = advanced(job.column_sums, column);
   job.offsets = advanced(job.offsets, column);
@@ -44,11 +49,11 @@ void IntegerEpilogue::apply(const Inner& inner, const IntegerInner& integers, in
     job.sums = sums.at(done);
     job.residual = rescale.residual.at(row + done, column);
     job.out = floats.at(done);
+    if (only_rounds) job.bytes = bytes.at(done);
     integers.rescale(job);
   }
   if (job.activation.needs_pass()) inner.activate(job.activation, extent, floats, floats);
-  if (result == Result::bytes)
-    integers.quantize(extent, floats, levels, Bytes{static_cast<uint8_t*>(out), out_stride}.at(row, column));
+  if (result == Result::bytes && !only_rounds) integers.quantize(extent, floats, job.levels, bytes);
 }
 
 IntegerConv::IntegerConv(const Machine& machine, const ConvSize& size, bool is_signed)

@@ -17,11 +17,10 @@ struct IntegerEpilogue {
              Sums sums) const;
 
   Levels left;
-  /// For the whole product. Its `extent`, `sums`, `zero`, `scale` and `out` are not read. The activation may
-  /// be of any kind.
+  /// For the whole product; `apply` sets what differs from block to block. Here the activation may be of any
+  /// kind, and the levels may have a scale.
   Rescale rescale;
   Result result = Result::words;
-  Levels levels;  ///< of bytes
   void* out = nullptr;
   int64_t out_stride = 0;
 };

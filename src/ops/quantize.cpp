@@ -129,9 +129,11 @@ int64_t nearest_level(double quotient, int64_t zero_point, DataType type) {
   const int64_t count = int64_t{1} << (8 * size_of(type));
   const int64_t lowest = type == DataType::int8 || type == DataType::int16 ? -count / 2 : 0;
   if (std::isnan(quotient)) return lowest;
-  // Unlike nearbyint, remainder does not depend on the host's rounding mode.
+  // Unlike nearbyint, this does not depend on the host's rounding mode.
   const double bounded = std::clamp(quotient, -1e6, 1e6);
-  const auto nearest = static_cast<int64_t>(bounded - std::remainder(bounded, 1.0));
+  auto nearest = static_cast<int64_t>(bounded);
+  const double rest = std::fabs(bounded - static_cast<double>(nearest));
+  if (rest > 0.5 || (rest == 0.5 && nearest % 2 != 0)) nearest += bounded < 0 ? -1 : 1;
   return std::clamp(nearest + zero_point, lowest, lowest + count - 1);
 }
 

@@ -104,9 +104,9 @@ class IntegerKernel final : public Kernel {
                           .scales = data_or_null(op.scales),
                           .bias = data_or_null(op.bias),
                           .residual = target.residual.in(frame),
-                          .activation = target.activation},
+                          .activation = target.activation,
+                          .levels = kernel->result_.levels()},
               .result = op.quantization ? Result::bytes : Result::words,
-              .levels = kernel->result_.levels(),
               .out = frame.at<std::byte>(target.out.address),
               .out_stride = target.out.stride};
     }
@@ -237,9 +237,9 @@ bool lower_computed(Lowering& lowering, const kernels::Machine& machine, bool is
               {.left = moved(left_levels, a_scale, a_zero),
                .rescale = {.divisor = result.in(frame).scale(),
                            .scales = columns.scales,
-                           .scale_step = columns.scale_step},
+                           .scale_step = columns.scale_step,
+                           .levels = {.is_signed = result.is_signed, .zeros = result.in(frame).zeros}},
                .result = is_qlinear ? IntegerEpilogue::Result::bytes : IntegerEpilogue::Result::words,
-               .levels = {.is_signed = result.is_signed, .zeros = result.in(frame).zeros},
                .out = frame.at<std::byte>(out.address) + offsets[y] * (is_qlinear ? 1 : sizeof(int32_t)),
                .out_stride = out.stride}};
         });

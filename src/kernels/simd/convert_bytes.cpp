@@ -5,6 +5,17 @@ HWY_BEFORE_NAMESPACE();
 namespace plait::kernels::PLAIT_TARGET {
 namespace {
 
+/// The byte for a value that is divided by its scale already, in the low bits. `zero` is the unsigned zero
+/// point.
+HWY_INLINE Words nearest_level(Vec quotient, Words zero, Words sign_bit) {
+  const Vec lowest = hn::Neg(to_float(zero));
+  // With the operands this way round, NaN gives the lowest.
+  const Vec bounded = at_most(at_least(quotient, lowest), hn::Add(lowest, splat(255)));
+  // Adding this rounds to an integer, and leaves it in the low bits.
+  const Words rounded = hn::BitCast(word_tag, hn::Add(bounded, splat(0x1.8p23F)));
+  return hn::Add(rounded, hn::Xor(zero, sign_bit));
+}
+
 /// Columns whose constants are prepared at a time.
 constexpr int64_t rescale_band = 256;
 
@@ -25,6 +36,7 @@ void rescale_band_of(const Rescale& job, int64_t first, int64_t columns) {
 
   const Clamp clamp(job.activation);
   const bool is_scaled = job.scales != nullptr;
+  const Words zero = splat_word(job.levels.unsigned_zero()), sign = splat_word(job.levels.sign_bit());
   for (int64_t row = 0; row < job.extent.rows; ++row) {
     const int32_t* sums = job.sums.at(row, first).data;
     const float* residual = job.residual.at(row, first).data;
@@ -38,6 +50,11 @@ void rescale_band_of(const Rescale& job, int64_t first, int64_t columns) {
     if (!is_scaled) {
       for_vectors(columns, [&](int64_t i, auto access)
                                PLAIT_LAMBDA { store_words(total(i, access), out + i, access); });
+    } else if (uint8_t* bytes = job.bytes.at(row, first).data) {
+      for_vectors(columns, [&](int64_t i, auto access) PLAIT_LAMBDA {
+        store_bytes(nearest_level(hn::Mul(to_float(total(i, access)), load(factors + i)), zero, sign),
+                    bytes + i, access);
+      });
     } else if (residual == nullptr) {
       for_vectors(columns, [&](int64_t i, auto access)
                                PLAIT_LAMBDA { access.store(clamp(real(i, access)), out + i); });
@@ -94,12 +111,7 @@ void quantize_rows(Extent extent, ConstRows in, const Levels& levels, Bytes out)
   for_levels(extent, in, levels, out,
              [&](const float* from, uint8_t* to, Vec scale, Words zero, auto access) PLAIT_LAMBDA {
                const Vec quotient = divides ? hn::Div(access.load(from), scale) : access.load(from);
-               const Vec lowest = hn::Neg(to_float(zero));
-               // With the operands this way round, NaN gives the lowest.
-               const Vec bounded = at_most(at_least(quotient, lowest), hn::Add(lowest, splat(255)));
-               // Adding this rounds to an integer, and leaves it in the low bits.
-               const Words rounded = hn::BitCast(word_tag, hn::Add(bounded, splat(0x1.8p23F)));
-               store_bytes(hn::Add(rounded, hn::Xor(zero, sign)), to, access);
+               store_bytes(nearest_level(quotient, zero, sign), to, access);
              });
 }
 
