@@ -214,7 +214,10 @@ const Composite* find_in(std::span<const Composite> table, std::string_view op_t
 constinit const std::span<const Composite> general_composites = composites;
 
 const Composite* find_composite(const NodeProto& node) {
-  if (node.domain == "com.microsoft") return find_in(microsoft_composites, node.op_type);
+  if (node.domain == "com.microsoft") {
+    const Composite* const found = find_in(microsoft_composites, node.op_type);
+    return found != nullptr ? found : find_in(quantized_composites, node.op_type);
+  }
   if (!node.domain.empty()) return nullptr;
   const Composite* const found = find_in(general_composites, node.op_type);
   return found != nullptr ? found : find_in(transformer_composites, node.op_type);

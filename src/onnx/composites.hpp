@@ -13,8 +13,9 @@ struct Composite {
   Values (*build)(NodeBuilder& node);
 };
 
-/// The last holds the operators of the domain com.microsoft.
-extern const std::span<const Composite> general_composites, transformer_composites, microsoft_composites;
+/// The last two hold the operators of the domain com.microsoft.
+extern const std::span<const Composite> general_composites, transformer_composites, microsoft_composites,
+    quantized_composites;
 
 /// Null if the node's operator is none of them.
 const Composite* find_composite(const NodeProto& node);
