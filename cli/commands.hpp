@@ -9,6 +9,7 @@ namespace plait::cli {
 
 struct Options {
   std::vector<std::string> models;  ///< only bench takes more than one
+  std::vector<std::string> plugins;
   LoadOptions load;
   bool json = false;
   std::string trace;

@@ -46,6 +46,10 @@ CLI::Option* add_list(CLI::App* command, const char* flag, std::vector<std::stri
   return command->add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
 }
 
+void add_plugin_flag(CLI::App* command, Options& options) {
+  add_list(command, "--plugin", options.plugins, "FILE", "Load a plug-in");
+}
+
 CLI::App* add_model_command(CLI::App& app, Options& options, const char* name, const char* help,
                             bool many = false) {
   CLI::App* command = app.add_subcommand(name, help);
@@ -54,6 +58,7 @@ CLI::App* add_model_command(CLI::App& app, Options& options, const char* name, c
   if (!many) models->expected(1)->allow_extra_args(false);
   add_list(command, "--device", options.load.device, "NAME,...", "Devices in order of preference")
       ->delimiter(',');
+  add_plugin_flag(command, options);
   add_count(command, "--threads", options.load.threads, "The most threads that one run may use");
   command->add_flag("--strict", options.load.strict, "Fail instead of falling back to the CPU");
   command->add_option("--trace", options.trace, "Write a Chrome trace, for Perfetto")->type_name("FILE");
@@ -131,6 +136,7 @@ int parse_and_run(int count, char** arguments) {
   add_shape_flag(checking, options);
 
   CLI::App* listing = app.add_subcommand("devices", "List the devices");
+  add_plugin_flag(listing, options);
   listing->add_flag("--json", options.json, "Print the result as JSON");
   app.footer(examples_of(""));
   for (CLI::App* command : app.get_subcommands({})) command->footer(examples_of(command->get_name()));
@@ -145,6 +151,7 @@ int parse_and_run(int count, char** arguments) {
       {running, run}, {timing, bench}, {inspecting, inspect}, {checking, check}, {listing, list_devices}};
   for (const auto& [command, function] : commands) {
     if (!command->parsed()) continue;
+    for (const std::string& path : options.plugins) load_plugin(path);
     std::optional<Trace> trace;
     if (!options.trace.empty()) trace.emplace(options.trace);
     const bool succeeded = function(options);

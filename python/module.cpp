@@ -143,6 +143,7 @@ void define(nb::module_& module) {
   module.def("load_file", load_file);
   module.def("load_bytes", load_bytes);
   module.def("devices", list_devices);
+  module.def("load_plugin", load_plugin, nb::call_guard<WithoutGil>());
   module.def("set_threads", set_threads, nb::call_guard<WithoutGil>());
   define_engine(module);
   define_functions(module);

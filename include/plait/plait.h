@@ -22,6 +22,9 @@ PLAIT_API const char* plait_version(void);
 /* Resizes the compute pool. 0 restores the default. */
 PLAIT_API plait_status plait_set_threads(unsigned threads);
 
+/* See <plait/plugin.h>. A plug-in is never unloaded, and loading it again does nothing. */
+PLAIT_API plait_status plait_load_plugin(const char* path);
+
 /* A table of strings. A cell outside it is NULL. */
 typedef struct plait_table plait_table;
 PLAIT_API size_t plait_table_rows(const plait_table* table);

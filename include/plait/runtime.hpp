@@ -3,6 +3,7 @@
 
 #include <plait/export.h>
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,10 @@ struct Device {
 };
 
 PLAIT_API std::vector<Device> devices();
+
+/// Adds the device, functions and operators of a plug-in: see <plait/plugin.h>. It is never unloaded, and
+/// loading it again does nothing. Throws DeviceError.
+PLAIT_API void load_plugin(const std::filesystem::path& path);
 
 /// Resizes the compute pool. 0 restores the default: PLAIT_THREADS, or the CPUs that the process may use.
 PLAIT_API void set_threads(unsigned threads);

@@ -17,7 +17,17 @@ from plait._errors import (
 )
 from plait._functions import function, functions, register, register_op, unregister
 from plait._model import Model, Placement, TensorInfo, load
-from plait._runtime import Device, MemoryUse, ThreadInfo, devices, memory, set_threads, threads, trace
+from plait._runtime import (
+    Device,
+    MemoryUse,
+    ThreadInfo,
+    devices,
+    load_plugin,
+    memory,
+    set_threads,
+    threads,
+    trace,
+)
 
 __version__: str = _core.version
 
@@ -41,6 +51,7 @@ __all__ = [
     "function",
     "functions",
     "load",
+    "load_plugin",
     "memory",
     "register",
     "register_op",

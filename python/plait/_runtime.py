@@ -35,6 +35,14 @@ def devices() -> list[Device]:
     return [Device(*fields) for fields in _core.devices()]
 
 
+def load_plugin(path: str | os.PathLike[str]) -> None:
+    """Adds the device, functions and operators of a plug-in, as PLAIT_PLUGINS does at start-up.
+
+    A plug-in is never unloaded, and loading it again does nothing. A failure is a DeviceError.
+    """
+    _core.load_plugin(os.fspath(path))
+
+
 def set_threads(n: int | None) -> None:
     """Resizes the compute pool that all models share.
 

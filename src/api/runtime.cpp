@@ -1,5 +1,6 @@
 #include <plait/runtime.hpp>
 
+#include "api/plugins.hpp"
 #include "backends/cpu/backend.hpp"
 #include "base/error.hpp"
 #include "device/registry.hpp"
@@ -8,6 +9,7 @@
 namespace plait {
 
 std::vector<Device> devices() {
+  detail::load_environment_plugins();
   std::vector<Device> known = list_devices();
   const unsigned threads = pool_size();
   known[0].description = fmt::format("{}, {} thread{}", cpu::simd_target(), threads, threads == 1 ? "" : "s");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/plugins.hpp"
 #include "backends/cpu/backend.hpp"
 #include "device/host.hpp"
 #include "passes/optimize.hpp"
@@ -9,6 +10,7 @@
 namespace plait::detail {
 
 Targets::Targets(const LoadOptions& options) : optimize_(options.optimize) {
+  load_environment_plugins();
   require<DeviceError>(!options.device.empty(), "the list of devices is empty; 'cpu' is always there");
   // A wrong name is an error even behind the CPU, which leaves nothing for it.
   for (const std::string& name : options.device) find_kind(name);

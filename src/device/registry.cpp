@@ -89,22 +89,27 @@ bool is_word(std::string_view name) {
   return !name.empty() && std::all_of(name.begin(), name.end(), is_letter);
 }
 
-}  // namespace
-
-void register_kind(DeviceKind kind) {
+void require_free(const DeviceKind& kind, const Entry* others) {
   require<DeviceError>(is_word(kind.name),
                        "a device cannot be called '{}': expected letters, digits and underscores", kind.name);
+  for (const Entry* other = others; other != nullptr; other = other->older) {
+    require<DeviceError>(other->kind.name != kind.name, "there is a device '{}' already", kind.name);
+    require<DeviceError>(other->kind.type_id != kind.type_id,
+                         "the device '{}' cannot have the type id {}, which belongs to '{}'", kind.name,
+                         kind.type_id, other->kind.name);
+  }
+}
+
+}  // namespace
+
+void require_free(const DeviceKind& kind) { require_free(kind, newest); }
+
+void register_kind(DeviceKind kind) {
   auto entry = std::make_unique<Entry>();
   entry->kind = std::move(kind);
-  const DeviceKind& added = entry->kind;
   entry->older = newest;
   do {
-    for (const Entry* other = entry->older; other != nullptr; other = other->older) {
-      require<DeviceError>(other->kind.name != added.name, "there is a device '{}' already", added.name);
-      require<DeviceError>(other->kind.type_id != added.type_id,
-                           "the device '{}' cannot have the type id {}, which belongs to '{}'", added.name,
-                           added.type_id, other->kind.name);
-    }
+    require_free(entry->kind, entry->older);
   } while (!newest.compare_exchange_strong(entry->older, entry.get()));
   std::ignore = entry.release();
 }

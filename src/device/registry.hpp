@@ -29,6 +29,9 @@ struct DeviceKind {
 /// underscores.
 void register_kind(DeviceKind kind);
 
+/// Throws as `register_kind` would at this moment.
+void require_free(const DeviceKind& kind);
+
 /// Throws a DeviceError that lists the known ones, if there is no such kind. The result lasts for ever.
 const DeviceKind& find_kind(int32_t type_id);
 /// The same by the name of a kind, or of one of its devices. It starts nothing.

@@ -1,12 +1,14 @@
 // The process's one table of named functions. A forked child inherits it, and it is never destroyed, so it
 // serves static constructors and destructors too.
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <mutex>
 
 #include "base/error.hpp"
 #include "base/leaf_mutex.hpp"
 #include "function/custom_ops.hpp"
+#include "function/provider.hpp"
 #include "function/registration.hpp"
 
 namespace plait {
@@ -24,6 +26,12 @@ Table& table(const std::lock_guard<LeafMutex>& /*held*/) {
   return *made;
 }
 
+constinit std::atomic<void (*)()> provider = nullptr;
+
+void ask_provider() {
+  if (const auto provide = provider.load()) provide();
+}
+
 constexpr std::string_view separator = "::";
 
 bool names_op(std::string_view name) { return name.find(separator) != std::string_view::npos; }
@@ -35,6 +43,7 @@ std::string op_name(std::string_view domain, std::string_view op) {
 void add(Registration registration, bool override) {
   // C could neither list nor find such a name.
   require<InputError>(registration.name.find('\0') == std::string::npos, "a name must not hold a zero byte");
+  ask_provider();
   Entry entry = std::make_shared<const Registration>(std::move(registration));
   {
     const std::lock_guard lock(mutex);
@@ -56,6 +65,8 @@ void add(Registration registration, bool override) {
 
 }  // namespace
 
+void set_function_provider(void (*provide)()) { provider = provide; }
+
 void register_function(std::string_view name, Function function, bool override) {
   require<InputError>(!name.empty(), "a function's name is empty");
   require<InputError>(!names_op(name), "the name '{}' holds '{}', which marks operators", name, separator);
@@ -69,6 +80,7 @@ void register_op(std::string_view domain, std::string_view op, Function compute,
 }
 
 Function function(std::string_view name) {
+  ask_provider();
   {
     const std::lock_guard lock(mutex);
     const auto found = table(lock).find(name);
@@ -78,6 +90,7 @@ Function function(std::string_view name) {
 }
 
 void unregister(std::string_view name) {
+  ask_provider();
   Table::node_type removed;
   {
     const std::lock_guard lock(mutex);
@@ -88,6 +101,7 @@ void unregister(std::string_view name) {
 }
 
 std::vector<std::string> functions() {
+  ask_provider();
   std::vector<std::string> names;
   const std::lock_guard lock(mutex);
   for (const auto& item : table(lock)) names.push_back(item.first);

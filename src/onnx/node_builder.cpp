@@ -18,6 +18,20 @@ std::string describe_range(size_t least, size_t most) {
   return most == OpEntry::many ? fmt::format("at least {}", least) : fmt::format("{} to {}", least, most);
 }
 
+/// For Node::attributes, which outlives the file.
+std::shared_ptr<const Attributes> keep(const Attributes& attributes) {
+  const auto kept = std::make_shared<Attributes>(attributes);
+  for (const auto& [name, value] : attributes.items()) {
+    if (const auto* tensor = std::get_if<Tensor>(&value)) kept->set(name, owned(*tensor));
+  }
+  return kept;
+}
+
+/// Plug-ins take a node with attributes for the ONNX operator of its name.
+void record(Node& node, std::string_view op_type, std::shared_ptr<const Attributes> attributes) {
+  if (node.op->name() == op_type) node.attributes = std::move(attributes);
+}
+
 }  // namespace
 
 Value* NodeBuilder::input(size_t index) const {
@@ -49,16 +63,22 @@ void NodeBuilder::require_no_attributes() const {
 
 Values NodeBuilder::emit() {
   const OpEntry& entry = entry_of(op_type);
+  auto spelled = keep(attributes);
   // Parsing comes first: a form that is not supported often has more outputs too.
   OpPtr op = entry.parse(attributes);
   require_no_attributes();
   while (inputs.size() > entry.min_inputs && inputs.back() == nullptr) inputs.pop_back();
   require_arity(entry.min_inputs, entry.max_inputs, entry.max_outputs);
-  return add_node(std::move(op), inputs, output_count);
+  Values outputs = add_node(std::move(op), inputs, output_count);
+  if (!outputs.empty()) record(*outputs[0]->producer, op_type, std::move(spelled));
+  return outputs;
 }
 
 Value* NodeBuilder::add(std::string_view part_type, Values part_inputs, Attributes part_attributes) const {
-  return add(entry_of(part_type).parse(part_attributes), std::move(part_inputs));
+  auto spelled = keep(part_attributes);
+  Value* const output = add(entry_of(part_type).parse(part_attributes), std::move(part_inputs));
+  record(*output->producer, part_type, std::move(spelled));
+  return output;
 }
 
 Value* NodeBuilder::add(OpPtr op, Values part_inputs) const {

@@ -51,6 +51,9 @@ Position apply_first(Graph& graph, Node& node, const Rewrites& rewrites) {
 
 Value* Edit::add_node(OpPtr op, std::vector<Value*> inputs) {
   Node* const node = graph_.add_node(std::move(op), std::move(inputs), 1, root_.name, &root_);
+  for (const Node* matched : nodes()) {
+    if (matched->op == node->op) node->attributes = matched->attributes;
+  }
   if (first_added_ == nullptr) first_added_ = node;
   return node->output();
 }

@@ -77,6 +77,7 @@ class Widener {
       input = wide;
     }
     Node* const twin = graph_.add_node(node.op, inputs, node.outputs.size(), node.name, &node);
+    twin->attributes = node.attributes;
     twin->origins = node.origins;
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       Value* result = twin->output(i);

@@ -76,4 +76,4 @@ def test_an_output_counts_as_live_memory_until_it_is_dropped():
     outputs = model.run({"x": x})
     assert plait.memory()["cpu"].live == before.live + x.nbytes <= before.peak
     del outputs
-    assert plait.memory() == {"cpu": before}
+    assert plait.memory()["cpu"] == before

@@ -1,0 +1,11 @@
+// Offers nodes to a plug-in, and has it compile each of its partitions for each new signature.
+#pragma once
+
+#include "backends/plugin/driver.hpp"
+#include "device/backend.hpp"
+
+namespace plait::plugin {
+
+std::unique_ptr<Backend> make_backend(Context context, StartedDevice& device);
+
+}  // namespace plait::plugin

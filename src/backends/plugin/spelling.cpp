@@ -1,0 +1,143 @@
+#include "backends/plugin/spelling.hpp"
+
+#include "ops/binary.hpp"
+#include "ops/cast.hpp"
+#include "ops/conv.hpp"
+#include "ops/gather.hpp"
+#include "ops/generate.hpp"
+#include "ops/integer_product.hpp"
+#include "ops/movement.hpp"
+#include "ops/normalization.hpp"
+#include "ops/quantize.hpp"
+#include "ops/reshape.hpp"
+#include "ops/unary.hpp"
+
+namespace plait::plugin {
+namespace {
+
+using Integers = std::vector<int64_t>;
+using Spelling = std::optional<Attributes>;
+
+Attributes with(std::initializer_list<std::pair<const char*, Attribute>> items) {
+  Attributes attributes;
+  for (const auto& [name, value] : items) attributes.set(name, value);
+  return attributes;
+}
+
+/// An empty list is ONNX's default, and is left out.
+void set_list(Attributes& attributes, const char* name, const Shape& first, const Shape& second = {}) {
+  Integers values(first.begin(), first.end());
+  values.insert(values.end(), second.begin(), second.end());
+  if (!values.empty()) attributes.set(name, std::move(values));
+}
+
+void write_window(const Window& window, Attributes& attributes) {
+  constexpr const char* modes[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"};
+  set_list(attributes, "kernel_shape", window.kernel);
+  set_list(attributes, "strides", window.strides);
+  set_list(attributes, "dilations", window.dilations);
+  set_list(attributes, "pads", window.pads_begin, window.pads_end);
+  if (window.auto_pad != Window::AutoPad::none)
+    attributes.set("auto_pad", std::string(modes[static_cast<size_t>(window.auto_pad)]));
+}
+
+Spelling spell(const Conv& op) {
+  Attributes attributes = with({{"group", op.groups}});
+  write_window(op.window, attributes);
+  return attributes;
+}
+
+Spelling spell(const Unary& op) {
+  using enum Unary::Kind;
+  if (op.kind == gelu_tanh) return with({{"approximate", std::string("tanh")}});
+  if (op.kind == silu) return with({{"alpha", op.alpha}});
+  return op.kind == gelu || op.kind == hard_swish || op.kind == relu ? with({}) : Spelling();
+}
+
+Spelling spell(const Binary& op) {
+  using enum Binary::Kind;
+  return op.kind == fmod || op.kind == shift_left || op.kind == shift_right ? Spelling() : with({});
+}
+
+Spelling spell(const Reshape& op) {
+  if (op.kind == Reshape::Kind::flatten) return with({{"axis", op.axis}});
+  return op.allow_zero ? with({{"allowzero", int64_t{1}}}) : with({});
+}
+
+Spelling spell(const Transpose& op) {
+  Attributes attributes;
+  set_list(attributes, "perm", op.perm);
+  return attributes;
+}
+
+Spelling spell(const LayerNorm& op) {
+  return with(
+      {{"axis", op.axis}, {"epsilon", op.epsilon}, {"stash_type", static_cast<int64_t>(op.statistics_type)}});
+}
+
+Spelling spell(const DequantizeLinear& op) {
+  return with({{"axis", op.granularity.axis},
+               {"block_size", op.granularity.block_size},
+               {"output_dtype", static_cast<int64_t>(op.output_type)}});
+}
+
+Spelling spell(const ConvInteger& op) { return spell(op.conv); }
+Spelling spell(const QLinearConv& op) { return spell(op.conv); }
+Spelling spell(const MatMulInteger& /*op*/) { return with({}); }
+Spelling spell(const QLinearMatMul& /*op*/) { return with({}); }
+Spelling spell(const Where& /*op*/) { return with({}); }
+Spelling spell(const Slice& /*op*/) { return with({}); }
+Spelling spell(const Concat& op) { return with({{"axis", op.axis}}); }
+Spelling spell(const Gather& op) { return with({{"axis", op.axis}}); }
+Spelling spell(const Cast& op) { return with({{"to", static_cast<int64_t>(op.to)}}); }
+Spelling spell(const ShapeOf& op) { return with({{"start", op.start}, {"end", op.end}}); }
+
+template <class First, class... Rest>
+Spelling spell_one_of(const Op& op) {
+  if (const First* const found = op.as<First>()) return spell(*found);
+  if constexpr (sizeof...(Rest) > 0) return spell_one_of<Rest...>(op);
+  return std::nullopt;
+}
+
+struct Windowed {
+  std::string_view op;
+  size_t weights;  ///< the input that gives the kernel's shape; 0 if none does
+};
+
+constexpr Windowed windowed[] = {{"Conv", 1},    {"ConvInteger", 1}, {"QLinearConv", 3},
+                                 {"MaxPool", 0}, {"AveragePool", 0}, {"LpPool", 0}};
+
+}  // namespace
+
+std::optional<Attributes> spell(const Node& node) {
+  if (node.attributes) return *node.attributes;
+  // Those that rewrites and the importer make from their structs. Any other stays on the CPU.
+  return spell_one_of<Conv, Unary, Binary, Reshape, Transpose, LayerNorm, Slice, Concat, Gather, Cast,
+                      ShapeOf, Where, DequantizeLinear, ConvInteger, QLinearConv, MatMulInteger,
+                      QLinearMatMul>(*node.op);
+}
+
+void resolve_window(std::string_view op, std::span<const Fact* const> inputs, Attributes& attributes) {
+  const auto* const entry =
+      std::find_if(std::begin(windowed), std::end(windowed), [&](const Windowed& x) { return x.op == op; });
+  if (entry == std::end(windowed)) return;
+  Window declared = Window::parse(attributes);
+  // ONNX ignores ceil_mode under auto_pad, but would not under the pads that take its place.
+  declared.ceil_mode = attributes.take_flag("ceil_mode") && declared.auto_pad == Window::AutoPad::none;
+  if (declared.ceil_mode) attributes.set("ceil_mode", int64_t{1});
+
+  Window resolved;
+  for (size_t i = 0; i + 2 < inputs[0]->rank(); ++i) {
+    const int64_t kernel =
+        entry->weights != 0 ? inputs[entry->weights]->shape[i + 2].value() : declared.kernel[i];
+    const WindowAxis axis = declared.resolve(i, inputs[0]->shape[i + 2].value(), kernel);
+    resolved.kernel.push_back(axis.kernel);
+    resolved.strides.push_back(axis.stride);
+    resolved.dilations.push_back(axis.dilation);
+    resolved.pads_begin.push_back(axis.pad_begin);
+    resolved.pads_end.push_back(axis.pad_end);
+  }
+  write_window(resolved, attributes);
+}
+
+}  // namespace plait::plugin
