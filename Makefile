@@ -17,6 +17,7 @@ SAMPLE_PACKAGES := pocketsphinx-testdata
 ARM_PACKAGES := g++-aarch64-linux-gnu qemu-user
 
 APT := scripts/install_packages.sh
+CTEST := ctest --parallel $(shell nproc)
 BIN := $(abspath $(VENV))/bin
 WITH_PLAIT := PYTHONPATH=build/python $(BIN)/python
 WITH_TORCH := $(EXPORT_VENV)/bin/python
@@ -29,7 +30,7 @@ TORCH := $(EXPORT_VENV)/installed-export
 .DEFAULT_GOAL := build
 # apt and pip must not run twice at once; Ninja builds in parallel anyway.
 .NOTPARALLEL:
-.PHONY: $(shell sed -n 's/^\([a-z][a-z0-9-]*\):.*/\1/p' Makefile)
+.PHONY: $(shell sed -n 's/^\([a-z][a-z0-9 -]*\):.*/\1/p' Makefile)
 
 help:  ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
@@ -58,27 +59,49 @@ example-distilgpt2: build distilgpt2 $(call installed,test)  ## Decode text with
 distilgpt2: $(TORCH)
 	test -f "$(DISTILGPT2)" || $(WITH_TORCH) examples/distilgpt2/export.py "$(DISTILGPT2)"
 
+# These make pip's builds look like `make build`, so that ccache already has their files.
+LIKE_BUILD := SKBUILD_BUILD_DIR=build-wheel SKBUILD_CMAKE_DEFINE=PLAIT_WERROR=$(WERROR)
+
+wheel: build-packages $(call installed,build package)  ## Build a wheel that needs only numpy, in dist/
+	rm -rf dist build-wheel
+	$(LIKE_BUILD) $(BIN)/python -m pip wheel --no-deps --no-build-isolation --wheel-dir build-wheel .
+	PATH=$(BIN):$$PATH auditwheel repair --wheel-dir dist build-wheel/*.whl
+
 # Tests
 
 test: build samples $(call installed,test)  ## Run the C++ and Python tests
-	ctest --preset release
+	$(CTEST) --preset release
 	$(WITH_PLAIT) -m pytest $(ARGS)
 
-define test_preset
+test-install: build wheel $(call installed,test lint)  ## Try the wheel, pip and cmake --install outside the checkout
+	@$(APT) git
+	$(LIKE_BUILD) $(BIN)/python -m pytest tests/install $(ARGS)
+
+test-torch: wheel $(TORCH)  ## Import the wheel, torch and onnxruntime in every order
+	$(WITH_TORCH) -m pip install --quiet --no-deps --target build-wheel/site \
+		--constraint requirements/test.txt dist/*.whl onnxruntime
+	PYTHONPATH=build-wheel/site $(WITH_TORCH) tests/install/import_orders.py plait onnxruntime torch
+
+define build_preset
 cmake --preset $(1) -DPLAIT_WERROR=$(WERROR)
 cmake --build --preset $(1)
-ctest --preset $(1) $(ARGS)
 endef
 
-test-asan: build-packages  ## Run the C++ tests under AddressSanitizer and UBSan
-	$(call test_preset,asan)
+build-asan build-tsan: build-%: build-packages
+	$(call build_preset,$*)
 
-test-tsan: build-packages  ## Run the C++ tests under ThreadSanitizer
-	$(call test_preset,tsan)
-
-test-arm: build-packages  ## Cross-build for arm64 and run the C++ tests under qemu-user
+build-arm: build-packages
 	@$(APT) $(ARM_PACKAGES)
-	$(call test_preset,arm64)
+	$(call build_preset,arm64)
+
+test-asan: build-asan  ## Run the C++ tests under AddressSanitizer and UBSan
+	$(CTEST) --preset asan $(ARGS)
+
+test-tsan: build-tsan  ## Run the C++ tests under ThreadSanitizer
+	$(CTEST) --preset tsan $(ARGS)
+
+test-arm: build-arm  ## Cross-build for arm64 and run the C++ tests under qemu-user
+	$(CTEST) --preset arm64 $(ARGS)
 
 # Linters
 
@@ -129,7 +152,7 @@ exports: $(TORCH)  ## Export the tiny models in tests/exports again
 	$(WITH_TORCH) tests/exports/make_exports.py
 
 clean:  ## Remove the build folders
-	rm -rf build build-asan build-tsan build-arm64
+	rm -rf build build-asan build-tsan build-arm64 build-wheel dist
 
 # Installing
 

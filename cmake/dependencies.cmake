@@ -1,11 +1,23 @@
 # The libraries that the runtime itself needs. All are used as headers only.
 find_package(Threads REQUIRED)
 
-# Makes the interface target plait_<name>, or stops with the name of the package to install.
+# Stops, and says what to install, if anything was not found. Waiting until the end names all packages at once.
+function(plait_report_missing)
+  get_property(packages GLOBAL PROPERTY PLAIT_MISSING_PACKAGES)
+  if(packages)
+    list(JOIN packages " " packages)
+    # Indented, so that CMake does not wrap it.
+    message(FATAL_ERROR "Packages are missing. On Debian or Ubuntu:\n  apt install ${packages}")
+  endif()
+endfunction()
+cmake_language(DEFER CALL plait_report_missing)
+
+# Makes the interface target plait_<name>, for a header of that Debian package.
 function(plait_find_headers name header package)
   find_path(PLAIT_${name}_INCLUDE_DIR ${header})
   if(NOT PLAIT_${name}_INCLUDE_DIR)
-    message(FATAL_ERROR "<${header}> was not found. On Debian or Ubuntu: apt install ${package}")
+    message(STATUS "<${header}> was not found")
+    set_property(GLOBAL APPEND PROPERTY PLAIT_MISSING_PACKAGES ${package})
   endif()
   add_library(plait_${name} INTERFACE)
   target_include_directories(plait_${name} SYSTEM INTERFACE ${PLAIT_${name}_INCLUDE_DIR})

@@ -54,7 +54,7 @@ def test_each_command_runs(run, command):
 
 def test_every_target_that_the_docs_name_exists():
     pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    named = {name for page in pages for name in re.findall(r"`make ([a-z-]+)", page.read_text())}
-    targets = set(re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
+    named = {name for page in pages for name in re.findall(r"`make ([a-z0-9-]+)", page.read_text())}
+    targets = set(re.findall(r"^([a-z0-9-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
     assert "test" in named
     assert named <= targets
