@@ -10,10 +10,11 @@ WERROR ?= OFF
 DISTILGPT2 ?= $(or $(PLAIT_BENCH_MODELS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait-bench)/distilgpt2.onnx
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config libhwy-dev libprotozero-dev libdlpack-dev \
-	libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libstb-dev libzip-dev python3-dev
+	libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libstb-dev libzip-dev python3-dev opencl-c-headers
 LINT_PACKAGES := git clang-format clang-tidy-22 libtbb-dev
 # Recorded speech, for Silero VAD.
 SAMPLE_PACKAGES := pocketsphinx-testdata
+OPENCL_PACKAGES := ocl-icd-libopencl1 pocl-opencl-icd oclgrind
 ARM_PACKAGES := g++-aarch64-linux-gnu qemu-user
 
 APT := scripts/install_packages.sh
@@ -70,6 +71,7 @@ wheel: build-packages $(call installed,build package)  ## Build a wheel that nee
 # Tests
 
 test: build samples $(call installed,test)  ## Run the C++ and Python tests
+	@$(APT) $(OPENCL_PACKAGES)
 	$(CTEST) --preset release
 	$(WITH_PLAIT) -m pytest $(ARGS)
 
@@ -139,6 +141,10 @@ bench-engine: build $(call installed,test)  ## Time the engine's tasks, idle CPU
 	$(CXX) -std=c++20 -O2 -Iinclude bench/engine_tasks.cpp -Lbuild -lplait -ltbb -o build/engine_tasks
 	LD_LIBRARY_PATH=build build/engine_tasks
 	$(WITH_PLAIT) -m bench.engine $(ARGS)
+
+bench-gpu: build $(call installed,test)  ## Test and time the OpenCL backend on the first device, a GPU if there is one
+	$(WITH_PLAIT) -m pytest tests/opencl/test_opencl_kernels.py
+	$(WITH_PLAIT) -m bench.opencl $(ARGS)
 
 bench-models: $(TORCH)  ## Export the benchmark's networks
 	$(WITH_TORCH) -m bench.export $(ARGS)

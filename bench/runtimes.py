@@ -25,12 +25,13 @@ class Job:
     path: Path
     threads: int
     inputs: Arrays
+    device: str = "cpu"  # plait's.
 
 
 def load_plait(job: Job) -> Run:
     import plait
 
-    model = plait.load(job.path, threads=job.threads)
+    model = plait.load(job.path, threads=job.threads, device=job.device, strict=True)
     name = model.outputs[0].name
     return lambda inputs: np.asarray(model.run(inputs)[name])
 

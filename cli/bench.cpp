@@ -65,6 +65,7 @@ void bench_one(const std::string& path, const Options& options) {
   const Measurement measured = measure(path, options);
   const std::vector<double>& times = measured.timing.milliseconds;
   const double fastest = percentile(times, 0), p50 = percentile(times, 0.5), p99 = percentile(times, 0.99);
+  const auto [mean, deviation] = spread_of(times);
   Json result = {{"model", path},
                  {"shapes", Json::object()},
                  {"clients", times.size() / measured.repeat},
@@ -74,6 +75,8 @@ void bench_one(const std::string& path, const Options& options) {
                  {"min_ms", fastest},
                  {"p50_ms", p50},
                  {"p99_ms", p99},
+                 {"mean_ms", mean},
+                 {"stddev_ms", deviation},
                  {"runs_per_second", measured.timing.runs_per_second}};
   for (const auto& [name, tensor] : measured.feeds) result["shapes"][name] = tensor.shape();
   if (options.json || options.profile) add_watched_runs(result, path, options, measured);
@@ -84,6 +87,7 @@ void bench_one(const std::string& path, const Options& options) {
   fmt::print("  {} runs{}: min {:.3f} ms, p50 {:.3f} ms, p99 {:.3f} ms, {:.1f} runs/s\n", times.size(),
              options.clients != 0 ? fmt::format(" from {} clients, all identical", options.clients) : "",
              fastest, p50, p99, measured.timing.runs_per_second);
+  fmt::print("  mean {:.3f} ms, standard deviation {:.3f} ms\n", mean, deviation);
   if (options.profile) print_profile(result["steps"]);
 }
 

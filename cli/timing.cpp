@@ -28,6 +28,15 @@ double percentile(std::vector<double> values, double fraction) {
   return *chosen;
 }
 
+Spread spread_of(const std::vector<double>& values) {
+  const auto count = static_cast<double>(values.size());
+  double sum = 0, squares = 0;
+  for (const double value : values) sum += value;
+  const double mean = sum / count;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return {mean, count > 1 ? std::sqrt(squares / (count - 1)) : 0};
+}
+
 Timing time_runs(const Model& model, std::span<const Input> inputs, const Outputs& expected, size_t clients,
                  size_t repeat) {
   Timing timing{std::vector<double>(clients * repeat)};

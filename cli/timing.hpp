@@ -12,6 +12,11 @@ double milliseconds_since(Clock::time_point start);
 /// The value that this fraction of them do not exceed; 0.5 gives the median. There must be at least one.
 double percentile(std::vector<double> values, double fraction);
 
+struct Spread {
+  double mean, deviation;  ///< the second is a sample's standard deviation
+};
+Spread spread_of(const std::vector<double>& values);
+
 struct Timing {
   std::vector<double> milliseconds;  ///< of each run
   double runs_per_second = 0;

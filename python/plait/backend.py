@@ -34,7 +34,12 @@ class Backend(base.Backend):
 
     @classmethod
     def supports_device(cls, device: str) -> bool:
-        return device.lower() in (known.name for known in plait.devices())
+        # Listing the devices would start OpenCL, which the process's children could then not use.
+        try:
+            cls.run_node(onnx.helper.make_node("Identity", ["x"], ["y"]), [np.float32(0)], device)
+        except plait.DeviceError:
+            return False
+        return True
 
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:

@@ -2,11 +2,18 @@
 
 #include "api/plugins.hpp"
 #include "backends/cpu/backend.hpp"
+#include "backends/opencl/kind.hpp"
 #include "base/error.hpp"
 #include "device/registry.hpp"
 #include "engine/team.hpp"
 
 namespace plait {
+namespace {
+
+// After the CPU, and before any plug-in.
+[[gnu::constructor(103)]] void register_opencl() { register_kind(opencl::device_kind()); }
+
+}  // namespace
 
 std::vector<Device> devices() {
   detail::load_environment_plugins();

@@ -86,12 +86,12 @@ class GuardedBuffer::Pages {
   Pages *older_ = nullptr, *newer_ = nullptr;
 };
 
-bool guard_is_wanted() {
+Guard wanted_guard() {
   const char* setting = std::getenv("PLAIT_GUARD");
   const std::string_view value = setting != nullptr ? setting : "";
-  require<InputError>(value.empty() || value == "0" || value == "1", "PLAIT_GUARD is '{}': expected 0 or 1",
-                      value);
-  return value == "1";
+  if (value.empty() || value == "0") return Guard::none;
+  require<InputError>(value == "1" || value == "exact", "PLAIT_GUARD is '{}': expected 0, 1 or exact", value);
+  return value == "1" ? Guard::canaries : Guard::exact;
 }
 
 GuardedBuffer::GuardedBuffer(StartedDevice& device, size_t bytes, std::string owner)

@@ -10,8 +10,14 @@
 
 namespace plait {
 
-/// Throws InputError if PLAIT_GUARD is neither 0 nor 1.
-bool guard_is_wanted();
+enum class Guard {
+  none,
+  canaries,
+  exact,  ///< each buffer is a block of just its size, for a tool that checks the bounds of blocks
+};
+
+/// Throws InputError if PLAIT_GUARD is not 0, 1 or exact.
+Guard wanted_guard();
 
 class GuardedBuffer {
  public:

@@ -8,44 +8,6 @@
 namespace plait {
 namespace {
 
-/// Inputs: data, indices.
-struct GatherElements final : Op {
-  std::string_view name() const override { return "GatherElements"; }
-  void infer_types(const Inference& node) const override { infer_rearranged_types(node); }
-
-  void infer_shapes(const Inference& node) const override {
-    require_element_indices(node.input(0), node.input(1), axis);
-    node.output().set_shape(node.input(1).shape);
-  }
-
-  void compute(const Arguments& node) const override {
-    for_each_indexed_element(node.input(0).shape, node.input(1), axis, [&](Line picked, Line dense) {
-      copy_line(node.input(0), picked, node.output(), dense);
-    });
-  }
-
-  int64_t axis = 0;
-};
-
-/// Inputs: data, indices.
-struct GatherSlices final : Op {
-  std::string_view name() const override { return "GatherND"; }
-  void infer_types(const Inference& node) const override { infer_rearranged_types(node); }
-
-  void infer_shapes(const Inference& node) const override {
-    if (const auto shape = indexed_slices_shape(node.input(0), node.input(1), batch_axes))
-      node.output().set_shape(*shape);
-  }
-
-  void compute(const Arguments& node) const override {
-    for_each_indexed_slice(node.input(0).shape, node.input(1), batch_axes, [&](Line picked, Line dense) {
-      copy_line(node.input(0), picked, node.output(), dense);
-    });
-  }
-
-  size_t batch_axes = 0;
-};
-
 OpPtr parse_gather_slices(Attributes& attributes) {
   const auto count = attributes.take_or<int64_t>("batch_dims", 0);
   require(count >= 0, "attribute 'batch_dims' is {}; expected 0 or more", count);
@@ -97,6 +59,36 @@ void Gather::compute(const Arguments& node) const {
       target.offset += around.inner;
     });
   }
+}
+
+std::string_view GatherElements::name() const { return "GatherElements"; }
+
+void GatherElements::infer_types(const Inference& node) const { infer_rearranged_types(node); }
+
+void GatherElements::infer_shapes(const Inference& node) const {
+  require_element_indices(node.input(0), node.input(1), axis);
+  node.output().set_shape(node.input(1).shape);
+}
+
+void GatherElements::compute(const Arguments& node) const {
+  for_each_indexed_element(node.input(0).shape, node.input(1), axis, [&](Line picked, Line dense) {
+    copy_line(node.input(0), picked, node.output(), dense);
+  });
+}
+
+std::string_view GatherSlices::name() const { return "GatherND"; }
+
+void GatherSlices::infer_types(const Inference& node) const { infer_rearranged_types(node); }
+
+void GatherSlices::infer_shapes(const Inference& node) const {
+  if (const auto shape = indexed_slices_shape(node.input(0), node.input(1), batch_axes))
+    node.output().set_shape(*shape);
+}
+
+void GatherSlices::compute(const Arguments& node) const {
+  for_each_indexed_slice(node.input(0).shape, node.input(1), batch_axes, [&](Line picked, Line dense) {
+    copy_line(node.input(0), picked, node.output(), dense);
+  });
 }
 
 }  // namespace plait

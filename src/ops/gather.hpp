@@ -12,4 +12,18 @@ struct Gather final : Op {
   int64_t axis = 0;
 };
 
+/// Inputs: data, indices.
+struct GatherElements final : Op {
+  PLAIT_OP_RULES;
+
+  int64_t axis = 0;
+};
+
+/// ONNX's GatherND. Inputs: data, indices.
+struct GatherSlices final : Op {
+  PLAIT_OP_RULES;
+
+  size_t batch_axes = 0;
+};
+
 }  // namespace plait

@@ -12,7 +12,7 @@ class DeviceRun {
  public:
   DeviceRun(const Schedule& schedule, const Plan& plan, const RunMemory& memory, RunContext& context)
       : schedule_(schedule), plan_(plan), memory_(memory), context_(context), stream_(*schedule.device) {
-    if (!schedule.guarded) arena_.emplace(context.arenas, plan.arena_bytes);
+    if (schedule.guard == Guard::none) arena_.emplace(context.arenas, plan.arena_bytes);
     for (size_t i = 0; i < plan.buffers.size(); ++i) buffers_.push_back(locate(i));
     frame_.device_buffers = buffers_.data();
   }
@@ -43,6 +43,8 @@ class DeviceRun {
     if (buffer.kind == Plan::Buffer::Kind::resident) return {schedule_.residents.at(buffer.index).handle()};
     if (arena_) return {arena_->data(), buffer.index};
     const auto& [bytes, owner] = plan_.extents[index];
+    if (schedule_.guard == Guard::exact)
+      return {blocks_.emplace_back(schedule_.device->allocate(bytes)).handle()};
     return guards_.emplace_back(*schedule_.device, bytes, owner != nullptr ? owner->label() : "a copy")
         .pointer();
   }
@@ -98,6 +100,7 @@ class DeviceRun {
   RunContext& context_;
   std::optional<ArenaPool::Loan> arena_;
   std::deque<GuardedBuffer> guards_;  // in its place, under PLAIT_GUARD
+  std::vector<DeviceMemory> blocks_;  // likewise
   std::vector<DevicePointer> buffers_;
   Frame frame_{};
   // After the memory, so that the stream has come to rest before any is given back.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "device/guard.hpp"
 #include "plan/reference_step.hpp"
 #include "plan/samples.hpp"
 
@@ -54,7 +53,7 @@ void upload_constants(Schedule& schedule) {
 Schedule::Schedule(const Part& part, std::span<const Kernel* const> kernels, const Backend* backend)
     : copier(backend != nullptr ? backend->copier() : copy_dense),
       device(backend != nullptr ? backend->device() : nullptr),
-      guarded(device != nullptr && guard_is_wanted()) {
+      guard(device != nullptr ? wanted_guard() : Guard::none) {
   std::unordered_map<const Value*, Slot> slots;
   const auto slot_of = [&](const Value* value) {
     if (value == nullptr) return no_slot;

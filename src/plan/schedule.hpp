@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "device/backend.hpp"
+#include "device/guard.hpp"
 #include "device/started_device.hpp"
 #include "plan/partition.hpp"
 
@@ -53,7 +54,7 @@ struct Schedule {
 
   StartedDevice* device = nullptr;         ///< null for the CPU
   std::map<Slot, DeviceMemory> residents;  ///< the constants that were uploaded at load
-  bool guarded = false;                    ///< by PLAIT_GUARD
+  Guard guard = Guard::none;
 };
 
 }  // namespace plait

@@ -69,6 +69,9 @@ def test_bench_gives_named_sizes_to_the_other_inputs(plait):
     assert result["shapes"] == {"ids": [2, 9], "bias": [2, 9, 4]}
     assert (result["clients"], result["runs"]) == (3, 12)
     assert 0 < result["min_ms"] <= result["p50_ms"] <= result["p99_ms"]
+    # Of 12 runs, the 99th percentile is the slowest.
+    assert result["min_ms"] <= result["mean_ms"] <= result["p99_ms"]
+    assert 0 < result["stddev_ms"] < result["p99_ms"] - result["min_ms"]
     assert result["specialise_us"] > 0
 
 

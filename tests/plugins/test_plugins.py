@@ -186,7 +186,8 @@ print(*sorted({0: "works", 3: "DeviceError"}[outcome] for outcome in outcomes))
 def outcomes_after_fork(tmp_path, plugin, device, busy):
     (tmp_path / "relu.onnx").write_bytes(RELU)
     command = [sys.executable, "-c", FORK, tmp_path / "relu.onnx", device, "busy" if busy else ""]
-    return set(run(*command, PLAIT_PLUGINS=str(plugin)).stdout.split())
+    # The children list the devices, which need not start an OpenCL driver.
+    return set(run(*command, PLAIT_PLUGINS=str(plugin), OCL_ICD_VENDORS=str(tmp_path)).stdout.split())
 
 
 def test_a_fork_safe_plugin_serves_a_child_forked_in_mid_run(example, tmp_path):

@@ -1,0 +1,106 @@
+// What every kernel starts with. The build options give WIDTH, the lanes of a vector; GROUP, the size of a
+// work-group; and SPAN, the units that one work-item takes. So one source serves a GPU, where neighbouring
+// work-items take neighbouring short vectors, and a CPU, where a work-item runs through many long ones.
+
+#ifdef __clang__
+// Unrolling is only a hint, and some drivers print this warning even when told to print none.
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
+#define PASTE(a, b) a##b
+#define JOIN(a, b) PASTE(a, b)
+typedef JOIN(float, WIDTH) Vector;
+#define load_vector(from) JOIN(vload, WIDTH)(0, from)
+#define store_vector(value, to) JOIN(vstore, WIDTH)(value, 0, to)
+
+// A function is inlined so that it reads the parameters in place, and its vectors stay in registers.
+#define INLINE static inline __attribute__((always_inline))
+
+// Some drivers compile again for each size of work-group, so it is fixed.
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+#define COMMON global struct Common *common, int site
+// An operand is a buffer, which is null if it is omitted, and an offset in bytes.
+#define OPERAND(name) global char *name##_buffer, ulong name##_offset
+#define AT(type, name) ((global type *)(name##_buffer + name##_offset))
+#define HAS(name) (name##_buffer != 0)
+
+// Counts up to `count`, which is at most the constant `most`. A GPU keeps an array out of its slow memory only
+// if every index is a constant, so there the loop is unrolled.
+#if GROUP > 1
+#define FOR_FEW(i, count, most) _Pragma("unroll") for (int i = 0; i < most; ++i) if (i < (count))
+#else
+#define FOR_FEW(i, count, most) _Pragma("unroll 1") for (int i = 0; i < min((int)(count), (int)most); ++i)
+#endif
+
+/// How far each operand moves in `count` steps.
+INLINE int4 moves(int count, const int *steps) {
+  return (int4)(count * steps[0], count * steps[1], count * steps[2], count * steps[3]);
+}
+
+// The grid is folded into two axes, and may hold a few groups too many.
+INLINE int group_number(void) { return get_group_id(1) * get_num_groups(0) + get_group_id(0); }
+
+#define FOR_UNITS(unit, count)                                                                        \
+  for (int unit = (group_number() * GROUP + get_local_id(0)) * SPAN, end = min(unit + SPAN, count); \
+       unit < end; ++unit)
+
+/// Removes the innermost coordinate from a flat `number`, and returns it.
+INLINE int peel(int *number, int size) {
+  const int rest = (uint)*number / (uint)size;
+  const int coordinate = *number - rest * size;
+  *number = rest;
+  return coordinate;
+}
+
+INLINE int4 offsets_at(const struct Nest *nest, int number) {
+  int4 offsets = 0;
+  FOR_FEW(axis, nest->rank, most_axes) {
+    const int coordinate = axis + 1 < nest->rank ? peel(&number, nest->sizes[axis]) : number;
+    offsets += moves(coordinate, nest->steps[axis]);
+  }
+  return offsets;
+}
+
+/// Where each operand's part of a unit starts; `count` gets the number of its lanes.
+INLINE int4 locate(const struct Walk *walk, int unit, int *count) {
+  const int column = peel(&unit, walk->vectors) * WIDTH;
+  *count = min(walk->columns - column, WIDTH);
+  return offsets_at(&walk->rows, unit) + moves(column, walk->steps);
+}
+
+/// Reads `count` lanes, or all if that is more, and gives the others the value `fill`.
+INLINE Vector load_or(global const float *from, int step, int count, float fill) {
+  if (count >= WIDTH && step == 1) return load_vector(from);
+  if (count >= WIDTH && step == 0) return (Vector)(*from);
+  float lanes[WIDTH];
+  store_vector((Vector)(fill), lanes);
+  FOR_FEW(lane, count, WIDTH) lanes[lane] = from[lane * step];
+  return load_vector(lanes);
+}
+
+INLINE Vector load(global const float *from, int step, int count) { return load_or(from, step, count, 0); }
+
+INLINE void store(Vector value, global float *to, int step, int count) {
+  if (count >= WIDTH && step == 1) {
+    store_vector(value, to);
+    return;
+  }
+  float lanes[WIDTH];
+  store_vector(value, lanes);
+  FOR_FEW(lane, count, WIDTH) to[lane * step] = lanes[lane];
+}
+
+// Unlike fmax and fmin, these pass a NaN on.
+#define LARGER(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))
+#define SMALLER(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
+
+INLINE bool is_inside(int index, int size) { return (uint)index < (uint)size; }
+
+/// Keeps the run's first fault for the host to raise.
+INLINE void report(COMMON, int kind, long value, int size) {
+  if (atomic_cmpxchg(&common->fault.kind, fault_none, kind) != fault_none) return;
+  common->fault.site = site;
+  common->fault.size = size;
+  common->fault.low = (uint)value;
+  common->fault.high = (uint)((ulong)value >> 32);
+}

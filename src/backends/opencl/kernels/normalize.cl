@@ -1,0 +1,51 @@
+// Softmax, or with NORM defined, layer and RMS normalisation. The input may be the output.
+
+#define FOR_COLUMNS(column) \
+  for (int column = get_local_id(0) * WIDTH; column < columns; column += GROUP * WIDTH)
+#define LOAD(name, operand, fill) \
+  load_or(AT(float, name) + at.s##operand + column * steps.s##operand, steps.s##operand, columns - column, fill)
+#define STORE(value) store(value, AT(float, out) + at.s3 + column * steps.s3, steps.s3, columns - column)
+#define FOLD(fold, value) fold_lanes(fold, fold_group(fold, value, shared))
+
+KERNEL normalize_rows(const struct Normalize p, COMMON, OPERAND(in), OPERAND(scale), OPERAND(bias),
+                      OPERAND(out)) {
+  local Vector shared[GROUP];
+  const int row = group_number();
+  if (row >= p.rows) return;
+  const int4 at = offsets_at(&p.walk.rows, row), steps = moves(1, p.walk.steps);
+  const int columns = p.walk.columns;
+  Vector sums = 0;
+
+#ifdef NORM
+  if (p.function == rows_layer_norm) FOR_COLUMNS(column) sums += LOAD(in, 0, 0);
+  const float mean = FOLD(fold_sum, sums) / columns;
+  Vector squares = 0;
+  FOR_COLUMNS(column) {
+    const Vector deviation = LOAD(in, 0, mean) - mean;
+    squares += deviation * deviation;
+  }
+  const float factor = 1 / sqrt(FOLD(fold_sum, squares) / columns + p.epsilon);
+  FOR_COLUMNS(column) {
+    Vector value = (LOAD(in, 0, mean) - mean) * factor;
+    if (HAS(scale)) value *= LOAD(scale, 1, 0);
+    if (HAS(bias)) value += LOAD(bias, 2, 0);
+    STORE(value);
+  }
+#else
+  Vector peaks = -INFINITY;
+  FOR_COLUMNS(column) peaks = folded(fold_max, peaks, LOAD(in, 0, -INFINITY));
+  const float peak = FOLD(fold_max, peaks);
+  const bool is_log = p.function == rows_log_softmax;
+  FOR_COLUMNS(column) {
+    const Vector shifted = LOAD(in, 0, -INFINITY) - peak, power = exp(shifted);
+    sums += power;
+    STORE(is_log ? shifted : power);
+  }
+  const float total = FOLD(fold_sum, sums), log_total = log(total);
+  const bool is_zero = p.function == rows_softmax_without_nan && total != total;
+  FOR_COLUMNS(column) {
+    const Vector value = LOAD(out, 3, 0);
+    STORE(is_zero ? (Vector)(0) : is_log ? value - log_total : value / total);
+  }
+#endif
+}

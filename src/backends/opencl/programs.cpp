@@ -1,0 +1,134 @@
+#include "backends/opencl/programs.hpp"
+
+#include "backends/opencl/disk_cache.hpp"
+#include "backends/opencl/signal_guard.hpp"
+#include "backends/opencl/sources.hpp"
+#include "base/log.hpp"
+
+namespace plait::opencl {
+namespace {
+
+struct Recipe {
+  const char* kernel;
+  std::string_view library, file;
+  std::string_view options;
+};
+
+// Denormal numbers slow a CPU a hundredfold, so arithmetic may flush them, as the CPU backend does.
+Recipe recipe_of(Source source) {
+  // clang-format off
+  switch (source) {
+    case Source::product: return {"product", "activation.cl", "product.cl", "-cl-denorms-are-zero"};
+    case Source::pack: return {"pack", "", "pack.cl", ""};
+    case Source::depthwise: return {"window", "activation.cl", "window.cl", "-cl-denorms-are-zero"};
+    case Source::pool: return {"window", "", "window.cl", "-cl-denorms-are-zero -DPOOL"};
+    case Source::elementwise: return {"elementwise", "activation.cl", "elementwise.cl", "-cl-denorms-are-zero"};
+    case Source::logic: return {"logic", "bits.cl", "logic.cl", ""};
+    case Source::math: return {"math", "", "math.cl", ""};
+    case Source::move: return {"move", "bits.cl", "move.cl", ""};
+    case Source::resample: return {"resample", "", "resample.cl", ""};
+    case Source::softmax: return {"normalize_rows", "fold.cl", "normalize.cl", "-cl-denorms-are-zero"};
+    case Source::norm: return {"normalize_rows", "fold.cl", "normalize.cl", "-cl-denorms-are-zero -DNORM"};
+    default: return {"reduce", "fold.cl", "reduce.cl", "-cl-denorms-are-zero"};
+  }
+  // clang-format on
+}
+
+std::string text_of(const Recipe& recipe) {
+  std::string text;
+  const std::string_view names[] = {"parameters.h", "common.cl", recipe.library, recipe.file};
+  for (const std::string_view name : names) {
+    for (const SourceFile& file : source_files) {
+      if (file.name == name) text += fmt::format("#line 1 \"{}\"\n{}", name, file.text);
+    }
+  }
+  return text;
+}
+
+/// Empty if the driver will not give it.
+std::string binary_of(cl_program program) {
+  size_t size = 0;
+  if (api().clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr) != CL_SUCCESS)
+    return {};
+  std::string binary(size, '\0');
+  char* target = binary.data();
+  if (api().clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof target, &target, nullptr) != CL_SUCCESS)
+    return {};
+  return binary;
+}
+
+std::string log_of(cl_program program, cl_device_id device) {
+  size_t size = 0;
+  PLAIT_CL(clGetProgramBuildInfo, program, device, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
+  std::string log(size, '\0');
+  PLAIT_CL(clGetProgramBuildInfo, program, device, CL_PROGRAM_BUILD_LOG, size, log.data(), nullptr);
+  return log.substr(0, log.find('\0'));
+}
+
+}  // namespace
+
+const Program& Programs::get(Source source, const Variant& variant) {
+  const Recipe recipe = recipe_of(source);
+  const int64_t group = source == Source::product ? variant.side * variant.side : variant.group;
+  // Drivers print their warnings, which are no use to the host program.
+  std::string options = fmt::format("-cl-std=CL1.2 -w -DWIDTH={} -DGROUP={} -DSPAN={} {}", variant.width,
+                                    group, variant.span, recipe.options);
+  if (source == Source::product)
+    options += fmt::format(" -DSIDE={} -DROWS={} -DPANEL={}", variant.side, variant.rows, variant.panel());
+
+  std::unique_lock finding(mutex_);
+  Entry& entry = entries_[{source, options}];
+  finding.unlock();
+  const std::lock_guard building(entry.building);
+  if (!entry.program.handle)
+    entry.program = {build(text_of(recipe), options, recipe.kernel), recipe.kernel,
+                     static_cast<size_t>(group)};
+  return entry.program;
+}
+
+Owned<cl_program> Programs::build(const std::string& text, const std::string& options,
+                                  const char* kernel) const {
+  const SignalGuard signals;
+  const CacheEntry cached(fmt::format("{}{}\n{}", device_.identity, options, text));
+  Owned<cl_program> program = from_binary(cached.read(), options, kernel);
+  if (logging())
+    log_line(fmt::format("opencl: {} {} ({})", program ? "cached" : "compiling", kernel, options));
+  if (program) return program;
+  program = from_source(text, options, kernel);
+  cached.write(binary_of(program.get()));
+  return program;
+}
+
+/// Null if there is no binary, or the driver no longer takes it.
+Owned<cl_program> Programs::from_binary(const std::string& binary, const std::string& options,
+                                        const char* kernel) const {
+  if (binary.empty()) return nullptr;
+  const size_t size = binary.size();
+  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+  try {
+    auto program = PLAIT_CL_MAKE(clCreateProgramWithBinary, context_, 1, &device_.id, &size, &bytes, nullptr);
+    PLAIT_CL(clBuildProgram, program.get(), 1, &device_.id, options.c_str(), nullptr, nullptr);
+    PLAIT_CL_MAKE(clCreateKernel, program.get(), kernel);
+    return program;
+  } catch (const DeviceError&) {
+    return nullptr;
+  }
+}
+
+Owned<cl_program> Programs::from_source(const std::string& text, const std::string& options,
+                                        const char* kernel) const {
+  const char* start = text.c_str();
+  auto program = PLAIT_CL_MAKE(clCreateProgramWithSource, context_, 1, &start, nullptr);
+  const cl_int status =
+      api().clBuildProgram(program.get(), 1, &device_.id, options.c_str(), nullptr, nullptr);
+  if (status == CL_BUILD_PROGRAM_FAILURE) {
+    fail<DeviceError>(
+        "{} could not compile the kernel '{}'; update its driver, try another PLAIT_OPENCL_VARIANT, or use "
+        "device 'cpu'. The compiler's log:\n{}",
+        device_.description, kernel, log_of(program.get(), device_.id));
+  }
+  check(status, "clBuildProgram");
+  return program;
+}
+
+}  // namespace plait::opencl

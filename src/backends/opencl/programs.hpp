@@ -1,0 +1,46 @@
+// A device's programs. Each holds one kernel, so a model compiles only what it uses, and is built once for
+// the process, from the cache on disk if it can be.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "backends/opencl/devices.hpp"
+#include "backends/opencl/routine.hpp"
+
+namespace plait::opencl {
+
+struct Program {
+  Owned<cl_program> handle;
+  const char* kernel = nullptr;
+  size_t group_size = 0;
+};
+
+/// Safe from any thread.
+class Programs {
+ public:
+  Programs(cl_context context, const DeviceInfo& device) : context_(context), device_(device) {}
+
+  /// Throws DeviceError with the compiler's log; a later call tries again. The result lasts for ever.
+  const Program& get(Source source, const Variant& variant);
+
+ private:
+  struct Entry {
+    std::mutex building;  // guards `program`
+    Program program;
+  };
+
+  Owned<cl_program> build(const std::string& text, const std::string& options, const char* kernel) const;
+  Owned<cl_program> from_binary(const std::string& binary, const std::string& options,
+                                const char* kernel) const;
+  Owned<cl_program> from_source(const std::string& text, const std::string& options,
+                                const char* kernel) const;
+
+  cl_context context_;
+  const DeviceInfo& device_;
+  std::mutex mutex_;  // guards the map. A forked child never gets here.
+  std::map<std::pair<Source, std::string>, Entry> entries_;
+};
+
+}  // namespace plait::opencl

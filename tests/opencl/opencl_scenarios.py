@@ -1,0 +1,200 @@
+"""Programs that need OpenCL untouched at their start. Usage: python opencl_scenarios.py FUNCTION MODEL"""
+
+import ctypes
+import itertools
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import plait
+
+
+class Layer:
+    """The variables of faulty_layer.c."""
+
+    def __getitem__(self, name):
+        return ctypes.c_int.in_dll(ctypes.CDLL(os.environ["OPENCL_LAYERS"]), name).value
+
+    def __setitem__(self, name, value):
+        ctypes.c_int.in_dll(ctypes.CDLL(os.environ["OPENCL_LAYERS"]), name).value = value
+
+    def fail(self, call, countdown=1):
+        (ctypes.c_char * 64).in_dll(
+            ctypes.CDLL(os.environ["OPENCL_LAYERS"]), "failing_call"
+        ).value = call.encode()
+        self["countdown"] = countdown
+
+
+layer = Layer()
+
+
+def load(path):
+    return plait.load(path, device="opencl", strict=True)
+
+
+def scores(model, number=0):
+    """Each number gives another input, of another shape."""
+    shape = (1 + number % 2, 3, 8 + number, 9)
+    return model.run({"image": np.random.default_rng(number).standard_normal(shape, dtype=np.float32)})[
+        "scores"
+    ]
+
+
+def expect_right(found, path, number=0):
+    np.testing.assert_allclose(found, scores(plait.load(path, optimize=False), number), rtol=1e-4, atol=1e-4)
+
+
+def error_of(action):
+    try:
+        action()
+    except plait.DeviceError as error:
+        return str(error)
+    raise AssertionError("there was no DeviceError")
+
+
+def sixteen_at_once(path):
+    """Each thread's result, or its DeviceError."""
+    barrier = threading.Barrier(16)
+
+    def work(number):
+        barrier.wait()
+        try:
+            return scores(load(path), number)
+        except plait.DeviceError as error:
+            return error
+
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(work, range(16)))
+
+
+def expect_serial(results, path):
+    model = load(path)
+    for number, result in enumerate(results):
+        assert not isinstance(result, Exception), result
+        assert result.tobytes() == scores(model, number).tobytes()
+        expect_right(result, path, number)
+
+
+def first_calls_at_once(path):
+    expect_serial(sixteen_at_once(path), path)
+
+
+def stalls_and_fails_once(path):
+    call = os.environ["FAILING_CALL"]
+    layer["queue_stall_microseconds"] = 100_000
+    layer.fail(call)
+    results = sixteen_at_once(path)
+    (failed,) = [number for number, result in enumerate(results) if isinstance(result, Exception)]
+    assert f"{call} failed with CL_OUT_OF_RESOURCES" in str(results[failed])
+    results[failed] = scores(load(path), failed)
+    expect_serial(results, path)
+    assert layer["live_contexts"] == 1
+
+
+def each_call_fails_in_turn(path):
+    expected, failed = scores(load(path)), set()
+    for countdown in itertools.count(1):
+        layer.fail("", countdown)
+        try:
+            found = scores(load(path))
+        except plait.DeviceError as error:
+            failed.add(str(error).split("OpenCL's ")[1].split()[0])
+            assert scores(load(path)).tobytes() == expected.tobytes()
+            continue
+        assert layer["countdown"] > 0, f"the failure of call {countdown} went unnoticed"
+        assert found.tobytes() == expected.tobytes()
+        break
+    assert plait.memory()["opencl"].live == 0
+    assert layer["live_buffers"] <= 1, "only an idle queue may keep one"
+    print(*sorted(failed))
+
+
+def failed_build(path):
+    layer["spoils_source"] = 1
+    print(error_of(lambda: load(path)))
+    layer["spoils_source"] = 0
+    expect_right(scores(load(path)), path)
+
+
+def count_compilations(path):
+    model = load(path)
+    at_load = layer["compilations"]
+    for number in range(5):
+        waits = layer["waits"]
+        expect_right(scores(model, number), path, number)
+        assert layer["waits"] == waits + 1
+    assert layer["compilations"] == at_load
+    print(at_load)
+
+
+def exhausts_memory(path):
+    model = load(path)
+    print(error_of(lambda: model.run({"image": np.zeros((1, 3, 4000, 4000), np.float32)})))
+    expect_right(scores(model), path)
+
+
+def without_a_driver(path):
+    assert [device.name for device in plait.devices()] == ["cpu"]
+    print(error_of(lambda: load(path)))
+    expect_right(scores(plait.load(path)), path)
+
+
+def list_devices(path):
+    for name, _, description in plait.devices()[1:]:
+        expect_right(scores(plait.load(path, device=name, strict=True)), path)
+        print(name, description)
+
+
+def in_child(action):
+    if (child := os.fork()) == 0:
+        action()
+        sys.exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def forks(path):
+    from plait import backend
+
+    assert backend.supports_device("CPU")
+    assert not backend.supports_device("CUDA")
+    scores(plait.load(path))
+    assert "libOpenCL" not in Path("/proc/self/maps").read_text()
+    in_child(lambda: expect_right(scores(load(path)), path))
+
+    def is_refused():
+        assert "forked" in error_of(lambda: load(path))
+        assert [device.name for device in plait.devices()] == ["cpu"]
+        expect_right(scores(plait.load(path)), path)
+
+    plait.devices()
+    in_child(is_refused)
+
+    models = [load(path)]
+    expect_right(scores(models[0]), path)
+
+    def loses_its_model():
+        assert "forked" in error_of(lambda: scores(models[0]))
+        models.clear()
+
+    in_child(loses_its_model)
+    expect_right(scores(models[0]), path)
+
+
+def keeps_signal_handlers(path):
+    def handlers():
+        actions = {number: (ctypes.c_void_p * 32)() for number in range(1, 32)}
+        for number, action in actions.items():
+            ctypes.CDLL(None).sigaction(number, None, action)
+        return {number: action[0] for number, action in actions.items()}
+
+    before = handlers()
+    expect_right(scores(load(path)), path)
+    assert handlers() == before
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](sys.argv[2])
