@@ -1,0 +1,44 @@
+"""Imports the named packages in every order, each in a new process, and has each of them compute.
+
+Usage: python import_orders.py plait onnxruntime [torch]
+"""
+
+import itertools
+import subprocess
+import sys
+from pathlib import Path
+
+MODEL = Path(__file__).parents[2] / "examples" / "digits" / "digits.onnx"
+START = f"""
+import numpy as np
+path, feeds = {str(MODEL)!r}, {{"image": np.eye(8, dtype=np.float32).reshape(1, 1, 8, 8)}}
+"""
+# Each also raises an error from C++, which is where clashing runtimes show.
+WORK = {
+    "plait": """
+ours = plait.load(path).run(feeds)["probabilities"]
+with raises(plait.ModelError): plait.load(b"no model")
+""",
+    "onnxruntime": """
+(theirs,) = onnxruntime.InferenceSession(path).run(None, feeds)
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidProtobuf
+with raises(InvalidProtobuf): onnxruntime.InferenceSession(b"no model")
+""",
+    "torch": """
+assert (torch.ones(300, 300) @ torch.ones(300, 300) == 300).all()
+with raises(RuntimeError): torch.ones(2) @ torch.ones(3)
+""",
+}
+END = "np.testing.assert_allclose(ours, theirs, atol=1e-5)"
+
+
+def main(packages):
+    for order in itertools.permutations(packages):
+        lines = [f"import {name}" for name in order]
+        lines += [START, "raises = np.testing.assert_raises", *(WORK[name] for name in order), END]
+        subprocess.run([sys.executable, "-c", "\n".join(lines)], check=True, timeout=300)
+        print(*order)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
