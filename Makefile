@@ -61,7 +61,7 @@ distilgpt2: $(TORCH)
 	test -f "$(DISTILGPT2)" || $(WITH_TORCH) examples/distilgpt2/export.py "$(DISTILGPT2)"
 
 # These make pip's builds look like `make build`, so that ccache already has their files.
-LIKE_BUILD := SKBUILD_BUILD_DIR=build-wheel SKBUILD_CMAKE_DEFINE=PLAIT_WERROR=$(WERROR)
+LIKE_BUILD := CXX=$${CXX:-c++} SKBUILD_BUILD_DIR=build-wheel SKBUILD_CMAKE_DEFINE=PLAIT_WERROR=$(WERROR)
 
 wheel: build-packages $(call installed,build package)  ## Build a wheel that needs only numpy, in dist/
 	rm -rf dist build-wheel
