@@ -18,7 +18,9 @@ extern const IntegerInner integer_table;
 
 const IntegerInner& integer_inner([[maybe_unused]] const Inner& inner) {
 #if defined(__x86_64__)
+#ifndef PLAIT_WITHOUT_AVX512
   if (inner.name == "avx512") return avx512::integer_table;
+#endif
   if (inner.name == "avx2") return avx2::integer_table;
 #elif defined(__aarch64__)
   if (inner.name == "neon") return neon::integer_table;
