@@ -7,9 +7,11 @@ import os
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from importlib import metadata
 
+from bench.hub_models import HubModel
 from bench.machine import describe_machine
-from bench.measure import FULL, QUICK, measure
+from bench.measure import FULL, QUICK, Effort, measure
 from bench.networks import Network, ensure_exported
 from bench.options import parse_options
 from bench.reference import run_reference
@@ -17,10 +19,16 @@ from bench.report import format_report
 from bench.results import Result, plait_problems
 from bench.runtimes import Job
 
+HUB_PEER = "onnxruntime"
+
+
+def effort_for(options: argparse.Namespace, most_rounds: int | None = None) -> Effort:
+    effort = QUICK if options.quick else FULL
+    return replace(effort, rounds=options.rounds or min(effort.rounds, most_rounds or effort.rounds))
+
 
 def measure_network(network: Network, options: argparse.Namespace) -> Iterator[Result]:
-    effort = QUICK if options.quick else FULL
-    effort = replace(effort, rounds=options.rounds or effort.rounds)
+    effort = effort_for(options)
     path = network.path(options.models)
     lengths = options.tokens if network.reads_text else [None]
     for batch, tokens in itertools.product(options.batch, lengths):
@@ -34,24 +42,49 @@ def measure_network(network: Network, options: argparse.Namespace) -> Iterator[R
             yield result
 
 
+def measure_hub_model(model: HubModel, options: argparse.Namespace) -> Iterator[Result]:
+    path, inputs = model.obtain(options.models), model.inputs()
+    reference = run_reference(path, inputs, model.loop, model.tolerance)
+    for threads in options.threads:
+        result = Result(model.name, 1, None, threads, reference.flop)
+        print(f"measuring {result.label}, threads {threads}", file=sys.stderr)
+        jobs = [
+            Job(runtime, path, threads, inputs, loop=model.loop, disabled_optimizers=model.broken_optimizers)
+            for runtime in ("plait", HUB_PEER)
+        ]
+        measure(result, jobs, reference, effort_for(options, model.most_rounds))
+        yield result
+
+
 def main() -> int:
     options = parse_options()
     # numpy's own pool spins as each worker starts, just when the first result is timed.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     ensure_exported(options.networks, options.models)
 
-    machine = describe_machine(options.threads, options.peers)
+    machine = describe_machine(options.threads, options.peers if options.networks else [HUB_PEER])
     results = [each for network in options.networks for each in measure_network(network, options)]
-    print(format_report(machine, results))
+    if results:
+        print(format_report(machine, results), flush=True)
+    # These have tables of their own, so that they stay out of the networks' means.
+    hub_machine = replace(machine, peer_versions={HUB_PEER: metadata.version(HUB_PEER)})
+    hub_results = [each for model in options.hub_models for each in measure_hub_model(model, options)]
+    if hub_results:
+        print("\n## Models from the hubs\n")
+        print(format_report(hub_machine, hub_results, precision="float32 unless the name says otherwise"))
     if options.json:
-        record = {"machine": asdict(machine), "results": [asdict(result) for result in results]}
+        record = {
+            "machine": asdict(machine),
+            "results": [asdict(result) for result in results],
+            "hub_results": [asdict(result) for result in hub_results],
+        }
         options.json.write_text(json.dumps(record, indent=1) + "\n")
     if options.chart:
         from bench.chart import draw_chart  # matplotlib is slow to import.
 
-        draw_chart(machine, results, options.chart)
+        draw_chart(machine, results or hub_results, options.chart)
 
-    problems = plait_problems(results)
+    problems = plait_problems(results + hub_results)
     for problem in problems:
         print(f"error: plait on {problem}", file=sys.stderr)
     return 1 if problems else 0

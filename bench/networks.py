@@ -94,6 +94,9 @@ def ensure_exported(networks: Iterable[Network], folder: Path) -> None:
     """Exports what is missing through make, which installs torch only now that it is needed."""
     missing = [network.name for network in networks if not network.path(folder).exists()]
     if missing:
-        arguments = shlex.join([*missing, "--models", str(folder.resolve())])
-        command = ["make", "--no-print-directory", "bench-models", f"ARGS={arguments}"]
-        subprocess.run(command, cwd=Path(__file__).parents[1], stdout=sys.stderr, check=True)
+        make("bench-models", "ARGS=" + shlex.join([*missing, "--models", str(folder.resolve())]))
+
+
+def make(*arguments: str) -> None:
+    command = ["make", "--no-print-directory", *arguments]
+    subprocess.run(command, cwd=Path(__file__).parents[1], stdout=sys.stderr, check=True)

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from bench.hub_models import HUB_MODELS
 from bench.machine import usable_cores
 from bench.networks import (
     DEFAULT_TOKENS,
@@ -10,9 +11,10 @@ from bench.networks import (
     NETWORKS,
     QUICK_NETWORKS,
     add_folder_option,
-    find_network,
 )
 from bench.runtimes import PEERS
+
+GROUPS = {"networks": list(NETWORKS), "hubs": list(HUB_MODELS)}
 
 
 def positive(text: str) -> int:
@@ -26,7 +28,13 @@ def parse_options() -> argparse.Namespace:
         prog="python -m bench", description="Check plait's outputs, then time it against its peers."
     )
     add = parser.add_argument
-    add("networks", nargs="*", type=find_network, help=f"default: {' '.join(NETWORKS)}")
+    add(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help=f"default: all. The group 'networks' is {' '.join(NETWORKS)}. The group 'hubs', which ignores "
+        f"--peers, --batch and --tokens, is {' '.join(HUB_MODELS)}",
+    )
     add_folder_option(parser)
     add("--peers", nargs="+", choices=PEERS, help="default: all")
     add("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="default: 1 2")
@@ -45,9 +53,15 @@ def parse_options() -> argparse.Namespace:
     add("--chart", type=Path, metavar="FILE", help="also draw a chart (.svg or .png)")
     options = parser.parse_args()
 
-    if not options.networks:
-        names = QUICK_NETWORKS if options.quick else NETWORKS
-        options.networks = [NETWORKS[name] for name in names]
+    asked = options.names or (QUICK_NETWORKS if options.quick else GROUPS)
+    names = [member for name in asked for member in GROUPS.get(name, [name])]
+    for name in names:
+        if name not in NETWORKS and name not in HUB_MODELS:
+            parser.error(
+                f"unknown network {name!r}; expected one of {', '.join([*GROUPS, *NETWORKS, *HUB_MODELS])}"
+            )
+    options.networks = [NETWORKS[name] for name in names if name in NETWORKS]
+    options.hub_models = [HUB_MODELS[name] for name in names if name in HUB_MODELS]
     if not options.peers:
         options.peers = ["onnxruntime"] if options.quick else list(PEERS)
     if max(options.tokens) > MOST_TOKENS:

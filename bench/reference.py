@@ -4,6 +4,7 @@ import json
 import math
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
+from bench.loops import Loop
 from bench.networks import Arrays
 
 TOLERANCE = 1e-4
@@ -19,19 +21,22 @@ TOLERANCE = 1e-4
 @dataclass(frozen=True)
 class Reference:
     output: NDArray[Any]
-    flop: int  # Two per multiply-add in Conv, Gemm and MatMul; the rest is negligible.
+    flop: int  # Two per multiply-add in convolutions and matrix products; the rest is negligible.
+    tolerance: float = TOLERANCE
 
     def check(self, output: NDArray[Any]) -> float:
         """Returns the largest difference over the largest expected value; raises if too large."""
         if output.shape != self.output.shape:
             raise RuntimeError(f"output of shape {output.shape}, expected {self.output.shape}")
         error = float(np.abs(output - self.output).max() / np.abs(self.output).max())
-        if not error <= TOLERANCE:  # Written so that NaN fails.
-            raise RuntimeError(f"relative error {error:.1e}, expected at most {TOLERANCE:.0e}")
+        if not error <= self.tolerance:  # Written so that NaN fails.
+            raise RuntimeError(f"relative error {error:.1e}, expected at most {self.tolerance:.0e}")
         return error
 
 
-def run_reference(path: Path, inputs: Arrays) -> Reference:
+def run_reference(
+    path: Path, inputs: Arrays, loop: Loop | None = None, tolerance: float = TOLERANCE
+) -> Reference:
     """Runs the graph as written in onnxruntime, whose profile lists every node's real shapes."""
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
@@ -41,21 +46,26 @@ def run_reference(path: Path, inputs: Arrays) -> Reference:
     with tempfile.TemporaryDirectory() as folder:
         options.profile_file_prefix = f"{folder}/profile"
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        output = session.run(None, inputs)[0]
+        output = loop(partial(session.run, None), inputs) if loop else session.run(None, inputs)[0]
         events = json.loads(Path(session.end_profiling()).read_text())
     nodes = [event["args"] for event in events if event["name"].endswith("_kernel_time")]
-    return Reference(output, 2 * sum(map(_multiply_adds, nodes)))
+    return Reference(output, 2 * sum(map(_multiply_adds, nodes)), tolerance)
 
 
 def _multiply_adds(node: dict[str, Any]) -> int:
-    if node["op_name"] not in ("Conv", "Gemm", "MatMul"):
+    op = node["op_name"]
+    if op not in ("Attention", "Conv", "ConvTranspose", "Gemm", "LSTM", "MatMul", "MatMulInteger"):
         return 0
     left, right = _shapes(node["input_type_shape"])[:2]
-    (output,) = _shapes(node["output_type_shape"])
-    if node["op_name"] == "Conv":
-        return math.prod(output) * math.prod(right[1:])
-    if node["op_name"] == "Gemm":
+    output = _shapes(node["output_type_shape"])[0]
+    if op == "Attention":  # onnxruntime's own, which projects its input first.
+        return math.prod(left) * right[1] + 2 * math.prod(output) * left[1]
+    if op in ("Conv", "ConvTranspose"):
+        return math.prod(output if op == "Conv" else left) * math.prod(right[1:])
+    if op == "Gemm":
         return output[0] * math.prod(right)  # Whichever operand is transposed.
+    if op == "LSTM":
+        return 4 * math.prod(output) * (left[-1] + output[-1])
     return math.prod(output) * left[-1]
 
 

@@ -22,11 +22,11 @@ Columns = dict[str, list[str]]
 ONNX_PEERS = ("onnxruntime", "openvino")
 
 
-def format_report(machine: Machine, results: Sequence[Result]) -> str:
+def format_report(machine: Machine, results: Sequence[Result], precision: str = "float32") -> str:
     peers = list(machine.peer_versions)
     versions = ", ".join(f"{peer} {version}" for peer, version in machine.peer_versions.items())
     parts = [
-        f"{machine.processor}, {machine.cores} cores; {versions}; float32.\n"
+        f"{machine.processor}, {machine.cores} cores; {versions}; {precision}.\n"
         "\"vs\" is plait's figure over the peer's: below 1, plait wins."
     ]
     for title, group in by_setting(results).items():
@@ -51,7 +51,7 @@ def _comparison(title: str, results: Sequence[Result], peers: Sequence[str], met
     columns = {title: [result.label for result in results] + ["geometric mean"]}
     for runtime in ("plait", *peers):
         measurements = [result.measurements.get(runtime) for result in results]
-        columns[runtime] = [f"{metric(each):.1f}" if each else "-" for each in measurements]
+        columns[runtime] = [_figure(metric(each)) if each else "-" for each in measurements]
 
     rivals: dict[str, Sequence[str]] = {peer: [peer] for peer in peers}
     if set(ONNX_PEERS) <= set(peers):
@@ -63,6 +63,10 @@ def _comparison(title: str, results: Sequence[Result], peers: Sequence[str], met
         ratios.append(geometric_mean(ratios))
         columns[f"vs {name}"] = ["-" if value is None else f"{value:.2f}" for value in ratios]
     return columns
+
+
+def _figure(value: float) -> str:
+    return f"{value:.2f}" if value < 2 else f"{value:.1f}"
 
 
 def _plait_columns(results: Sequence[Result]) -> Columns:

@@ -5,12 +5,14 @@ A runtime is imported only by the process that measures it, and has its package'
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.loops import Loop, Session
 from bench.networks import Arrays
 
 # Maps a network's inputs to its first output, in an array that the caller owns.
@@ -26,14 +28,19 @@ class Job:
     threads: int
     inputs: Arrays
     device: str = "cpu"  # plait's.
+    loop: Loop | None = None  # For plait and onnxruntime: what a run is, if not one call.
+    disabled_optimizers: tuple[str, ...] = ()  # For onnxruntime.
+
+
+def _as_run(session: Session, loop: Loop | None) -> Run:
+    return partial(loop, session) if loop else lambda inputs: session(inputs)[0]
 
 
 def load_plait(job: Job) -> Run:
     import plait
 
     model = plait.load(job.path, threads=job.threads, device=job.device, strict=True)
-    name = model.outputs[0].name
-    return lambda inputs: np.asarray(model.run(inputs)[name])
+    return _as_run(lambda inputs: list(model.run(inputs).values()), job.loop)
 
 
 def load_onnxruntime(job: Job) -> Run:
@@ -42,8 +49,13 @@ def load_onnxruntime(job: Job) -> Run:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = job.threads
-    session = onnxruntime.InferenceSession(job.path, options, providers=["CPUExecutionProvider"])
-    return lambda inputs: np.asarray(session.run(None, inputs)[0])
+    session = onnxruntime.InferenceSession(
+        job.path,
+        options,
+        providers=["CPUExecutionProvider"],
+        disabled_optimizers=list(job.disabled_optimizers),
+    )
+    return _as_run(partial(session.run, None), job.loop)
 
 
 def load_openvino(job: Job) -> Run:

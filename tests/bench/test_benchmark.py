@@ -8,7 +8,9 @@ import onnx
 import onnx.parser
 import pytest
 
+from bench.loops import DECODED_TOKENS, decode
 from bench.measure import Effort, measure
+from bench.options import parse_options
 from bench.reference import Reference, run_reference
 from bench.results import (
     Measurement,
@@ -20,6 +22,7 @@ from bench.results import (
 )
 from bench.runtimes import Job
 from bench.worker import Worker
+from test_decoder import DECODER, prompt
 
 INPUTS = {"input": np.linspace(-1, 1, 2 * 4 * 5 * 5, dtype=np.float32).reshape(2, 4, 5, 5)}
 ONE_SHORT_TURN = Effort(rounds=1, turn_seconds=0, fresh_processes=1)
@@ -71,6 +74,25 @@ def test_only_a_runtime_with_the_right_output_is_timed(network):
     assert result.failures == {"onnxruntime": "relative error 1.0e+00, expected at most 1e-04"}
     assert list(result.measurements) == ["plait"]
     assert len(result.measurements["plait"].turn_seconds) == 1
+
+
+def test_a_loop_is_checked_and_timed_as_one_run(tmp_path):
+    path, inputs = tmp_path / "decoder.onnx", prompt([[7, 8]])
+    path.write_bytes(DECODER)
+    reference = run_reference(path, inputs, decode)
+    assert reference.output.shape[:2] == (1, DECODED_TOKENS)
+    result = result_of()
+    measure(result, [Job("plait", path, 1, inputs, loop=decode)], reference, ONE_SHORT_TURN)
+    assert (list(result.measurements), result.failures) == (["plait"], {})
+
+
+@pytest.mark.parametrize(
+    ("names", "counts"), [([], (14, 10)), (["hubs"], (0, 10)), (["networks"], (14, 0)), (["--quick"], (5, 0))]
+)
+def test_groups_can_be_run_by_themselves(monkeypatch, names, counts):
+    monkeypatch.setattr("sys.argv", ["bench", *names, "--threads", "1"])
+    options = parse_options()
+    assert (len(options.networks), len(options.hub_models)) == counts
 
 
 def test_a_dead_worker_is_an_error_even_when_the_job_overfills_its_pipe(network):

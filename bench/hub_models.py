@@ -1,0 +1,104 @@
+"""The group `hubs`: trained models as people download them, each at one size and against onnxruntime."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL.Image import Image
+
+from bench import loops, samples
+from bench.networks import NETWORKS, Arrays, make
+from bench.reference import TOLERANCE
+
+# The forms that the hub has; the others are derived.
+MINILM_FILES = {"float32": "onnx/model.onnx", "int8": "onnx/model_quantized.onnx"}
+
+
+@dataclass(frozen=True)
+class HubModel:
+    name: str
+    obtain: Callable[[Path], Path]  # Given the folder of exports, finds or makes the file.
+    inputs: Callable[[], Arrays]
+    loop: loops.Loop | None = None  # What counts as one run, if that is not one call.
+    tolerance: float = TOLERANCE
+    most_rounds: int | None = None  # For one whose runs are so long that a few turns are steady.
+    broken_optimizers: tuple[str, ...] = ()  # Those of onnxruntime with which it cannot load the model.
+
+
+def _packaged(name: str, inputs: Callable[[], Arrays], loop: loops.Loop | None = None) -> HubModel:
+    return HubModel(name, lambda _: samples.packaged(name), inputs, loop)
+
+
+def _minilm(variant: str, tolerance: float = TOLERANCE, broken_optimizers: tuple[str, ...] = ()) -> HubModel:
+    def obtain(folder: Path) -> Path:
+        # These are slow to import, and most runs need neither.
+        from huggingface_hub import hf_hub_download
+
+        from bench import minilm_variants
+
+        if variant in MINILM_FILES:
+            return Path(hf_hub_download(minilm_variants.REPOSITORY, MINILM_FILES[variant]))
+        return minilm_variants.derive(variant, folder)
+
+    return HubModel(
+        f"minilm_{variant}",
+        obtain,
+        NETWORKS["minilm"].inputs,
+        tolerance=tolerance,
+        broken_optimizers=broken_optimizers,
+    )
+
+
+def _distilgpt2(folder: Path) -> Path:
+    path = folder / "distilgpt2.onnx"
+    if not path.exists():
+        make("distilgpt2", f"DISTILGPT2={path.resolve()}")
+    return path
+
+
+def _prompt() -> Arrays:
+    tokens = np.array([[464, 2106, 286, 262, 1748, 6140, 351]])  # "The history of the city begins with"
+    empty = np.zeros((1, 12, 0, 64), dtype=np.float32)
+    return {
+        "input_ids": tokens,
+        "attention_mask": np.ones_like(tokens),
+        "position_ids": np.arange(tokens.size)[np.newaxis],
+    } | {f"past_key_values.{layer}.{part}": empty for layer in range(6) for part in ("key", "value")}
+
+
+def _ocr(image: Callable[[], Image], width: int, height: int) -> Arrays:
+    return {"x": samples.ocr_input([image()], width, height)}
+
+
+def _speech_stream() -> Arrays:
+    return {
+        "input": samples.speech_frames(samples.speech())[:, np.newaxis],
+        "state": np.zeros((2, 1, 128), dtype=np.float32),
+        "sr": np.array(samples.SPEECH_RATE),
+    }
+
+
+def _speech_at_once() -> Arrays:
+    state = np.zeros((1, 1, 128), dtype=np.float32)
+    return {"input": samples.speech_frames(samples.speech()), "h": state, "c": state}
+
+
+HUB_MODELS = {
+    model.name: model
+    for model in (
+        _packaged("ocr_detector", partial(_ocr, samples.page, 768, 384)),
+        _packaged("ocr_classifier", partial(_ocr, samples.heading, 192, 48)),
+        _packaged("ocr_recogniser", partial(_ocr, samples.heading, 320, 48)),
+        _packaged("silero_vad", _speech_stream, loops.stream_speech),
+        _packaged("silero_vad_lstm", _speech_at_once),
+        _minilm("float32"),
+        _minilm("optimized"),
+        # onnxruntime rounds to float16 between some nodes, and plait does not.
+        _minilm("float16", tolerance=1e-2, broken_optimizers=("SimplifiedLayerNormFusion",)),
+        # A last-place difference moves some value to the next of its 256 levels, and that spreads.
+        _minilm("int8", tolerance=1e-1),
+        HubModel("distilgpt2", _distilgpt2, _prompt, loops.decode, most_rounds=3),
+    )
+}
