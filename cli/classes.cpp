@@ -46,6 +46,8 @@ std::vector<std::string> parse_labels(std::string_view text) {
 
 std::vector<Class> top_classes(const Outputs& outputs, size_t count, const std::vector<std::string>& labels) {
   const Tensor& output = outputs[0];
+  expect(output && !output.is_sequence(), "output '{}' is no tensor, so it has no top classes",
+         outputs.name(0));
   const size_t classes = class_count(output.shape());
   expect(labels.empty() || labels.size() == classes, "there are {} labels, but output '{}' has {} classes",
          labels.size(), outputs.name(0), classes);

@@ -44,6 +44,17 @@ void print_classes(const std::vector<Class>& classes) {
 
 }  // namespace
 
+std::vector<NamedTensor> tensors_of(const Outputs& outputs) {
+  std::vector<NamedTensor> tensors;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i] && !outputs[i].is_sequence()) tensors.push_back({outputs.name(i), outputs[i]});
+    const auto items = outputs[i].items();
+    for (size_t item = 0; item < items.size(); ++item)
+      tensors.push_back({fmt::format("{}/{}", outputs.name(i), item), items[item]});
+  }
+  return tensors;
+}
+
 ResultPrinter::ResultPrinter(const Options& options)
     : top_(options.top), json_(options.json), saved_(!options.output.empty()) {
   if (options.labels.empty()) return;
@@ -56,14 +67,15 @@ void ResultPrinter::print(const Outputs& outputs, const std::string& file) const
   if (!json_) {
     if (!file.empty()) fmt::print("{}\n", file);
     print_classes(classes);
-    for (size_t i = 0; top_ == 0 && i < outputs.size(); ++i) print_summary(outputs.name(i), outputs[i]);
+    if (top_ != 0) return;
+    for (const auto& [name, tensor] : tensors_of(outputs)) print_summary(name, tensor);
     return;
   }
   Json result;
   if (!file.empty()) result["file"] = file;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    result["outputs"].push_back(to_json(outputs.name(i), outputs[i], top_ == 0 && !saved_));
-  }
+  result["outputs"] = Json::array();
+  for (const auto& [name, tensor] : tensors_of(outputs))
+    result["outputs"].push_back(to_json(name, tensor, top_ == 0 && !saved_));
   if (top_ != 0) result["top"] = Json::array();
   for (const auto& [row, index, label, probability] : classes) {
     result["top"].push_back({{"row", row}, {"index", index}, {"label", label}, {"probability", probability}});

@@ -2,8 +2,12 @@
 #pragma once
 
 #include "commands.hpp"
+#include "elements.hpp"
 
 namespace plait::cli {
+
+/// The items of a sequence are named such as "y/0". An optional that holds nothing is left out.
+std::vector<NamedTensor> tensors_of(const Outputs& outputs);
 
 class ResultPrinter {
  public:

@@ -23,9 +23,8 @@ bool run(const Options& options) {
       progress.hide();
       printer.print(outputs, file);
       const std::string prefix = file.empty() ? "" : file.filename().string() + "/";
-      for (size_t i = 0; !options.output.empty() && i < outputs.size(); ++i) {
-        saved.push_back({prefix + outputs.name(i), outputs[i]});
-      }
+      if (options.output.empty()) continue;
+      for (const auto& [name, tensor] : tensors_of(outputs)) saved.push_back({prefix + name, tensor});
     } catch (const Error& error) {
       if (file.empty()) throw;
       progress.hide();

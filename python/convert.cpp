@@ -69,6 +69,12 @@ nb::str to_python(std::string_view text) {
 }
 
 nb::object to_python(const Tensor& tensor) {
+  if (!tensor) return nb::none();
+  if (tensor.is_sequence()) {
+    nb::list items;
+    for (const Tensor& item : tensor.items()) items.append(to_python(item));
+    return items;
+  }
   auto handle = std::make_unique<Tensor>(tensor);
   const nb::capsule owner(handle.get(), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
   const Tensor& kept = *handle.release();
@@ -116,8 +122,23 @@ Feeds::Feeds(const Model& model, const nb::dict& feeds) {
       model.run({{name, {}}});
       continue;
     }
-    inputs_.push_back({info->name, to_tensor(key, value, info->dtype)});
+    inputs_.push_back({info->name, to_value(key, value, *info)});
   }
+}
+
+Tensor Feeds::to_value(nb::handle name, nb::handle value, const TensorInfo& info) {
+  if (info.optional && value.is_none()) return {};
+  if (!info.sequence) return to_tensor(name, value, info.dtype);
+  if (!nb::isinstance<nb::list>(value) && !nb::isinstance<nb::tuple>(value)) {
+    throw InputError("input '" + info.name + "' is a " + Py_TYPE(value.ptr())->tp_name +
+                     ", but the model takes a list of arrays");
+  }
+  std::vector<Tensor> items;
+  for (const nb::handle item : value) {
+    const nb::str label = to_python(info.name + "[" + std::to_string(items.size()) + "]");
+    items.push_back(to_tensor(label, item, info.dtype));
+  }
+  return Tensor::sequence(info.dtype, std::move(items));
 }
 
 Tensor Feeds::to_tensor(nb::handle name, nb::handle value, DataType type) {

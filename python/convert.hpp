@@ -15,7 +15,8 @@ namespace nb = nanobind;
 /// Text from a model's file need not be valid UTF-8; what is not becomes U+FFFD.
 nb::str to_python(std::string_view text);
 
-/// A numpy array that shares the tensor's elements and keeps them alive.
+/// A numpy array that shares the tensor's elements and keeps them alive; a list of those for a sequence, and
+/// None for nothing.
 nb::object to_python(const Tensor& tensor);
 
 /// A dict from name to array, in the model's order.
@@ -50,6 +51,7 @@ class Feeds {
   const std::vector<Input>& inputs() const { return inputs_; }
 
  private:
+  Tensor to_value(nb::handle name, nb::handle value, const TensorInfo& info);
   Tensor to_tensor(nb::handle name, nb::handle value, DataType type);
 
   std::deque<Buffer> buffers_;

@@ -32,6 +32,16 @@ nb::list describe(const std::vector<TensorInfo>& infos) {
   return result;
 }
 
+/// By name, whether each input and output is a sequence, and whether it is optional.
+nb::dict containers(const Model& model) {
+  nb::dict result;
+  for (const auto* infos : {&model.inputs(), &model.optional_inputs(), &model.outputs()}) {
+    for (const TensorInfo& info : *infos)
+      result[to_python(info.name)] = nb::make_tuple(info.sequence, info.optional);
+  }
+  return result;
+}
+
 nb::dict metadata(const Model& model) {
   nb::dict result;
   for (const auto& [key, value] : model.metadata()) result[to_python(key)] = to_python(value);
@@ -134,6 +144,7 @@ void define(nb::module_& module) {
       .def("inputs", [](const Model& model) { return describe(model.inputs()); })
       .def("optional_inputs", [](const Model& model) { return describe(model.optional_inputs()); })
       .def("outputs", [](const Model& model) { return describe(model.outputs()); })
+      .def("containers", containers)
       .def("metadata", metadata)
       .def("info", info)
       .def("data_files", [](const Model& model) { return model.info().data_files; })

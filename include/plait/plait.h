@@ -69,7 +69,7 @@ enum {
   PLAIT_BFLOAT16 = 16
 };
 
-/* A reference-counted, dense, row-major tensor in host memory. */
+/* A reference-counted value: a dense, row-major tensor in host memory, a sequence of those, or nothing. */
 typedef struct plait_value plait_value;
 struct DLManagedTensor;
 
@@ -83,7 +83,15 @@ PLAIT_API plait_status plait_value_borrow(int32_t type, const int64_t* shape, si
 PLAIT_API plait_status plait_value_from_dlpack(struct DLManagedTensor* tensor, plait_value** value);
 /* No copy. The result keeps the elements alive until its deleter is called. */
 PLAIT_API plait_status plait_value_to_dlpack(const plait_value* value, struct DLManagedTensor** tensor);
+/* A sequence that shares the items' elements. It has their type, and no shape or elements of its own. */
+PLAIT_API plait_status plait_value_sequence(int32_t type, const plait_value* const* items, size_t count,
+                                            plait_value** value);
+/* An optional that holds nothing; its type is 0. One that holds something is that value itself. */
+PLAIT_API plait_status plait_value_none(plait_value** value);
 
+/* The number of a sequence's items; -1 for any other value. */
+PLAIT_API int64_t plait_value_length(const plait_value* value);
+PLAIT_API plait_status plait_value_item(const plait_value* sequence, size_t index, plait_value** item);
 PLAIT_API int32_t plait_value_type(const plait_value* value);
 PLAIT_API size_t plait_value_rank(const plait_value* value);
 PLAIT_API const int64_t* plait_value_shape(const plait_value* value);
@@ -129,6 +137,8 @@ typedef struct plait_tensor_info {
   int32_t rank;                  /* -1 if it is unknown */
   const int64_t* shape;          /* -1 for a size that is not fixed */
   const char* const* size_names; /* NULL for a size that has no name */
+  int sequence;                  /* if so, the above describe its items */
+  int optional;
 } plait_tensor_info;
 
 typedef struct plait_model plait_model;

@@ -18,7 +18,7 @@ from plait._source import Source, unpacked
 class TensorInfo(NamedTuple):
     """An input or output. A dimension is a size, the name of one that may change, or None if unknown.
 
-    `shape` is None where even the rank is unknown.
+    `shape` is None where even the rank is unknown. For a sequence, `dtype` and `shape` describe the items.
     """
 
     name: str
@@ -64,8 +64,9 @@ class Model:
     def run(self, inputs: Mapping[str, Any], timeout: float | None = None) -> dict[str, NDArray[Any]]:
         """Runs the model, and returns a new array for each output.
 
-        An input may be any numpy array, DLPack object, nested list or scalar, and is never modified. The GIL
-        is released meanwhile, and Ctrl-C interrupts. Raises `Timeout` after `timeout` seconds.
+        An input may be any numpy array, DLPack object, nested list or scalar, and is never modified. A
+        sequence is a list of arrays, and an optional that holds nothing is None, as input and as output. The
+        GIL is released meanwhile, and Ctrl-C interrupts. Raises `Timeout` after `timeout` seconds.
         """
         return self._native.run(_arguments.as_dict(inputs), timeout, None)
 

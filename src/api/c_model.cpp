@@ -21,8 +21,13 @@ struct Description {
     if (source.shape) {
       for (const plait::Dimension& size : *source.shape) add(size);
     }
-    info = {source.name.c_str(), static_cast<int32_t>(source.dtype),
-            source.shape ? static_cast<int32_t>(shape.size()) : -1, shape.data(), names.data()};
+    info = {source.name.c_str(),
+            static_cast<int32_t>(source.dtype),
+            source.shape ? static_cast<int32_t>(shape.size()) : -1,
+            shape.data(),
+            names.data(),
+            source.sequence,
+            source.optional};
   }
   void add(const plait::Dimension& size) {
     const auto* number = std::get_if<int64_t>(&size);

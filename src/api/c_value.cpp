@@ -97,6 +97,7 @@ struct Exported {
 };
 
 DLManagedTensor* export_dlpack(const Tensor& tensor) {
+  require<UnsupportedError>(!tensor.is_sequence(), "DLPack has no sequences; export the items");
   const DLDataType type = to_dlpack(tensor.type());
   auto* exported = new Exported{tensor, tensor.shape(), dense_strides(tensor.shape())};
   exported->managed = {
@@ -145,6 +146,37 @@ plait_status plait_value_to_dlpack(const plait_value* value, DLManagedTensor** t
   return guarded([&] {
     not_null(tensor, "tensor");
     *tensor = plait::export_dlpack(not_null(value, "value")->tensor);
+  });
+}
+
+plait_status plait_value_sequence(int32_t type, const plait_value* const* items, size_t count,
+                                  plait_value** value) {
+  return guarded([&] {
+    not_null(value, "value");
+    std::vector<Tensor> tensors(count);
+    for (size_t i = 0; i < count; ++i) tensors[i] = not_null(not_null(items, "items")[i], "items")->tensor;
+    *value = new plait_value{Tensor::sequence(static_cast<DataType>(type), std::move(tensors))};
+  });
+}
+
+plait_status plait_value_none(plait_value** value) {
+  return guarded([&] {
+    not_null(value, "value");
+    *value = new plait_value{};
+  });
+}
+
+int64_t plait_value_length(const plait_value* value) {
+  return value->tensor.is_sequence() ? std::ssize(value->tensor.items()) : -1;
+}
+
+plait_status plait_value_item(const plait_value* sequence, size_t index, plait_value** item) {
+  return guarded([&] {
+    not_null(item, "item");
+    const auto items = not_null(sequence, "sequence")->tensor.items();
+    plait::require<plait::InputError>(index < items.size(), "there is no item {}: the value has {}", index,
+                                      items.size());
+    *item = new plait_value{items[index]};
   });
 }
 

@@ -65,6 +65,14 @@ std::vector<Comparison> expose_shared_tensors(Graph& optimised, Graph& reference
 double relative_error(const Tensor& found, const Tensor& expected) {
   constexpr double mismatch = std::numeric_limits<double>::infinity();
   if (found.type() != expected.type() || Shape(found.shape()) != Shape(expected.shape())) return mismatch;
+  if (found.is_sequence() != expected.is_sequence() || found.items().size() != expected.items().size())
+    return mismatch;
+  if (!found || found.is_sequence()) {
+    double worst = 0;
+    for (size_t i = 0; i < found.items().size(); ++i)
+      worst = std::max(worst, relative_error(found.items()[i], expected.items()[i]));
+    return worst;
+  }
   const Tensor wide_found = as_doubles(found), wide_expected = as_doubles(expected);
   const auto a = wide_found.values<double>(), b = wide_expected.values<double>();
   double difference = 0, norm = 0;

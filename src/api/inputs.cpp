@@ -43,7 +43,12 @@ std::string_view hint(const Shape& shape, const std::vector<Dimension>& wanted) 
 }
 
 void require_fit(const Tensor& tensor, const TensorInfo& wanted) {
+  if (!tensor && wanted.optional) return;
   require<InputError>(static_cast<bool>(tensor), "input '{}' is a null tensor", wanted.name);
+  if (tensor.is_sequence() != wanted.sequence) {
+    fail<InputError>("input '{}' is a {}, but the model takes {}", wanted.name,
+                     wanted.sequence ? "tensor" : "sequence", to_string(wanted));
+  }
   require<InputError>(tensor.type() == wanted.dtype, "input '{}' has type {}, but the model takes {}",
                       wanted.name, tensor.type(), wanted.dtype);
   if (!wanted.shape || fits(tensor.shape(), *wanted.shape)) return;
@@ -57,10 +62,12 @@ void require_fit(const Tensor& tensor, const TensorInfo& wanted) {
 }  // namespace
 
 std::string to_string(const TensorInfo& info) {
-  if (!info.shape) return fmt::format("{}[...]", info.dtype);
-  std::string sizes;
-  for (const Dimension& size : *info.shape) sizes += (sizes.empty() ? "" : ", ") + to_text(size);
-  return fmt::format("{}[{}]", info.dtype, sizes);
+  std::string sizes = info.shape ? "" : "...";
+  for (size_t axis = 0; info.shape && axis < info.shape->size(); ++axis)
+    sizes += (axis == 0 ? "" : ", ") + to_text((*info.shape)[axis]);
+  std::string text = fmt::format("{}[{}]", info.dtype, sizes);
+  if (info.sequence) text = fmt::format("sequence({})", text);
+  return info.optional ? fmt::format("optional({})", text) : text;
 }
 
 namespace detail {

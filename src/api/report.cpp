@@ -5,6 +5,7 @@
 
 #include "api/check.hpp"
 #include "api/loaded_model.hpp"
+#include "ops/flow.hpp"
 
 namespace plait {
 namespace {
@@ -36,27 +37,47 @@ class Description {
 
   void add(const Pipeline& pipeline, const Stage& stage) {
     const Graph& graph = stage.program().graph();
-    std::vector<size_t> ids(graph.value_count());
-    for (size_t& id : ids) id = count_++;
+    std::vector<size_t> ids = new_ids(graph);
     for (size_t i = 0; i < graph.inputs().size(); ++i)
       ids[graph.inputs()[i]->id] = wire_ids_[stage.input_wires[i]];
     for (size_t i = 0; i < graph.outputs().size(); ++i)
       wire_ids_[stage.output_wires[i]] = ids[graph.outputs()[i]->id];
+    add_nodes(stage.program(), ids, stage.device(),
+              [&](const Node& node) { return pipeline.reason(stage, node); });
+  }
 
-    for (const Node& node : graph.nodes()) {
+  std::vector<size_t> new_ids(const Graph& graph) {
+    std::vector<size_t> ids(graph.value_count());
+    for (size_t& id : ids) id = count_++;
+    return ids;
+  }
+
+  /// The nodes of a body come before the node that holds it, which is shown to read their results.
+  void add_nodes(const Program& program, const std::vector<size_t>& ids, const std::string& device,
+                 FunctionRef<std::string(const Node&)> reason) {
+    for (const Node& node : program.graph().nodes()) {
       Json origins = Json::array(), read = Json::array(), written = Json::array();
       for (const auto& [name, op] : node.origins) origins.push_back({{"name", name}, {"op", op}});
       for (const Value* value : node.inputs) {
         if (value != nullptr) read.push_back(ids[value->id]);
+      }
+      for (const Program* body : program.bodies(node)) {
+        const Graph& graph = body->graph();
+        std::vector<size_t> inner = new_ids(graph);
+        for (size_t i = 0; i < graph.inputs().size(); ++i) {
+          if (node.input(i) != nullptr) inner[graph.inputs()[i]->id] = ids[node.input(i)->id];
+        }
+        add_nodes(*body, inner, device, [&](const Node&) { return reason(node); });
+        for (const Value* value : graph.outputs()) read.push_back(inner[value->id]);
       }
       for (const Value* value : node.outputs) {
         written.push_back({{"name", value->name}, {"type", to_string(value->fact)}, {"id", ids[value->id]}});
       }
       nodes.push_back({{"name", node.name},
                        {"op", detail::fused_name(node)},
-                       {"device", stage.device()},
-                       {"reason", pipeline.reason(stage, node)},
-                       {"tuned", node.on_host || stage.program().has_tuned_kernel(node)},
+                       {"device", device},
+                       {"reason", reason(node)},
+                       {"tuned", node.on_host || program.has_tuned_kernel(node)},
                        {"origins", origins},
                        {"inputs", read},
                        {"outputs", written}});
@@ -67,12 +88,21 @@ class Description {
   size_t count_ = 0;
 };
 
+void count_operators(const Graph& graph, std::map<std::string, size_t>& counts) {
+  for (const Node& node : graph.nodes()) {
+    ++counts[std::string(node.op->name())];
+    if (const Flow* flow = as_flow(*node.op)) {
+      for (const auto& body : flow->bodies()) count_operators(*body, counts);
+    }
+  }
+}
+
 Json inspect(const Path& path, const LoadOptions& options) {
   const detail::Targets targets(options);
   std::map<std::string, size_t> operators;
   try {
     onnx::ImportedModel model = onnx::import_file(path, detail::import_options(options));
-    for (const Node& node : model.graph.nodes()) ++operators[std::string(node.op->name())];
+    count_operators(model.graph, operators);
     const Description description(*detail::compile(model, targets));
     return {{"producer", model.producer},
             {"producer_version", model.producer_version},

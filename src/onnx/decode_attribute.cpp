@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "onnx/decoder.hpp"
+#include "onnx/lower_flow.hpp"
 #include "onnx/wire.hpp"
 
 namespace plait::onnx {
@@ -118,6 +119,7 @@ Attributes Decoder::attributes(const NodeProto& node) {
     try {
       require(!result.has(proto.name), "it is given twice");
       require(proto.reference.empty(), "it refers to '{}' outside a function", proto.reference);
+      if (is_structural(node, proto)) continue;
       Attribute value = attribute(proto.message);
       // An operator keeps its attributes, and must outlive the file. Constant's become values instead.
       if (auto* held = std::get_if<Tensor>(&value); held != nullptr && node.op_type != "Constant") {

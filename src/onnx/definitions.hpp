@@ -21,6 +21,9 @@ class Definitions {
   /// Throws Invalid if a name is defined twice.
   explicit Definitions(const GraphProto& graph);
 
+  /// Makes a name from an outer scope stand for `value`, unless the graph has its own.
+  void inherit(std::string_view name, Value* value) { by_name_.emplace(name, Definition{.value = value}); }
+
   /// Null if nothing has this name.
   Definition* find(std::string_view name);
 

@@ -4,6 +4,7 @@
 
 #include "onnx/build_graph.hpp"
 #include "onnx/functions.hpp"
+#include "onnx/lower_flow.hpp"
 
 namespace plait::onnx {
 namespace {
@@ -26,6 +27,7 @@ ImportedModel read_model(std::string_view bytes, const ImportOptions& options, c
   model.opset = proto.opsets[""];
 
   const std::deque<std::string> inlined_names = inline_functions(proto.graph.nodes, proto.functions);
+  find_captures(proto.graph.nodes);
   try {
     build_graph(proto.graph, options, decoder, model);
   } catch (const protozero::exception& error) {

@@ -3,6 +3,7 @@
 
 #include "graph/constants.hpp"
 #include "onnx/composites.hpp"
+#include "onnx/lower_flow.hpp"
 #include "onnx/upgrade.hpp"
 #include "ops/binary.hpp"
 #include "ops/registry.hpp"
@@ -87,9 +88,15 @@ constexpr Lowering lowerings[] = {
     {"CastLike", lower_cast_like},
     {"Constant", lower_constant},
     {"Dropout", lower_dropout},
+    {"Identity", lower_identity},
+    {"If", lower_if},
+    {"Loop", lower_loop},
     {"Max", lower_variadic<Binary::Kind::max>},
     {"Mean", lower_mean},
     {"Min", lower_variadic<Binary::Kind::min>},
+    {"Optional", lower_optional},
+    {"Scan", lower_scan},
+    {"SequenceMap", lower_sequence_map},
     {"Sum", lower_variadic<Binary::Kind::add>},
 };
 

@@ -7,6 +7,7 @@
 
 namespace plait::onnx {
 
+struct Reading;
 using Values = std::vector<Value*>;
 
 /// Its calls throw Invalid, without the node's name.
@@ -17,6 +18,7 @@ struct NodeBuilder {
   Values inputs;  ///< null for an omitted one
   Attributes attributes;
   size_t output_count = 1;
+  Reading* reading = nullptr;  ///< for building bodies
 
   /// Throws if it is omitted.
   Value* input(size_t index) const;

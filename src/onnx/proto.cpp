@@ -2,9 +2,11 @@
 #include "onnx/proto.hpp"
 
 #include <limits>
+#include <utility>
 
 #include "onnx/file_kind.hpp"
 #include "onnx/wire.hpp"
+#include "ops/flow.hpp"
 
 namespace plait::onnx {
 namespace {
@@ -46,11 +48,20 @@ void add_opset(Opsets& opsets, std::string_view message) {
   opsets[domain] = std::max(opsets[domain], version);
 }
 
-AttributeProto parse_attribute(std::string_view message) {
-  return {.name = find_field(message, 1), .reference = find_field(message, 21), .message = message};
+GraphProto parse_graph(std::string_view message, size_t nesting);
+
+/// `nesting` counts the bodies around it.
+AttributeProto parse_attribute(std::string_view message, size_t nesting) {
+  AttributeProto attribute{
+      .name = find_field(message, 1), .reference = find_field(message, 21), .message = message};
+  if (const std::string_view graph = find_field(message, 6); !graph.empty()) {
+    require<LimitError>(nesting < max_nesting, "its subgraphs are nested more than {} deep", max_nesting);
+    attribute.graph = std::make_shared<GraphProto>(parse_graph(graph, nesting + 1));
+  }
+  return attribute;
 }
 
-void add_node(std::vector<NodeProto>& nodes, std::string_view message) {
+void add_node(std::vector<NodeProto>& nodes, std::string_view message, size_t nesting) {
   NodeProto& node = nodes.emplace_back();
   for (Fields field(message); field.next();) {
     switch (field.number()) {
@@ -67,7 +78,7 @@ void add_node(std::vector<NodeProto>& nodes, std::string_view message) {
         node.op_type = field.bytes();
         break;
       case 5:
-        node.attributes.push_back(parse_attribute(field.bytes()));
+        node.attributes.push_back(parse_attribute(field.bytes(), nesting));
         break;
       case 7:
         node.domain = canonical_domain(field.bytes());
@@ -116,31 +127,40 @@ void parse_tensor_type(std::string_view message, Declaration& declaration) {
   }
 }
 
-ValueInfoProto parse_value_info(std::string_view message) {
-  ValueInfoProto info;
-  info.declaration.name = find_field(message, 1);
-  for (Fields field(find_field(message, 2)); field.next();) {
+/// A tensor, perhaps in a sequence, perhaps in an optional.
+void parse_type(std::string_view message, ValueInfoProto& info) {
+  Declaration& declaration = info.declaration;
+  for (Fields field(message); field.next();) {
     switch (field.number()) {
       case 1:
-        parse_tensor_type(field.bytes(), info.declaration);
+        parse_tensor_type(field.bytes(), declaration);
         continue;
       case 4:
-        info.container = "a sequence";
+        if (!std::exchange(declaration.sequence, true)) return parse_type(find_field(field.bytes(), 1), info);
+        info.container = "a sequence of sequences";
         break;
       case 5:
-        info.container = "a map";
+        info.container = declaration.sequence ? "a sequence of maps" : "a map";
         break;
       case 8:
         info.container = "a sparse tensor";
         break;
       case 9:
-        info.container = "an optional";
+        if (!declaration.sequence && !std::exchange(declaration.optional, true))
+          return parse_type(find_field(field.bytes(), 1), info);
+        info.container = "a container of optionals";
         break;
       default:
         break;
     }
     field.skip();
   }
+}
+
+ValueInfoProto parse_value_info(std::string_view message) {
+  ValueInfoProto info;
+  info.declaration.name = find_field(message, 1);
+  parse_type(find_field(message, 2), info);
   return info;
 }
 
@@ -148,12 +168,12 @@ InitializerProto parse_initializer(std::string_view message, bool sparse) {
   return {find_field(sparse ? find_field(message, 1) : message, 8), message, sparse};
 }
 
-GraphProto parse_graph(std::string_view message) {
+GraphProto parse_graph(std::string_view message, size_t nesting) {
   GraphProto graph;
   for (Fields field(message); field.next();) {
     switch (field.number()) {
       case 1:
-        add_node(graph.nodes, field.bytes());
+        add_node(graph.nodes, field.bytes(), nesting);
         break;
       case 2:
         graph.name = field.bytes();
@@ -194,7 +214,7 @@ FunctionProto parse_function(std::string_view message) {
         function.outputs.push_back(field.bytes());
         break;
       case 7:
-        add_node(function.nodes, field.bytes());
+        add_node(function.nodes, field.bytes(), 0);
         break;
       case 9:
         add_opset(function.opsets, field.bytes());
@@ -203,7 +223,7 @@ FunctionProto parse_function(std::string_view message) {
         function.domain = canonical_domain(field.bytes());
         break;
       case 11:
-        function.defaults.push_back(parse_attribute(field.bytes()));
+        function.defaults.push_back(parse_attribute(field.bytes(), 0));
         break;
       case 13:
         function.overload = field.bytes();
@@ -238,7 +258,7 @@ ModelProto parse_fields(std::string_view bytes) {
         model.description = field.bytes();
         break;
       case 7:
-        model.graph = parse_graph(field.bytes());
+        model.graph = parse_graph(field.bytes(), 0);
         model.has_graph = true;
         break;
       case 8:
@@ -260,6 +280,9 @@ ModelProto parse_fields(std::string_view bytes) {
 void bind_opsets(std::vector<NodeProto>& nodes, const Opsets& opsets) {
   for (NodeProto& node : nodes) {
     if (const auto found = opsets.find(node.domain); found != opsets.end()) node.opset = found->second;
+    for (const AttributeProto& attribute : node.attributes) {
+      if (attribute.graph) bind_opsets(attribute.graph->nodes, opsets);
+    }
   }
 }
 
@@ -267,6 +290,19 @@ void bind_opsets(std::vector<NodeProto>& nodes, const Opsets& opsets) {
 
 std::pair<std::string_view, std::string_view> parse_entry(std::string_view message) {
   return {find_field(message, 1), find_field(message, 2)};
+}
+
+ValueInfoProto parse_type_attribute(std::string_view message) {
+  ValueInfoProto info;
+  parse_type(find_field(message, 14), info);
+  return info;
+}
+
+void require_supported(const ValueInfoProto& value) {
+  const DataType type = value.declaration.type;
+  require<UnsupportedError>(value.container.empty(), "it is {}, which is not supported", value.container);
+  require(type != DataType::undefined, "it has no element type");
+  require<UnsupportedError>(size_of(type) != 0, "tensors of type {} are not supported", type);
 }
 
 ModelProto parse_model(std::string_view bytes) {
@@ -296,8 +332,12 @@ ModelProto parse_model(std::string_view bytes) {
   require(!model.opsets.empty(), "it imports no opset: it is truncated, or was written wrongly");
   bind_opsets(model.graph.nodes, model.opsets);
   for (FunctionProto& function : model.functions) {
-    bind_opsets(function.nodes, model.opsets);
-    bind_opsets(function.nodes, function.opsets);
+    for (const Opsets* opsets : {&model.opsets, &function.opsets}) {
+      bind_opsets(function.nodes, *opsets);
+      for (const AttributeProto& attribute : function.defaults) {
+        if (attribute.graph) bind_opsets(attribute.graph->nodes, *opsets);
+      }
+    }
   }
   return model;
 }

@@ -12,10 +12,13 @@ namespace plait::onnx {
 
 using Names = std::vector<std::string_view>;
 
+struct GraphProto;
+
 struct AttributeProto {
   std::string_view name;
   std::string_view reference;  ///< in a function, the caller's attribute that this one stands for
   std::string_view message;
+  std::shared_ptr<GraphProto> graph;  ///< if it holds one
 };
 
 struct NodeProto {
@@ -23,7 +26,8 @@ struct NodeProto {
   std::string_view op_type, domain, overload;  ///< the default domain is always ""
   Names inputs, outputs;                       ///< "" for an omitted one
   std::vector<AttributeProto> attributes;
-  int64_t opset = 0;  ///< of its domain; 0 if that is not imported
+  int64_t opset = 0;    ///< of its domain; 0 if that is not imported
+  size_t captured = 0;  ///< how many of the last inputs only its bodies read: see find_captures
 
   /// As Node::label.
   std::string label() const { return fmt::format("node '{}' ({})", name, op_type); }
@@ -36,8 +40,11 @@ struct InitializerProto {
 
 struct ValueInfoProto {
   Declaration declaration;
-  std::string_view container;  ///< such as "a sequence", if it is not a plain tensor
+  std::string_view container;  ///< such as "a map", if it is nothing that plait can hold
 };
+
+/// Throws UnsupportedError unless plait can hold such a value, and Invalid if it has no type.
+void require_supported(const ValueInfoProto& value);
 
 struct GraphProto {
   std::string_view name, description;
@@ -69,6 +76,9 @@ struct ModelProto {
 
 /// Throws Invalid, saying what the bytes are instead, unless they are a model with a graph.
 ModelProto parse_model(std::string_view bytes);
+
+/// An AttributeProto that holds a type.
+ValueInfoProto parse_type_attribute(std::string_view message);
 
 /// A StringStringEntryProto, as key and value.
 std::pair<std::string_view, std::string_view> parse_entry(std::string_view message);

@@ -95,9 +95,11 @@ Values batch_norm(NodeBuilder& node) {
 Values softmax(NodeBuilder& node) {
   Value* const x = node.input(0);
   const auto axis = node.attributes.take_or<int64_t>("axis", 1);
-  node.attributes.set("axis", int64_t{-1});
-  if (axis == -1 || (x->fact.ranked && resolve_axis(axis, x->fact.rank()) + 1 == x->fact.rank()))
-    return node.emit();
+  // An axis that is out of range is left to the shape rule, since the node may lie in an untaken branch.
+  const int64_t rank = std::ssize(x->fact.shape);
+  const bool stays = axis == -1 || (x->fact.ranked && (axis >= rank - 1 || axis < -rank));
+  node.attributes.set("axis", stays ? axis : -1);
+  if (stays) return node.emit();
   node.inputs[0] = node.add("Flatten", {x}, with_integer("axis", axis));
   return {node.add("Reshape", {node.emit()[0], node.add("Shape", {x})}, with_integer("allowzero", 1))};
 }
@@ -239,7 +241,7 @@ constexpr Change changes[] = {
 
 constexpr std::pair<std::string_view, int64_t> oldest_opsets[] = {
     {"Cast", 6}, {"GRU", 7}, {"GlobalLpPool", 2}, {"LSTM", 7}, {"LpPool", 2},
-    {"Pad", 2},  {"RNN", 7}, {"Scan", 9},         {"Tile", 6}, {"Upsample", 7},
+    {"Pad", 2},  {"RNN", 7}, {"Scan", 8},         {"Tile", 6}, {"Upsample", 7},
 };
 
 }  // namespace

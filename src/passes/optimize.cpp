@@ -2,6 +2,7 @@
 
 #include "ops/quantize.hpp"
 #include "passes/fold_constants.hpp"
+#include "passes/resolve_dynamic.hpp"
 #include "passes/rewrites.hpp"
 #include "passes/share_sizes.hpp"
 #include "passes/widen_halves.hpp"
@@ -29,7 +30,8 @@ void simplify(Graph& graph, QuantizedWeights weights = QuantizedWeights::fold) {
               gather_as_slice(), remove_mask_expansion()}),
         [&](Node& node) {
           if (weights == QuantizedWeights::keep && dequantizes(node)) return false;
-          return folder.fold(node) || sharer.share(node);
+          return folder.fold(node) || sharer.share(node) || inline_branch(graph, node) ||
+                 fold_selection(graph, node);
         });
 }
 

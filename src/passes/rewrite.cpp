@@ -80,9 +80,14 @@ Position Edit::commit(Value* value) {
 
 void sweep(Graph& graph, const Rewrites& rewrites, FunctionRef<bool(Node&)> eliminate) {
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
-    Node& node = *next++;
+    Node& node = *next;
+    const auto previous = next == graph.nodes().begin() ? graph.nodes().end() : std::prev(next);
     graph.refresh(&node);
-    if (!eliminate(node)) next = apply_first(graph, node, rewrites);
+    if (eliminate(node)) {
+      next = previous == graph.nodes().end() ? graph.nodes().begin() : std::next(previous);
+    } else {
+      next = apply_first(graph, node, rewrites);
+    }
   }
   graph.remove_unused();
 }

@@ -50,8 +50,9 @@ struct Rewrite {
 
 using Rewrites = std::vector<Rewrite>;
 
-/// Visits each node in order, new ones too: refreshes its facts, lets `eliminate` remove it and return true,
-/// or else applies the first rewrite that fits. Then removes what is unused.
+/// Visits each node in order, new ones too: refreshes its facts, lets `eliminate` remove it, perhaps for
+/// others in its place, and return true; or else applies the first rewrite that fits. Then removes what is
+/// unused.
 void sweep(Graph& graph, const Rewrites& rewrites, FunctionRef<bool(Node&)> eliminate);
 
 }  // namespace plait::passes

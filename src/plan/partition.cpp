@@ -15,13 +15,14 @@ bool is_small(const Value& value) {
 
 /// Splits the nodes, and notes for each value the part that computes it.
 std::vector<Part> split(const Graph& graph, std::vector<size_t>& part_of) {
-  std::vector<Part> parts(1);
+  std::vector<Part> parts;
   std::vector<bool> early(graph.value_count());  // it can be computed while its part is specialised
   const auto is_inside = [&](const Value* value) { return part_of[value->id] == parts.size() - 1; };
   const auto is_early = [&](const Value* value) {
     return is_inside(value) ? early[value->id] : value->is_constant() || is_small(*value);
   };
   for (const Node& node : graph.nodes()) {
+    if (parts.empty() || parts.back().is_dynamic() || node.op->is_dynamic()) parts.emplace_back();
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Value* input = node.inputs[i];
       if (input && node.op->input_use(i) == InputUse::decides_shape && is_inside(input) && !is_early(input)) {
@@ -47,27 +48,37 @@ std::vector<Part> split(const Graph& graph, std::vector<size_t>& part_of) {
 std::vector<Part> partition(const Graph& graph) {
   std::vector<size_t> part_of(graph.value_count(), nowhere);
   std::vector<Part> parts = split(graph, part_of);
-  parts.back().outputs.assign(graph.outputs().begin(), graph.outputs().end());
-  if (parts.size() == 1) {
-    parts[0].inputs.assign(graph.inputs().begin(), graph.inputs().end());
-    return parts;
-  }
-
   std::vector<size_t> last_taker(graph.value_count(), nowhere);
+  // Returns true the first time that a part reads a value from outside.
   const auto take = [&](const Value* value, size_t part) {
-    if (!value || value->is_constant() || part_of[value->id] == part || last_taker[value->id] == part) return;
+    if (!value || value->is_constant() || part_of[value->id] == part || last_taker[value->id] == part)
+      return false;
     if (value->producer && last_taker[value->id] == nowhere)
       parts[part_of[value->id]].outputs.push_back(value);
     last_taker[value->id] = part;
-    parts[part].inputs.push_back(value);
+    return true;
   };
   for (size_t part = 0; part < parts.size(); ++part) {
     for (const Node* node : parts[part].nodes) {
-      for (const Value* input : node->inputs) take(input, part);
+      for (const Value* input : node->inputs) {
+        if (take(input, part)) parts[part].inputs.push_back(input);
+      }
     }
   }
-  for (const Value* output : graph.outputs()) take(output, parts.size() - 1);
+  for (const Value* output : graph.outputs()) take(output, parts.size());
   return parts;
+}
+
+std::optional<Part> as_one_part(const Graph& graph, const std::vector<Part>& parts) {
+  const auto is_tensor = [](const Value* value) { return value->fact.is_tensor(); };
+  if (parts.size() > 1 || (!parts.empty() && parts[0].is_dynamic()) ||
+      !std::all_of(graph.inputs().begin(), graph.inputs().end(), is_tensor)) {
+    return std::nullopt;
+  }
+  Part whole = parts.empty() ? Part() : parts[0];
+  whole.inputs.assign(graph.inputs().begin(), graph.inputs().end());
+  whole.outputs.assign(graph.outputs().begin(), graph.outputs().end());
+  return whole;
 }
 
 }  // namespace plait

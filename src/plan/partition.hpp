@@ -9,12 +9,16 @@ namespace plait {
 
 struct Part {
   std::vector<const Node*> nodes;
-  /// A graph that needs no cut is one part, with the graph's own inputs and outputs. Otherwise only the last
-  /// part has the graph's outputs.
-  std::vector<const Value*> inputs, outputs;
+  std::vector<const Value*> inputs, outputs;  ///< what it reads, constants aside, and what is read later
+
+  bool is_dynamic() const { return nodes.size() == 1 && nodes[0]->op->is_dynamic(); }
 };
 
-/// A cut falls before a node whose shape depends on elements that only a run computes.
+/// A cut falls before a node whose shape depends on elements that only a run computes. Each dynamic node is a
+/// part of its own.
 std::vector<Part> partition(const Graph& graph);
+
+/// The graph as one part with its own inputs and outputs, if those are tensors and `parts` has no cut.
+std::optional<Part> as_one_part(const Graph& graph, const std::vector<Part>& parts);
 
 }  // namespace plait

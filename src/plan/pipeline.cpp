@@ -22,6 +22,18 @@ std::vector<std::pair<std::string, std::string>> origins_of(const Node& node) {
   return {{node.name, std::string(node.op->name())}};
 }
 
+/// Of all the nodes in a node's bodies.
+std::vector<std::pair<std::string, std::string>> origins_inside(const Program& program, const Node& node) {
+  std::vector<std::pair<std::string, std::string>> all;
+  for (const Program* body : program.bodies(node)) {
+    for (const Node& inner : body->graph().nodes()) {
+      for (const auto& origins : {origins_of(inner), origins_inside(*body, inner)})
+        all.insert(all.end(), origins.begin(), origins.end());
+    }
+  }
+  return all;
+}
+
 /// Names the first node of each operator that falls back. Empty if none does.
 std::string sum_up(const Assignments& assignments) {
   constexpr size_t most_examples = 5;
@@ -145,6 +157,10 @@ std::vector<Placement> Pipeline::placement() const {
         const std::string why = reason(stage, origin);
         result.push_back(
             {origin.first, origin.second, why.empty() ? stage.device() : std::string(host_name), why});
+      }
+      const std::string why = reason(stage, node);
+      for (const Origin& origin : origins_inside(stage.program(), node)) {
+        if (seen.insert(origin).second) result.push_back({origin.first, origin.second, stage.device(), why});
       }
     }
   }

@@ -6,6 +6,7 @@
 #include "base/rounding.hpp"
 #include "plan/device_run.hpp"
 #include "plan/specialise.hpp"
+#include "tensor/budget.hpp"
 
 namespace plait {
 namespace {
@@ -34,11 +35,7 @@ void Segment::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Run
   const int64_t head_bytes =
       checked_add(table_bytes, checked_multiply(plan->scratch_bytes, context.team.size()));
   const int64_t arena_bytes = checked_add(head_bytes, plan->arena_bytes);
-  context.bytes_held = checked_add(context.bytes_held, plan->output_bytes);
-  const size_t total = checked_add(arena_bytes, context.bytes_held);
-  const size_t limit = context.settings.memory_limit;
-  require<LimitError>(limit == 0 || total <= limit, "this run needs {} bytes, and memory_limit is {}", total,
-                      limit);
+  Budget::require_room(checked_add(arena_bytes, plan->output_bytes));
 
   for (size_t i = 0; i < outputs.size(); ++i) {
     const ScopedRecycling recycling;

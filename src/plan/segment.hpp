@@ -15,7 +15,6 @@ struct RunContext {
   Team& team;
   ArenaPool& arenas;
   size_t steps_done = 0;
-  size_t bytes_held = 0;  ///< by the outputs of earlier segments
 };
 
 class Segment {

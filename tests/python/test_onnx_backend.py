@@ -51,11 +51,18 @@ def nodes_in(graph):
     return [node for part in graphs_in(graph) for node in part.node]
 
 
+def element_type(declared):
+    for container in (declared.optional_type, declared.sequence_type):
+        if container.HasField("elem_type"):
+            return element_type(container.elem_type)
+    return declared.tensor_type.elem_type
+
+
 @functools.cache
 def must_run(case):
     graph = onnx.shape_inference.infer_shapes(load_model(case)).graph
     values = [*graph.input, *graph.value_info, *graph.output]
-    return all(value.type.tensor_type.elem_type in TYPES for value in values) and all(
+    return all(element_type(value.type) in TYPES for value in values) and all(
         node.domain == "" and node.op_type in OPERATORS for node in nodes_in(graph)
     )
 

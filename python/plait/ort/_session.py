@@ -59,8 +59,17 @@ def get_device() -> str:
     return "CPU"
 
 
-def _node_args(described: list[tuple[str, str, list[int | str | None] | None]]) -> list[NodeArg]:
-    return [NodeArg(name, type_name(dtype), shape or []) for name, dtype, shape in described]
+def _node_args(
+    model: plait.Model, described: list[tuple[str, str, list[int | str | None] | None]]
+) -> list[NodeArg]:
+    containers = model._native.containers()
+
+    def full_type(name: str, dtype: str) -> str:
+        sequence, optional = containers[name]
+        text = f"seq({type_name(dtype)})" if sequence else type_name(dtype)
+        return f"optional({text})" if optional else text
+
+    return [NodeArg(name, full_type(name, dtype), shape or []) for name, dtype, shape in described]
 
 
 def _check_providers(
@@ -109,7 +118,11 @@ class InferenceSession:
             )
         except plait.Error as error:
             raise _errors.translated(error) from None
-        self._plait_outputs = [output.name for output in _node_args(self._plait_model._native.outputs())]
+        self._plait_outputs = [name for name, _, _ in self._plait_model._native.outputs()]
+        # onnxruntime takes an optional that is left out to hold nothing.
+        containers = self._plait_model._native.containers()
+        inputs = self._plait_model._native.inputs()
+        self._plait_absent: dict[str, Any] = {name: None for name, _, _ in inputs if containers[name][1]}
 
     def run(
         self,
@@ -141,7 +154,7 @@ class InferenceSession:
         names = self._plait_names(output_names)
         try:
             results = self._plait_model._native.run(
-                as_dict(inputs), None, options._terminate if options else None
+                self._plait_absent | as_dict(inputs), None, options._terminate if options else None
             )
         except plait.Error as error:
             raise _errors.translated(error) from None
@@ -163,7 +176,8 @@ class InferenceSession:
             callback([] if error else [done.result()[name] for name in names], user_data, str(error or ""))
 
         cancel = run_options._terminate if run_options else None
-        RunFuture(self._plait_model._native, input_feed, cancel).add_done_callback(report)
+        inputs = self._plait_absent | as_dict(input_feed)
+        RunFuture(self._plait_model._native, inputs, cancel).add_done_callback(report)
 
     def _plait_names(self, output_names: Sequence[str] | None) -> list[str]:
         for name in output_names or ():
@@ -174,13 +188,13 @@ class InferenceSession:
         return list(output_names or self._plait_outputs)
 
     def get_inputs(self) -> list[NodeArg]:
-        return _node_args(self._plait_model._native.inputs())
+        return _node_args(self._plait_model, self._plait_model._native.inputs())
 
     def get_outputs(self) -> list[NodeArg]:
-        return _node_args(self._plait_model._native.outputs())
+        return _node_args(self._plait_model, self._plait_model._native.outputs())
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        return _node_args(self._plait_model._native.optional_inputs())
+        return _node_args(self._plait_model, self._plait_model._native.optional_inputs())
 
     def get_modelmeta(self) -> ModelMetadata:
         return ModelMetadata(*self._plait_model._native.info(), self._plait_model._native.metadata())

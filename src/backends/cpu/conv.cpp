@@ -46,6 +46,7 @@ class ConvKernel final : public Kernel {
       kernels::pack_filters(inner, source + group * filters_.filters * depth, filters_,
                             weights_.get() + group * group_size);
     }
+    weights_ = context.weights.deduplicated(weights, weights_, conv_.groups * group_size);
   }
 
   bool has_packed(size_t input) const override { return input == Fused::operand || input == Fused::addend; }

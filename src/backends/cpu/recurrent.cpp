@@ -65,6 +65,22 @@ struct StatesAt {
   int64_t direction_stride = 0, sequence_stride = 0, time_stride = 0;
 };
 
+/// With an input of unknown rank, as after an If, the shape rule has yet to check them.
+bool has_valid_weights(const Node& node) {
+  const Fact any_input{.ranked = true, .shape = Dims(3, Dim::unknown())};
+  std::vector<const Fact*> inputs(node.inputs.size());
+  inputs[Recurrent::x] = &any_input;
+  for (const size_t index : weight_inputs) {
+    if (node.input(index) != nullptr) inputs[index] = &node.input(index)->fact;
+  }
+  try {
+    node.op->infer_shapes({inputs, {}});
+    return true;
+  } catch (const Invalid&) {
+    return false;
+  }
+}
+
 class RecurrentKernel final : public Kernel {
  public:
   RecurrentKernel(const Node& node, const Recurrent& op, const RecurrentCell& cell, const Context& context)
@@ -76,8 +92,7 @@ class RecurrentKernel final : public Kernel {
       if (value->fact.constant.size() == 0) return;
       sources[i] = static_cast<const float*>(value->fact.constant.data());
     }
-    // With an input of unknown rank, the shape rule has yet to check these.
-    if (!node.output()->fact.ranked) return;
+    if (!node.output()->fact.ranked && !has_valid_weights(node)) return;
     const RecurrentWeights weights =
         layout(node.input(Recurrent::weights)->fact, node.input(Recurrent::recurrence)->fact);
     packed_ = context.weights.allocate(weights.floats());

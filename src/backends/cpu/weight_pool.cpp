@@ -40,17 +40,30 @@ Weights WeightPool::padded(const Tensor& constant, int64_t groups, int64_t padde
   return weights;
 }
 
+Weights WeightPool::deduplicated(const Tensor& source, Weights packed, int64_t floats) {
+  Weights& earlier = by_source_[{source.data(), floats}];
+  // The address is only a hint: that source may have been freed since, or packed in another way.
+  if (!earlier || std::memcmp(earlier.get(), packed.get(), floats * sizeof(float)) != 0)
+    return earlier = std::move(packed);
+  const size_t bytes = block_->data() + used_ - reinterpret_cast<std::byte*>(packed.get());
+  used_ -= bytes;
+  total_ -= bytes;
+  return earlier;
+}
+
 Weights WeightPool::panels(const kernels::Inner& inner, const Value& matrix, bool transposed) {
   std::weak_ptr<float>& known = panels_[{&matrix, transposed}];
   if (Weights shared = known.lock()) return shared;
   const Tensor& weights = matrix.fact.constant;
   const int64_t depth = weights.shape()[transposed ? 1 : 0], columns = weights.shape()[transposed ? 0 : 1];
   // A count of its own, and not its block's, lets the entry lapse with the kernels of the matrix's graph.
-  const auto owner = std::make_shared<Weights>(allocate(kernels::packed_size(inner, depth, columns)));
+  const int64_t floats = kernels::packed_size(inner, depth, columns);
+  const auto owner = std::make_shared<Weights>(allocate(floats));
   kernels::pack_panels(inner,
                        {static_cast<const float*>(weights.data()), depth, columns, transposed ? 1 : columns,
                         transposed ? depth : 1},
                        owner->get());
+  *owner = deduplicated(weights, *owner, floats);
   Weights packed(owner, owner->get());
   known = packed;
   return packed;

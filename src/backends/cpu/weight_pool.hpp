@@ -33,7 +33,12 @@ class WeightPool {
   /// A constant matrix, or its transpose, as a product's right factor. All who ask for the same one share it.
   Weights panels(const kernels::Inner& inner, const Value& matrix, bool transposed);
 
+  /// `packed` is the last allocation, and was made from `source`. If an equal one was made from it before, as
+  /// for another branch of an If, this gives that one and takes `packed` back.
+  Weights deduplicated(const Tensor& source, Weights packed, int64_t floats);
+
  private:
+  std::map<std::pair<const void*, int64_t>, Weights> by_source_;  // its address, and the packed size
   std::map<std::pair<const Value*, bool>, std::weak_ptr<float>> panels_;
   std::shared_ptr<Memory> block_;
   size_t used_ = 0;

@@ -1,0 +1,55 @@
+#include "passes/resolve_dynamic.hpp"
+
+#include <algorithm>
+
+#include "graph/body.hpp"
+#include "ops/flow.hpp"
+
+namespace plait::passes {
+namespace {
+
+// Covers the longest sequence of a text model, and bounds the time of a suppression.
+constexpr size_t max_folded_elements = 8192;
+
+void replace_node(Graph& graph, Node& node, const std::vector<Value*>& results) {
+  for (size_t i = 0; i < node.outputs.size(); ++i) graph.replace(node.output(i), results[i]);
+  graph.remove(&node);
+}
+
+}  // namespace
+
+bool inline_branch(Graph& graph, Node& node) {
+  const auto* const choice = node.op->as<If>();
+  const auto branch = choice != nullptr ? If::taken_branch(node.input(0)->fact) : std::nullopt;
+  if (!branch) return false;
+  replace_node(graph, node, splice(*choice->bodies()[*branch], node.inputs, graph, &node));
+  return true;
+}
+
+bool fold_selection(Graph& graph, Node& node) {
+  const DynamicOp* const op = as_dynamic(*node.op);
+  if (op == nullptr || as_flow(*op) != nullptr) return false;
+  const auto is_small_constant = [](const Value* input) {
+    return input == nullptr || (input->is_constant() && input->fact.constant.size() <= max_folded_elements);
+  };
+  if (!node.output()->fact.is_tensor() ||
+      !std::all_of(node.inputs.begin(), node.inputs.end(), is_small_constant))
+    return false;
+
+  std::vector<Tensor> inputs, outputs(node.outputs.size());
+  inputs.reserve(node.inputs.size());
+  for (const Value* input : node.inputs)
+    inputs.push_back(input != nullptr ? aligned(input->fact.constant) : Tensor());
+  try {
+    op->run({inputs, outputs});
+  } catch (const Error&) {
+    rethrow_with_context(node.label(), Blame::model);
+  }
+  std::vector<Value*> results;
+  results.reserve(outputs.size());
+  for (Tensor& output : outputs) results.push_back(graph.add_constant(std::move(output)));
+  replace_node(graph, node, results);
+  return true;
+}
+
+}  // namespace plait::passes
