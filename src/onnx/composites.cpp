@@ -18,7 +18,9 @@ using Integers = std::vector<int64_t>;
 Values with_workspace(NodeBuilder& node) {
   require(node.output_count == 1, "it has {} outputs; expected 1", node.output_count);
   node.output_count = 2;
-  return {upgrade(node)[0]};
+  Value* const result = upgrade(node)[0];
+  result->producer->attributes = nullptr;  // it is no longer ONNX's operator, so plug-ins are not offered it
+  return {result};
 }
 
 Value* mean_over(const NodeBuilder& node, Value* x, const Integers& axes) {

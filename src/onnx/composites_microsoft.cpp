@@ -97,8 +97,9 @@ Value* bias_from_bounds(const Speller& spell, Value* bounds, Value* keys, float 
   const auto row = [&](int64_t index) {
     return spell.reshape(spell("Gather", {both, spell.size(index)}), {batch});
   };
-  Value* const before_start = spell("Sub", {spell.number(fill), padding_bias(spell, row(1), keys, fill)});
-  return spell("Min", {padding_bias(spell, row(0), keys, fill), before_start});
+  Value* const starts = spell.unsqueeze(spell.cast(row(1), DataType::int64), {1});
+  Value* const is_early = spell("Less", {spell.range(spell.size(keys, 2)), starts});
+  return spell("Where", {is_early, spell.number(fill), padding_bias(spell, row(0), keys, fill)});
 }
 
 Value* bias_from_mask(const Speller& spell, Value* mask, Value* keys, float fill) {
