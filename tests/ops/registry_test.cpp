@@ -12,7 +12,7 @@ TEST(Registry, EachEntryMakesAnOperatorOfItsOwnName) {
     Attributes attributes;
     for (const char* name : {"axis", "blocksize", "num_groups", "size", "to"})
       attributes.set(name, int64_t{1});
-    attributes.set("direction", std::string("RIGHT"));
+    if (entry->name == "BitShift") attributes.set("direction", std::string("RIGHT"));
     attributes.set("equation", std::string("i"));
     attributes.set("kernel_shape", std::vector<int64_t>{1});
     for (const char* name : {"pooled_shape", "shape"}) attributes.set(name, std::vector<int64_t>{1, 1});

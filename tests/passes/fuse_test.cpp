@@ -1,3 +1,4 @@
+#include <cfloat>
 #include <cmath>
 
 #include "ops/attention.hpp"
@@ -164,6 +165,30 @@ TEST_F(Attention, KeepsZerosForRowsThatAreMaskedThroughout) {
   ASSERT_EQ(optimized({matmul(op("Where", {op("IsNaN", {weights}), number(0), weights}), v)}),
             "%0 = DotProductAttention(q, k, v, float32[5, 5])\nreturn %0");
   EXPECT_TRUE(fused().nan_to_zero);
+}
+
+TEST_F(Attention, TakesAMaskThatReplacesScoresAndDoesNotExpandIt) {
+  Value* const scores = matmul(q, k);
+  Value* const hidden = op("Expand", {op("Less", {input("x", {1, 5}), number(0)}), op("Shape", {scores})});
+  ASSERT_EQ(optimized({matmul(softmax(op("Where", {hidden, number(-1e4F), scores})), v)}),
+            "%0 = Less(x, 0)\n%1 = Where(%0, -10000, 0)\n%2 = DotProductAttention(q, k, v, %1)\nreturn %2");
+  EXPECT_EQ(fused().fill, -1e4F);
+}
+
+TEST_F(Attention, TakesBothKindsOfMaskInEitherOrder) {
+  Value* const seen = op("Less", {input("x", {5, 5}), number(0.5F)});
+  Value* const bias = input("bias", {5});
+  const auto select = [&](Value* x) { return op("Where", {seen, x, number(-FLT_MAX)}); };
+  optimized({matmul(softmax(add(select(matmul(q, k)), bias)), v),
+             matmul(softmax(select(add(matmul(q, k), bias))), v)});
+  EXPECT_EQ(count(graph, "DotProductAttention"), 2);
+}
+
+TEST_F(Attention, LeavesOutAFillThatAMaskCouldEqual) {
+  Value* const hidden = op("Less", {input("x", {5, 5}), number(0)});
+  const auto select = [&](float fill) { return op("Where", {hidden, number(fill), matmul(q, k)}); };
+  EXPECT_TRUE(is_left_alone({matmul(softmax(select(0)), v), matmul(softmax(select(2)), v),
+                             matmul(softmax(add(select(-2), weights({5}))), v)}));
 }
 
 TEST_F(Attention, NearMissesAreLeftAlone) {
