@@ -25,6 +25,7 @@ def cases_of(*suites):
 
 NODE_CASES = cases_of("node")
 MODEL_CASES = cases_of("pytorch-converted", "pytorch-operator", "simple")
+LIGHT_MODELS = sorted(path.stem for path in (DATA / "light").glob("*.onnx"))
 
 # What plait must run. A case in which any tensor has another type may be unsupported.
 TYPES = {
@@ -52,9 +53,9 @@ def nodes_in(graph):
 
 
 def element_type(declared):
-    for container in (declared.optional_type, declared.sequence_type):
-        if container.HasField("elem_type"):
-            return element_type(container.elem_type)
+    kind = declared.WhichOneof("value")
+    if kind in ("sequence_type", "optional_type"):
+        return element_type(getattr(declared, kind).elem_type)
     return declared.tensor_type.elem_type
 
 
@@ -70,6 +71,15 @@ def must_run(case):
 def is_random(case):
     """Its stored outputs are one draw, which nothing obliges a runtime to repeat."""
     return "bernoulli" in case
+
+
+def is_eligible(case):
+    graph = load_model(case).graph
+    return (
+        not (is_random(case) or "training_dropout" in case)
+        and all(value.type.tensor_type.elem_type in TYPES for value in [*graph.input, *graph.output])
+        and all(node.domain in ("", "ai.onnx") for node in graph.node)
+    )
 
 
 def read_value(path, declared):
@@ -153,6 +163,25 @@ FORMS = ["reference", "optimized", "weights", "folded"]
 @pytest.mark.parametrize("case", NODE_CASES + MODEL_CASES)
 def test_case_is_right_or_unsupported(case, form):
     passes(case, form)
+
+
+def test_at_least_98_percent_of_the_eligible_node_cases_pass():
+    eligible = list(filter(is_eligible, NODE_CASES))
+    missed = [case for case in eligible if not all(passes(case, form) for form in FORMS)]
+    print(f"{len(eligible) - len(missed)} of {len(eligible)} pass; unsupported: {missed}")
+    assert len(eligible) == 1512
+    assert len(missed) <= 0.02 * len(eligible)
+
+
+@pytest.mark.parametrize("name", LIGHT_MODELS)
+def test_light_model_gives_the_stored_output(name):
+    """These are whole image networks with uniform weights, and ONNX's runner feeds them a ramp."""
+    model = onnx.load(DATA / "light" / f"{name}.onnx")
+    (image,) = fed_inputs(model)
+    shape = [size.dim_value for size in image.type.tensor_type.shape.dim]
+    ramp = np.arange(np.prod(shape), dtype=np.float32).reshape(shape) / int(np.prod(shape))
+    (found,) = plait.backend.run_model(model, [ramp])
+    assert_same(found, numpy_helper.to_array(onnx.load_tensor(DATA / "light" / f"{name}_output_0.pb")))
 
 
 def test_every_listed_operator_has_a_case_that_must_run():
