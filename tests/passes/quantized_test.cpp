@@ -21,8 +21,8 @@ class Quantized : public Pass {
   }
   /// 1/256, 1/512, 1/256 and so on, times a factor.
   Value* scales(int64_t count, float factor = 1) {
-    std::vector<float> values;
-    for (int64_t i = 0; i < count; ++i) values.push_back(factor / (i % 2 == 0 ? 256.0F : 512.0F));
+    std::vector<float> values(count);
+    for (int64_t i = 0; i < count; ++i) values[i] = factor / (i % 2 == 0 ? 256.0F : 512.0F);
     return graph.add_constant(list_tensor(values));
   }
   Value* by_axis(const Shape& shape, int64_t axis) {
