@@ -25,18 +25,18 @@ static int fails(const char* call) {
 
 #define RETURNS_STATUS(call, parameters, arguments, effect)           \
   static cl_int CL_API_CALL faulty_##call parameters {                \
-    effect;                                                           \
+    (void)(effect);                                                   \
     return fails(#call) ? CL_OUT_OF_RESOURCES : next->call arguments; \
   }
 
 #define MAKES(Type, call, parameters, arguments, before, effect) \
   static Type CL_API_CALL faulty_##call parameters {             \
-    before;                                                      \
+    (void)(before);                                              \
     if (fails(#call)) {                                          \
       *status = CL_OUT_OF_RESOURCES;                             \
       return NULL;                                               \
     }                                                            \
-    effect;                                                      \
+    (void)(effect);                                              \
     return next->call arguments;                                 \
   }
 
@@ -48,31 +48,31 @@ static const char* spoiled = "no_such_type value;";
 // clang-format off
 MAKES(cl_context, clCreateContext,
       (const cl_context_properties* properties, cl_uint count, const cl_device_id* devices, Notify notify, void* data, cl_int* status),
-      (properties, count, devices, notify, data, status), , ++live_contexts)
+      (properties, count, devices, notify, data, status), 0, ++live_contexts)
 MAKES(cl_command_queue, clCreateCommandQueue,
       (cl_context context, cl_device_id device, cl_command_queue_properties properties, cl_int* status),
-      (context, device, properties, status), usleep(queue_stall_microseconds), )
+      (context, device, properties, status), usleep(queue_stall_microseconds), 0)
 MAKES(cl_mem, clCreateBuffer, (cl_context context, cl_mem_flags flags, size_t size, void* host, cl_int* status),
-      (context, flags, size, host, status), , ++live_buffers)
+      (context, flags, size, host, status), 0, ++live_buffers)
 MAKES(cl_program, clCreateProgramWithSource,
       (cl_context context, cl_uint count, const char** text, const size_t* lengths, cl_int* status),
-      (context, count, spoils_source ? &spoiled : text, lengths, status), , ++compilations)
-MAKES(cl_kernel, clCreateKernel, (cl_program program, const char* name, cl_int* status), (program, name, status), , )
+      (context, count, spoils_source ? &spoiled : text, lengths, status), 0, ++compilations)
+MAKES(cl_kernel, clCreateKernel, (cl_program program, const char* name, cl_int* status), (program, name, status), 0, 0)
 RETURNS_STATUS(clBuildProgram,
                (cl_program program, cl_uint count, const cl_device_id* devices, const char* options, Built built, void* data),
-               (program, count, devices, options, built, data), )
+               (program, count, devices, options, built, data), 0)
 RETURNS_STATUS(clSetKernelArg, (cl_kernel kernel, cl_uint index, size_t size, const void* value),
-               (kernel, index, size, value), )
+               (kernel, index, size, value), 0)
 RETURNS_STATUS(clEnqueueNDRangeKernel,
                (cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t* offset, const size_t* global, const size_t* local, EVENTS),
-               (queue, kernel, rank, offset, global, local, count, list, event), )
+               (queue, kernel, rank, offset, global, local, count, list, event), 0)
 RETURNS_STATUS(clEnqueueWriteBuffer,
                (cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset, size_t size, const void* host, EVENTS),
                (queue, buffer, blocks, offset, size, host, count, list, event), waits += blocks)
 RETURNS_STATUS(clEnqueueReadBuffer,
                (cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset, size_t size, void* host, EVENTS),
                (queue, buffer, blocks, offset, size, host, count, list, event), waits += blocks)
-RETURNS_STATUS(clEnqueueMarkerWithWaitList, (cl_command_queue queue, EVENTS), (queue, count, list, event), )
+RETURNS_STATUS(clEnqueueMarkerWithWaitList, (cl_command_queue queue, EVENTS), (queue, count, list, event), 0)
 RETURNS_STATUS(clWaitForEvents, (cl_uint count, const cl_event* list), (count, list), ++waits)
 RETURNS_STATUS(clFinish, (cl_command_queue queue), (queue), ++waits)
 // clang-format on

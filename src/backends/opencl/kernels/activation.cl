@@ -8,7 +8,8 @@ INLINE Vector clamped(Vector x, float low, float high) {
 /// erfc(z) / exp(-z * z) for z >= 0, by Abramowitz and Stegun's formula 7.1.26: erfc is good to 1.5e-7.
 INLINE Vector scaled_erfc(Vector z) {
   const Vector t = 1 / (1 + 0.3275911f * z);
-  return t * (0.254829592f + t * (-0.284496736f + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f))));
+  const Vector high = 1.421413741f + t * (-1.453152027f + t * 1.061405429f);
+  return t * (0.254829592f + t * (-0.284496736f + t * high));
 }
 
 // Near 0 the formulas with an exponential cancel, so these Taylor series take over below 0.25.
@@ -70,7 +71,8 @@ INLINE void finish(const struct Epilogue *epilogue, Vector sum, Vector bias, glo
                    global float *out, int row, int count) {
   Vector value = sum * epilogue->scale + bias;
   if (residual != 0) {
-    const Vector term = load(residual + row * epilogue->residual_row_step, epilogue->residual_column_step, count);
+    const Vector term =
+        load(residual + row * epilogue->residual_row_step, epilogue->residual_column_step, count);
     value = term <= epilogue->fill ? term : value + term;
   }
   store(activate(&epilogue->activation, value), out + row * epilogue->out_row_step, 1, count);

@@ -24,8 +24,8 @@ typedef JOIN(float, WIDTH) Vector;
 #define AT(type, name) ((global type *)(name##_buffer + name##_offset))
 #define HAS(name) (name##_buffer != 0)
 
-// Counts up to `count`, which is at most the constant `most`. A GPU keeps an array out of its slow memory only
-// if every index is a constant, so there the loop is unrolled.
+// Counts up to `count`, which is at most the constant `most`. A GPU keeps an array out of its slow memory
+// only if every index is a constant, so there the loop is unrolled.
 #if GROUP > 1
 #define FOR_FEW(i, count, most) _Pragma("unroll") for (int i = 0; i < most; ++i) if (i < (count))
 #else

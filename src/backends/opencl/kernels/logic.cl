@@ -35,7 +35,8 @@ INLINE long test_floats(const struct Elementwise *p, float a, float b) {
   switch (p->function) {
     COMPARISONS;
     case apply_is_nan: return a != a;
-    default: return (a == -INFINITY && p->activation.alpha != 0) || (a == INFINITY && p->activation.beta != 0);
+    default:
+      return (a == -INFINITY && p->activation.alpha != 0) || (a == INFINITY && p->activation.beta != 0);
   }
 }
 

@@ -32,7 +32,8 @@ KERNEL math(const struct Elementwise p, COMMON, OPERAND(a), OPERAND(b), OPERAND(
 #pragma unroll 1
     for (int lane = 0; lane < count; ++lane, at += moves(1, p.walk.steps)) {
       const float b = HAS(b) ? AT(float, b)[at.s1] : 0;
-      AT(float, out)[at.s3] = apply(p.function, AT(float, a)[at.s0], b, p.activation.alpha, p.activation.beta);
+      AT(float, out)[at.s3] =
+          apply(p.function, AT(float, a)[at.s0], b, p.activation.alpha, p.activation.beta);
     }
   }
 }

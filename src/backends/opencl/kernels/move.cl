@@ -7,7 +7,8 @@ INLINE bool pick(const struct Move *p, COMMON, global const char *indices, int f
   *offset = 0;
   FOR_FEW(axis, p->depth, most_axes) {
     const int at = first + axis * p->index_step, size = p->sizes[axis];
-    const long index = p->index_bytes == 4 ? ((global const int *)indices)[at] : ((global const long *)indices)[at];
+    const long index =
+        p->index_bytes == 4 ? ((global const int *)indices)[at] : ((global const long *)indices)[at];
     if (index >= -size && index < size) {
       *offset += (int)(index < 0 ? index + size : index) * p->steps[axis];
     } else {

@@ -2,8 +2,9 @@
 
 #define FOR_COLUMNS(column) \
   for (int column = get_local_id(0) * WIDTH; column < columns; column += GROUP * WIDTH)
-#define LOAD(name, operand, fill) \
-  load_or(AT(float, name) + at.s##operand + column * steps.s##operand, steps.s##operand, columns - column, fill)
+#define LOAD(name, operand, fill)                                                         \
+  load_or(AT(float, name) + at.s##operand + column * steps.s##operand, steps.s##operand, \
+          columns - column, fill)
 #define STORE(value) store(value, AT(float, out) + at.s3 + column * steps.s3, steps.s3, columns - column)
 #define FOLD(fold, value) fold_lanes(fold, fold_group(fold, value, shared))
 

@@ -106,8 +106,8 @@ INLINE void sum_tile(const struct Product *p, global const float *left, global c
 
 #endif
 
-KERNEL product(const struct Product p, COMMON, OPERAND(left), OPERAND(right), OPERAND(bias), OPERAND(residual),
-               OPERAND(out)) {
+KERNEL product(const struct Product p, COMMON, OPERAND(left), OPERAND(right), OPERAND(bias),
+               OPERAND(residual), OPERAND(out)) {
 #if GROUP == 1
   global const float *helper = common->zeros;
 #else
@@ -123,6 +123,7 @@ KERNEL product(const struct Product p, COMMON, OPERAND(left), OPERAND(right), OP
   const int column = panel * PANEL + get_local_id(0) % SIDE * WIDTH;
   const int count = p.columns - column;
 
+  global const float *right = AT(float, right) + at.s1 + panel * depth * PANEL;
   const Vector bias = HAS(bias) ? load(AT(float, bias) + batch * p.columns + column, 1, count) : (Vector)(0);
   global const float *residual =
       HAS(residual) ? AT(float, residual) + at.s2 + column * p.epilogue.residual_column_step : 0;
@@ -130,7 +131,7 @@ KERNEL product(const struct Product p, COMMON, OPERAND(left), OPERAND(right), OP
     const int first = tile + get_local_id(0) / SIDE * ROWS;
     Vector sums[ROWS], done[ROWS];
     EACH_ROW(i) sums[i] = 0;
-    sum_tile(&p, AT(float, left) + at.s0, AT(float, right) + at.s1 + panel * depth * PANEL, helper, first, sums);
+    sum_tile(&p, AT(float, left) + at.s0, right, helper, first, sums);
     // The copy lets the sums stay in registers, although the long epilogue is not unrolled.
     EACH_ROW(i) done[i] = sums[i];
 #pragma unroll 1

@@ -9,7 +9,8 @@ INLINE int counted_taps(const struct Slide *slide, int position, bool with_paddi
   const int end = slide->input + (with_padding ? slide->pad_end : 0);
   int count = 0;
   for (int tap = 0; tap < slide->taps; ++tap) {
-    count += is_inside(position * slide->stride - slide->pad_begin + tap * slide->dilation - first, end - first);
+    const int source = position * slide->stride - slide->pad_begin + tap * slide->dilation;
+    count += is_inside(source - first, end - first);
   }
   return count;
 }
