@@ -83,6 +83,17 @@ def first_calls_at_once(path):
     expect_serial(sixteen_at_once(path), path)
 
 
+def grids_grow_under_load(path):
+    model = load(path)
+
+    def work(number):
+        return model.run({"image": np.ones((1, 3, 8 + number, 64), np.float32)})["scores"]
+
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(work, range(200)))
+    assert all(results[number].tobytes() == work(number).tobytes() for number in range(0, 200, 10))
+
+
 def stalls_and_fails_once(path):
     call = os.environ["FAILING_CALL"]
     layer["queue_stall_microseconds"] = 100_000

@@ -54,6 +54,11 @@ def test_sixteen_threads_load_and_run_as_the_first_act_of_twenty_processes(run):
         run(scenarios.first_calls_at_once)
 
 
+def test_concurrent_runs_of_ever_larger_shapes_do_not_abort_pocl(run):
+    for _ in range(5):
+        run(scenarios.grids_grow_under_load)
+
+
 @pytest.mark.parametrize("call", ["clCreateCommandQueue", "clCreateContext", "clCreateKernel"])
 def test_a_driver_that_stalls_and_fails_once_costs_one_clean_error(run, layer, call, tmp_path):
     # With a warm cache, a kernel that cannot be made would only cost a compile.

@@ -1,6 +1,7 @@
 #include "backends/opencl/programs.hpp"
 
 #include "backends/opencl/disk_cache.hpp"
+#include "backends/opencl/queue.hpp"
 #include "backends/opencl/signal_guard.hpp"
 #include "backends/opencl/sources.hpp"
 #include "base/log.hpp"
@@ -10,28 +11,42 @@ namespace {
 
 struct Recipe {
   const char* kernel;
+  size_t parameter_bytes, operands;
   std::string_view library, file;
-  std::string_view options;
+  std::string_view define{};
+  /// Denormal numbers slow a CPU a hundredfold, so arithmetic may flush them, as the CPU backend does.
+  bool flushes = false;
 };
 
-// Denormal numbers slow a CPU a hundredfold, so arithmetic may flush them, as the CPU backend does.
 Recipe recipe_of(Source source) {
-  // clang-format off
+  using namespace parameters;
+  constexpr bool flushes = true;
   switch (source) {
-    case Source::product: return {"product", "activation.cl", "product.cl", "-cl-denorms-are-zero"};
-    case Source::pack: return {"pack", "", "pack.cl", ""};
-    case Source::depthwise: return {"window", "activation.cl", "window.cl", "-cl-denorms-are-zero"};
-    case Source::pool: return {"window", "", "window.cl", "-cl-denorms-are-zero -DPOOL"};
-    case Source::elementwise: return {"elementwise", "activation.cl", "elementwise.cl", "-cl-denorms-are-zero"};
-    case Source::logic: return {"logic", "bits.cl", "logic.cl", ""};
-    case Source::math: return {"math", "", "math.cl", ""};
-    case Source::move: return {"move", "bits.cl", "move.cl", ""};
-    case Source::resample: return {"resample", "", "resample.cl", ""};
-    case Source::softmax: return {"normalize_rows", "fold.cl", "normalize.cl", "-cl-denorms-are-zero"};
-    case Source::norm: return {"normalize_rows", "fold.cl", "normalize.cl", "-cl-denorms-are-zero -DNORM"};
-    default: return {"reduce", "fold.cl", "reduce.cl", "-cl-denorms-are-zero"};
+    case Source::product:
+      return {"product", sizeof(Product), 5, "activation.cl", "product.cl", "", flushes};
+    case Source::pack:
+      return {"pack", sizeof(Pack), 2, "", "pack.cl"};
+    case Source::depthwise:
+      return {"window", sizeof(Window), 5, "activation.cl", "window.cl", "", flushes};
+    case Source::pool:
+      return {"window", sizeof(Window), 5, "", "window.cl", "-DPOOL", flushes};
+    case Source::elementwise:
+      return {"elementwise", sizeof(Elementwise), 4, "activation.cl", "elementwise.cl", "", flushes};
+    case Source::logic:
+      return {"logic", sizeof(Elementwise), 4, "bits.cl", "logic.cl"};
+    case Source::math:
+      return {"math", sizeof(Elementwise), 4, "", "math.cl"};
+    case Source::move:
+      return {"move", sizeof(Move), 3, "bits.cl", "move.cl"};
+    case Source::resample:
+      return {"resample", sizeof(Resample), 3, "", "resample.cl"};
+    case Source::softmax:
+      return {"normalize_rows", sizeof(Normalize), 4, "fold.cl", "normalize.cl", "", flushes};
+    case Source::norm:
+      return {"normalize_rows", sizeof(Normalize), 4, "fold.cl", "normalize.cl", "-DNORM", flushes};
+    default:
+      return {"reduce", sizeof(Reduce), 2, "fold.cl", "reduce.cl", "", flushes};
   }
-  // clang-format on
 }
 
 std::string text_of(const Recipe& recipe) {
@@ -65,6 +80,14 @@ std::string log_of(cl_program program, cl_device_id device) {
   return log.substr(0, log.find('\0'));
 }
 
+/// PoCL 3.1 aborts in pocl_release_dlhandle_cache if a kernel is launched on a wider grid than ever before
+/// while another launch of it runs. So the widest comes first, with parameters that leave it nothing to do.
+void launch_widest_grid(Queue queue, const Program& program, const Recipe& recipe) {
+  queue.launch(program, std::string(recipe.parameter_bytes, '\0'),
+               std::vector<DevicePointer>(recipe.operands), Queue::widest_grid / program.group_size, nullptr);
+  queue.finish();
+}
+
 }  // namespace
 
 const Program& Programs::get(Source source, const Variant& variant) {
@@ -72,7 +95,8 @@ const Program& Programs::get(Source source, const Variant& variant) {
   const int64_t group = source == Source::product ? variant.side * variant.side : variant.group;
   // Drivers print their warnings, which are no use to the host program.
   std::string options = fmt::format("-cl-std=CL1.2 -w -DWIDTH={} -DGROUP={} -DSPAN={} {}", variant.width,
-                                    group, variant.span, recipe.options);
+                                    group, variant.span, recipe.define);
+  if (recipe.flushes) options += " -cl-denorms-are-zero";
   if (source == Source::product)
     options += fmt::format(" -DSIDE={} -DROWS={} -DPANEL={}", variant.side, variant.rows, variant.panel());
 
@@ -80,9 +104,11 @@ const Program& Programs::get(Source source, const Variant& variant) {
   Entry& entry = entries_[{source, options}];
   finding.unlock();
   const std::lock_guard building(entry.building);
-  if (!entry.program.handle)
-    entry.program = {build(text_of(recipe), options, recipe.kernel), recipe.kernel,
-                     static_cast<size_t>(group)};
+  if (entry.program.handle) return entry.program;
+  Program program{build(text_of(recipe), options, recipe.kernel), recipe.kernel, static_cast<size_t>(group)};
+  if (device_.description.find("Portable Computing Language") != std::string::npos)
+    launch_widest_grid(Queue(context_, device_.id), program, recipe);
+  entry.program = std::move(program);
   return entry.program;
 }
 

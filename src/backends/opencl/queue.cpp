@@ -150,8 +150,7 @@ void Queue::launch(const Program& program, std::string_view parameters,
   }
   if (culprit != nullptr) culprits_.push_back(culprit);
 
-  // PoCL compiles a kernel again for a grid with a side of 65535 or more, and some GPUs cannot run one.
-  const int64_t lines = ceil_div(groups, static_cast<int64_t>(65534 / program.group_size));
+  const int64_t lines = ceil_div(groups, static_cast<int64_t>(widest_grid / program.group_size));
   const size_t local[] = {program.group_size, 1};
   const size_t global[] = {ceil_div(groups, lines) * program.group_size, static_cast<size_t>(lines)};
   PLAIT_CL(clEnqueueNDRangeKernel, queue_.get(), kernel, 2, nullptr, global, local, 0, nullptr, nullptr);

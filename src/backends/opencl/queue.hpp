@@ -12,6 +12,9 @@ namespace plait::opencl {
 
 class Queue final : public Stream {
  public:
+  /// In work-items. PoCL compiles a kernel again for a longer side, and some GPUs cannot run one.
+  static constexpr size_t widest_grid = 65534;
+
   Queue(cl_context context, cl_device_id device);
 
   void upload(DevicePointer to, const void* from, Rows rows) override;

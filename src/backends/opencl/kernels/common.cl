@@ -63,7 +63,7 @@ INLINE int4 offsets_at(const struct Nest *nest, int number) {
 
 /// Where each operand's part of a unit starts; `count` gets the number of its lanes.
 INLINE int4 locate(const struct Walk *walk, int unit, int *count) {
-  const int column = peel(&unit, walk->vectors) * WIDTH;
+  const int column = peel(&unit, max(walk->vectors, 1)) * WIDTH;
   *count = min(walk->columns - column, WIDTH);
   return offsets_at(&walk->rows, unit) + moves(column, walk->steps);
 }
