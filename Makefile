@@ -136,6 +136,9 @@ bench: build samples $(call installed,test bench bench-peers)  ## Time plait aga
 bench-length: program $(call installed,test)  ## Time what a new sequence length adds to BERT-base
 	$(BIN)/python -m bench.new_length $(ARGS)
 
+bench-batch: build $(call installed,test)  ## Time a batch of 80 beside one of 8
+	$(WITH_PLAIT) -m bench.batch_scaling $(ARGS)
+
 bench-engine: build $(call installed,test)  ## Time the engine's tasks, idle CPU, stopping, and several clients
 	@$(APT) libtbb-dev
 	$(CXX) -std=c++20 -O2 -Iinclude bench/engine_tasks.cpp -Lbuild -lplait -ltbb -o build/engine_tasks

@@ -52,6 +52,10 @@ class Worker:
         """Returns the median seconds of a run, once the child's threads have gone to sleep."""
         return self._call(partial(_take_turn, seconds))
 
+    def time_one_run(self) -> float:
+        """For a run so long that it needs no warming up."""
+        return self._call(partial(_time_runs, 0, fewest=1))[0]
+
     def peak_bytes(self) -> int:
         return self._call(_peak_bytes)
 
