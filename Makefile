@@ -15,7 +15,7 @@ LINT_PACKAGES := git clang-format clang-tidy-22 libtbb-dev
 # Recorded speech, for Silero VAD.
 SAMPLE_PACKAGES := pocketsphinx-testdata
 OPENCL_PACKAGES := ocl-icd-libopencl1 pocl-opencl-icd oclgrind
-ARM_PACKAGES := g++-aarch64-linux-gnu qemu-user
+ARM_PACKAGES := $(if $(filter aarch64,$(shell uname -m)),,g++-aarch64-linux-gnu qemu-user)
 
 APT := scripts/install_packages.sh
 CTEST := ctest --parallel $(shell nproc)
@@ -94,6 +94,7 @@ build-asan build-tsan: build-%: build-packages
 
 build-arm: build-packages
 	@$(APT) $(ARM_PACKAGES)
+	@scripts/fetch_acl.sh build-acl
 	$(call build_preset,arm64)
 
 test-asan: build-asan  ## Run the C++ tests under AddressSanitizer and UBSan
@@ -107,7 +108,7 @@ test-arm: build-arm  ## Cross-build for arm64 and run the C++ tests under qemu-u
 
 # Linters
 
-lint: lint-format lint-python lint-layers lint-tidy  ## Run every lint-* target
+lint: lint-format lint-python lint-layers lint-tidy lint-acl  ## Run every lint-* target
 
 lint-format: lint-tools  ## Check the formatting of C++ and Python
 	@clang-format --dry-run --Werror $(CXX_FILES)
@@ -122,6 +123,9 @@ lint-layers: $(BIN)/python  ## Check that each folder includes only the layers b
 
 lint-tidy: lint-tools configure  ## Run clang-tidy on every source file, or on those in ARGS
 	$(BIN)/python scripts/tidy.py $(ARGS)
+
+lint-acl: lint-tools build-arm  ## Run clang-tidy on the Arm library's plug-in, which only the arm64 build compiles
+	$(BIN)/python scripts/tidy.py plugins/acl/*.cpp tests/plugins/acl/*.c*
 
 format: lint-tools  ## Format C++ and Python in place
 	@clang-format -i $(CXX_FILES)
@@ -161,7 +165,7 @@ exports: $(TORCH)  ## Export the tiny models in tests/exports again
 	$(WITH_TORCH) tests/exports/make_exports.py
 
 clean:  ## Remove the build folders
-	rm -rf build build-asan build-tsan build-arm64 build-wheel dist
+	rm -rf build build-asan build-tsan build-arm64 build-acl build-wheel dist
 
 # Installing
 

@@ -1,5 +1,8 @@
 # Toolchain file: cross-builds for arm64 with Debian's g++-aarch64-linux-gnu, and runs tests under qemu-user.
 # That compiler searches /usr/include last, which is where it finds the header-only dependencies.
+if(CMAKE_HOST_SYSTEM_PROCESSOR STREQUAL aarch64)
+  return()  # An Arm machine builds and runs them natively.
+endif()
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)

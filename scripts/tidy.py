@@ -1,6 +1,7 @@
 """Runs clang-tidy in parallel on the given files, or on every source file, each one once.
 
-Usage: python scripts/tidy.py [FILE...], after `cmake --preset release`.
+Usage: python scripts/tidy.py [FILE...], after `cmake --preset release`. Files in a folder `acl` are checked
+only when named, after `cmake --preset arm64`.
 """
 
 import json
@@ -24,12 +25,16 @@ GCC_ONLY = re.compile(r" (-fsched\S+|-Winvalid-pch|-include \S+/cmake_pch\.hxx)"
 def every_source() -> list[Path]:
     command = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "*.cpp", "*.c"]
     names = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
-    return [ROOT / name for name in names if (ROOT / name).exists()]
+    return [ROOT / name for name in names if (ROOT / name).exists() and not is_for_arm(Path(name))]
 
 
-def write_database(folder: Path) -> None:
+def is_for_arm(source: Path) -> bool:
+    return source.parent.name == "acl"
+
+
+def write_database(original: Path, folder: Path) -> None:
     """Keeps one command per file: clang-tidy would check a kernel again for each SIMD target."""
-    commands = json.loads((ROOT / "build" / DATABASE).read_text())
+    commands = json.loads(original.read_text())
     by_file = {entry["file"]: entry | {"command": GCC_ONLY.sub("", entry["command"])} for entry in commands}
     (folder / DATABASE).write_text(json.dumps(list(by_file.values())))
 
@@ -44,12 +49,13 @@ def passes(database: str, source: Path) -> bool:
 
 
 def main() -> int:
-    if not (ROOT / "build" / DATABASE).exists():
-        sys.exit(f"build/{DATABASE} is missing; run `make configure` first")
     sources = [Path(name) for name in sys.argv[1:]] or every_source()
+    build, target = ("build-arm64", "build-arm") if any(map(is_for_arm, sources)) else ("build", "configure")
+    if not (ROOT / build / DATABASE).exists():
+        sys.exit(f"{build}/{DATABASE} is missing; run `make {target}` first")
     cores = len(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(cores) as pool:
-        write_database(Path(database))
+        write_database(ROOT / build / DATABASE, Path(database))
         passed = sum(pool.map(partial(passes, database), sources))
     print(f"clang-tidy: {passed} of {len(sources)} files pass")
     return 0 if passed == len(sources) else 1

@@ -2,17 +2,18 @@
 add_library(plugin_support OBJECT EXCLUDE_FROM_ALL support/net.cpp)
 target_include_directories(plugin_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(plugin_support PUBLIC plait::plait plait_protozero GTest::gtest_main Threads::Threads)
-target_compile_options(plugin_support PUBLIC -O1)
+plait_test_settings(plugin_support)
 
 function(plait_test_plugin name source)
   add_library(${name} MODULE ${source})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
-  target_compile_options(${name} PRIVATE -O1)
+  target_compile_options(${name} PRIVATE ${test_optimisation})
 endfunction()
 
 plait_test_plugin(mock_plugin mock/mock_plugin.cpp)
 add_executable(test_plugins example_test.cpp interface_test.cpp)
 target_link_libraries(test_plugins PRIVATE plugin_support)
+plait_test_settings(test_plugins)
 target_compile_definitions(test_plugins PRIVATE
   PLAIT_EXAMPLE_PLUGIN="$<TARGET_FILE:plait_example>" PLAIT_MOCK_PLUGIN="$<TARGET_FILE:mock_plugin>")
 add_dependencies(test_plugins plait_example mock_plugin)
@@ -25,8 +26,9 @@ if(TARGET plait_acl)
   plait_test_plugin(careless_plugin "acl/careless.c;${acl_copy}")
   target_compile_definitions(careless_plugin PRIVATE PLAIT_ACL_COPY="${acl_copy}")
 
-  add_executable(test_acl acl/acl_test.cpp)
+  add_executable(test_acl acl/acl_test.cpp acl/random_test.cpp)
   target_link_libraries(test_acl PRIVATE plugin_support)
+  plait_test_settings(test_acl)
   target_compile_definitions(test_acl PRIVATE
     PLAIT_ACL_PLUGIN="$<TARGET_FILE:plait_acl>" PLAIT_CARELESS_PLUGIN="$<TARGET_FILE:careless_plugin>")
   add_dependencies(test_acl plait_acl careless_plugin)

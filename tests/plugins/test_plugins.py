@@ -206,7 +206,7 @@ def test_a_child_neither_waits_for_nor_joins_a_call_to_a_plugin_that_is_not_thre
 
 
 @pytest.mark.parametrize(
-    "first_call", ["plait.devices()[-2].name == 'mock'", "plait.function('example.launches')() == 0"]
+    "first_call", ["plait.devices()[-1].name == 'mock:1'", "plait.function('example.launches')() == 0"]
 )
 def test_the_environment_loads_plugins_before_the_first_call(example, mock_file, first_call):
     plugins = f"{example}::{mock_file('plain', name='mock')}"

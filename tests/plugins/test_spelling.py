@@ -115,4 +115,4 @@ def test_compile_sees_shape_arithmetic_as_a_constant(compiled):
 def test_a_partition_is_cut_where_the_device_computes_a_shape(compiled):
     graph = "(float[n] x) => (float[?] y) { i = ArgMax(x) y = Tile(x, i) }"
     [node] = compiled(encode(graph), x=np.float32([1, 2, 9, 3]))
-    assert node["op"] == "ArgMax"
+    assert (node["op"], node["inputs"][1]["data"], node["output"]["shape"]) == ("Tile", [2], [8])

@@ -104,6 +104,11 @@ using Program = std::vector<Relu>;
 
 plait_status compile(void* /*device*/, plait_plugin_partition* partition, void** executable) {
   const Visit visit;
+  const plait_plugin_node* first = host->partition_node(partition, 0);
+  if (is("mole") && std::strcmp(host->node_op(first), "ArgMax") == 0) {
+    *executable = new Program{{.to = host->tensor_buffer(host->node_output(first, 0))}};
+    return PLAIT_OK;
+  }
   if (is("mole")) {
     std::string text;
     for (size_t i = 0; const plait_plugin_node* node = host->partition_node(partition, i); ++i)
@@ -141,6 +146,11 @@ plait_status launch(void* stream, void* executable, const plait_plugin_pointer* 
       char* const bytes = static_cast<char*>(buffers[buffer].memory) + buffers[buffer].offset;
       return reinterpret_cast<float*>(bytes) + relu.start + row * relu.pitch;
     };
+    if (is("mole")) {
+      // The one ArgMax that it is given has this answer.
+      const int64_t position = 2;
+      std::memcpy(at(relu.to, 0), &position, sizeof position);
+    }
     if (*at(relu.from, 0) == 13 && is("unlucky")) return host->fail(PLAIT_DEVICE_ERROR, "it met a 13");
     if (*at(relu.from, 0) == 13 && is("unlucky_later")) *static_cast<bool*>(stream) = true;
     for (int64_t row = 0; row < relu.rows; ++row) {
@@ -233,7 +243,7 @@ struct {
   }
   if (is("shorter")) {
     device.size = offsetof(plait_plugin_device, allocate);
-    std::memset(&device.allocate, 0xFF, sizeof device - device.size);
+    std::memset(static_cast<void*>(&device.allocate), 0xFF, sizeof device - device.size);
   }
   if (is("truncated")) device.size = offsetof(plait_plugin_device, launch);
 }

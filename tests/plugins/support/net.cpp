@@ -10,6 +10,17 @@
 namespace plait::test {
 
 using protozero::pbf_writer;
+using ::testing::PrintToString;
+
+namespace {
+
+std::string describe(const std::string& name, const Tensor& tensor) {
+  return tensor.shape().empty()
+             ? ""
+             : name + PrintToString(List(tensor.shape().begin(), tensor.shape().end())) + " ";
+}
+
+}  // namespace
 
 Tensor Net::random(const List& shape, DataType type, float bound) {
   Tensor tensor(type, shape);
@@ -29,6 +40,7 @@ Tensor Net::random(const List& shape, DataType type, float bound) {
 std::string Net::input(const Tensor& fed) {
   std::string name = "x" + std::to_string(inputs_.size());
   inputs_.emplace_back(name, fed);
+  text_ += describe(name, fed);
   pbf_writer graph(graph_);
   pbf_writer value(graph, 11);
   value.add_string(1, name);
@@ -43,6 +55,7 @@ std::string Net::input(const Tensor& fed) {
 
 std::string Net::constant(const Tensor& elements) {
   std::string name = "c" + std::to_string(constants_++);
+  text_ += describe(name, elements);
   pbf_writer graph(graph_);
   pbf_writer tensor(graph, 5);
   for (const int64_t size : elements.shape()) tensor.add_int64(1, size);
@@ -64,6 +77,7 @@ std::string Net::list(const List& values) {
 
 std::string Net::op(const std::string& type, const Names& inputs, const Settings& settings) {
   last_ = type + std::to_string(nodes_++);
+  text_ += last_ + PrintToString(inputs) + " ";
   pbf_writer graph(graph_);
   pbf_writer node(graph, 1);
   for (const std::string& input : inputs) node.add_string(1, input);
@@ -73,6 +87,7 @@ std::string Net::op(const std::string& type, const Names& inputs, const Settings
   for (const auto& [name, setting] : settings) {
     pbf_writer attribute(node, 5);
     attribute.add_string(1, name);
+    text_ += name + "=" + std::visit([](const auto& value) { return PrintToString(value); }, setting) + " ";
     constexpr int32_t onnx_types[] = {2, 7, 3};
     attribute.add_int32(20, onnx_types[setting.index()]);
     if (const auto* integer = std::get_if<int64_t>(&setting)) attribute.add_int64(3, *integer);
@@ -134,6 +149,7 @@ void expect_close(const Outputs& found, const Outputs& expected, int steps) {
 }
 
 void expect_offloaded(const Net& net, const std::string& device, int steps) {
+  SCOPED_TRACE(net.text());
   const Outputs expected = net.run(net.load({.optimize = false}));
   // Under `strict`, a run that would fall back to the CPU fails.
   const Model model = load_guarded(net, device);

@@ -14,6 +14,8 @@ using Settings = std::vector<std::pair<std::string, std::variant<int64_t, List, 
 
 class Net {
  public:
+  explicit Net(unsigned seed = 1) : random_(seed) {}
+
   /// Floats are uniform within the bound; integers from 0 to 255.
   Tensor random(const List& shape, DataType type = DataType::float32, float bound = 2);
 
@@ -32,12 +34,14 @@ class Net {
   /// The last node's result is an output without this.
   void output(const std::string& name) { outputs_.push_back(name); }
 
+  /// The nodes and shapes, for the message of a failure.
+  const std::string& text() const { return text_; }
   Model load(const LoadOptions& options) const;
   Outputs run(const Model& model) const;
 
  private:
   std::mt19937 random_;
-  std::string graph_, last_;
+  std::string graph_, last_, text_;
   std::vector<std::pair<std::string, Tensor>> inputs_;
   Names outputs_;
   size_t nodes_ = 0, constants_ = 0;
