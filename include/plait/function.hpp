@@ -25,8 +25,12 @@ class PLAIT_API Function {
  public:
   using Body = std::function<Any(const Call&)>;
 
-  /// Throws InputError if `body` is empty.
-  explicit Function(Body body);
+  /// Throws InputError if `body` is empty. A plain Body parameter would be weighed for each copy of a
+  /// Function, which clang refuses while Any is incomplete.
+  template <class Callable>
+  requires(!std::same_as<Callable, Function>) && std::convertible_to<Callable, Body> explicit Function(
+                                                     Callable body)
+      : body_(share(std::move(body))) {}
 
   Any call(const Call& arguments) const;
   /// Each argument is a Keyword, or converts to Any: `f(1, Keyword{"b", 2})`.
@@ -36,6 +40,8 @@ class PLAIT_API Function {
   const Body& body() const { return *body_; }
 
  private:
+  static std::shared_ptr<const Body> share(Body body);
+
   std::shared_ptr<const Body> body_;
 };
 

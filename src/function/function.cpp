@@ -14,8 +14,9 @@ static_assert(std::size(kind_names) == std::variant_size_v<Any::Variant>);
 
 }  // namespace
 
-Function::Function(Body body) : body_(std::make_shared<const Body>(std::move(body))) {
-  require<InputError>(static_cast<bool>(*body_), "a function has no body");
+std::shared_ptr<const Function::Body> Function::share(Body body) {
+  require<InputError>(static_cast<bool>(body), "a function has no body");
+  return std::make_shared<const Body>(std::move(body));
 }
 
 Any Function::call(const Call& arguments) const { return (*body_)(arguments); }

@@ -74,6 +74,9 @@ def test_an_output_counts_as_live_memory_until_it_is_dropped():
     gc.collect()
     before = plait.memory()["cpu"]
     outputs = model.run({"x": x})
-    assert plait.memory()["cpu"].live == before.live + x.nbytes <= before.peak
+    during = plait.memory()["cpu"]
+    assert during.live == before.live + x.nbytes <= during.peak
+    # The peak is exact to within 64 KiB for each further thread.
+    assert 0 <= during.peak - before.peak <= (len(plait.threads()) - 1) << 16
     del outputs
-    assert plait.memory()["cpu"] == before
+    assert plait.memory()["cpu"] == (before.live, during.peak)
