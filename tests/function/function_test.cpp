@@ -46,7 +46,7 @@ TEST(Registry, WrongNamesAndArgumentsAreRefused) {
   EXPECT_THROW(register_function("", constant(1)), InputError);
   EXPECT_THROW(register_function("a::b", constant(1)), InputError);
   EXPECT_THROW(register_function({"a\0b", 3}, constant(1)), InputError);
-  EXPECT_THROW(Function(Function::Body())(), InputError);
+  EXPECT_THROW(Function(Function::Body{})(), InputError);
   EXPECT_THROW(Any(UINT64_MAX).kind(), InputError);
   EXPECT_THROW(constant(1)(Keyword{"a", 1}, Keyword{"a", 2}), InputError);
   EXPECT_EQ(message_of<InputError>([] { Any("1").as<Tensor>(); }), "a value is a string; expected a tensor");
