@@ -42,6 +42,8 @@ def write_database(original: Path, folder: Path) -> None:
 def passes(database: str, source: Path) -> bool:
     # The flags are g++'s, and so is the last word on warnings.
     command = [CLANG_TIDY, "--quiet", "-p", database, "--extra-arg=-w", str(source)]
+    # A benchmark that make compiles by itself is not in the database.
+    command.append(f"--extra-arg=-I{ROOT / 'include'}")
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
         print(result.stdout + result.stderr, end="", flush=True)

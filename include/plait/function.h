@@ -33,9 +33,9 @@ enum {
 /* An argument or a result. It owns nothing: to keep a tensor or a function, retain it. */
 typedef struct plait_any {
   int32_t kind;
-  size_t size; /* the bytes of `text`, or the number of `items` */
-  union {
-    int64_t integer; /* also a bool */
+  size_t size;          /* the bytes of `text`, or the number of `items` */
+  __extension__ union { /* unnamed, as C11 allows; the keyword lets C99 have it too */
+    int64_t integer;    /* also a bool */
     double real;
     const char* text; /* a string or bytes; plait's own have a zero byte after their `size` */
     struct plait_value* tensor;

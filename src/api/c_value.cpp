@@ -93,7 +93,7 @@ struct Exported {
   Tensor tensor;
   Shape shape;
   Strides strides;
-  DLManagedTensor managed{};
+  DLManagedTensor managed{.dl_tensor = {.device = {kDLCPU, 0}}};
 };
 
 DLManagedTensor* export_dlpack(const Tensor& tensor) {

@@ -106,7 +106,7 @@ Trace::Trace(const std::filesystem::path& path) : file_(std::make_unique<File>(p
 Trace::~Trace() {
   try {
     close();
-  } catch (const std::exception&) {
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // Callers that care call close().
   }
 }
@@ -136,7 +136,7 @@ void trace_span(std::string_view name, std::string_view device, TraceClock::time
 TraceScope::~TraceScope() {
   try {
     if (start_) trace_span(name_, device_, *start_, TraceClock::now());
-  } catch (const std::exception&) {
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // Without memory for it the span is lost, which is no reason to fail the work that it timed.
   }
 }

@@ -13,7 +13,7 @@ Var::Var(std::function<void()> on_free)
                 [](Variable* variable) {
                   try {
                     Scheduler::free(std::unique_ptr<Variable>(variable));
-                  } catch (const std::exception&) {
+                  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
                     // With no memory or thread for a last task, the variable is leaked: tasks still use it.
                   }
                 }) {}

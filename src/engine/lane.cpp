@@ -182,7 +182,7 @@ void Lane::dispatch() {
   }
   try {
     add_worker();
-  } catch (const LimitError&) {
+  } catch (const LimitError&) {  // NOLINT(bugprone-empty-catch)
     // admit() and block() leave one worker that will get to the task.
   }
 }

@@ -97,7 +97,7 @@ void Scheduler::print_unreported_failures() {
     constexpr const char* format = "plait: a task failed, and nothing waited for it: %s\n";
     try {
       std::rethrow_exception(entry.second->error);
-    } catch (const Cancelled&) {
+    } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch)
       // Somebody asked for that.
     } catch (const std::exception& error) {
       std::fprintf(stderr, format, error.what());

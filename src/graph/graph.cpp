@@ -142,6 +142,7 @@ Graph Graph::subgraph(std::span<const Node* const> nodes, std::span<const Value*
     fresh.outputs.clear();
     for (Value*& input : fresh.inputs) input = copy_of(input);
     std::vector<Fact> facts;
+    facts.reserve(node->outputs.size());
     for (const Value* output : node->outputs) facts.push_back(output->fact);
     const Node* copy = graph.insert(std::move(fresh), std::move(facts), nullptr);
     for (size_t i = 0; i < node->outputs.size(); ++i) {

@@ -122,7 +122,8 @@ void Gemm::multiply(const Operands& operands, int64_t rows, int64_t first, int64
       inner_->multiply(product, {});
     }
     done += chunk;
-    if ((tap += product.taps) == size_.taps) {
+    tap += product.taps;
+    if (tap == size_.taps) {
       tap = 0;
       offset += product.depth;
     }

@@ -10,9 +10,9 @@ namespace {
 
 size_t parse_count(std::string_view what, std::string_view text) {
   size_t count = 0;
-  const char* const end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, count);
-  require(result.ec == std::errc() && result.ptr == end, "the {} '{}' is not a number of bytes", what, text);
+  const auto result = std::from_chars(text.data(), text.data() + text.size(), count);
+  require(result.ec == std::errc() && result.ptr == text.data() + text.size(),
+          "the {} '{}' is not a number of bytes", what, text);
   return count;
 }
 

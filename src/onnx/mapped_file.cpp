@@ -75,7 +75,8 @@ MappedFile::~MappedFile() {
 }
 
 std::shared_ptr<const void> MappedFile::lend(std::string_view part) const {
-  return {part.data(), [file = shared_from_this(), part](const void*) { file->release(part); }};
+  return {static_cast<const void*>(part.data()),
+          [file = shared_from_this(), part](const void*) { file->release(part); }};
 }
 
 void MappedFile::release(std::string_view part) const {

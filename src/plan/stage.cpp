@@ -41,7 +41,7 @@ std::shared_ptr<const Program> Stage::fall_back(const Refused& refused) const {
   Graph graph = spare_graph_->clone();
   const std::unique_ptr<Backend> cpu = fall_back_.make_cpu();
   if (cpu) cpu->rewrite(graph);
-  const auto program = std::make_shared<const Program>(std::move(graph), cpu.get());
+  auto program = std::make_shared<const Program>(std::move(graph), cpu.get());
   {
     const std::lock_guard lock(mutex_);
     if (spare_) return spare_;

@@ -13,7 +13,7 @@ struct Recipe {
   const char* kernel;
   size_t parameter_bytes, operands;
   std::string_view library, file;
-  std::string_view define{};
+  std::string_view define;
   /// Denormal numbers slow a CPU a hundredfold, so arithmetic may flush them, as the CPU backend does.
   bool flushes = false;
 };
@@ -67,7 +67,8 @@ std::string binary_of(cl_program program) {
     return {};
   std::string binary(size, '\0');
   char* target = binary.data();
-  if (api().clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof target, &target, nullptr) != CL_SUCCESS)
+  if (api().clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof target, static_cast<void*>(&target),
+                             nullptr) != CL_SUCCESS)
     return {};
   return binary;
 }

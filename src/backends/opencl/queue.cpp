@@ -141,11 +141,11 @@ void Queue::launch(const Program& program, std::string_view parameters,
   cl_mem common = common_.get();
   const auto site = static_cast<cl_int>(culprits_.size());
   pass(parameters.data(), parameters.size());
-  pass(&common, sizeof(cl_mem));
+  pass(static_cast<const void*>(&common), sizeof(cl_mem));
   pass(&site, sizeof site);
   for (const DevicePointer operand : operands) {
     const cl_ulong offset = operand.offset;
-    pass(&operand.handle, sizeof(cl_mem));
+    pass(static_cast<const void*>(&operand.handle), sizeof(cl_mem));
     pass(&offset, sizeof offset);
   }
   if (culprit != nullptr) culprits_.push_back(culprit);

@@ -68,9 +68,11 @@ struct TileCursor {
   }
 
   void advance() {
-    if ((x += 4) < width) return;
+    x += 4;
+    if (x < width) return;
     x = 0;
-    if ((y += 4) < height) return;
+    y += 4;
+    if (y < height) return;
     y = 0;
     ++image;
   }

@@ -14,8 +14,8 @@ namespace {
 /// Turns an address into a handle, and back.
 std::byte* disguise(const Mock& mock, void* pointer) {
   const uintptr_t mask = mock.attributes.host_addressable ? 0 : uintptr_t{1} << 54;
-  return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(pointer) ^
-                                      mask);  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(pointer) ^ mask);
 }
 
 std::byte* address_of(const Mock& mock, DevicePointer pointer) {
