@@ -23,8 +23,8 @@ struct DeviceAttributes {
 };
 
 /// Memory that a driver has allocated, and frees when this is destroyed.
-struct Block {
-  virtual ~Block() = default;
+struct DeviceBlock {
+  virtual ~DeviceBlock() = default;
   void* handle = nullptr;
 };
 
@@ -75,7 +75,7 @@ class Driver {
 
   virtual DeviceAttributes attributes() const = 0;
   /// `bytes` is not 0.
-  virtual std::unique_ptr<Block> allocate(size_t bytes) = 0;
+  virtual std::unique_ptr<DeviceBlock> allocate(size_t bytes) = 0;
   virtual std::unique_ptr<Stream> make_stream() = 0;
   /// For one load, on one thread. `device` is the one that this driver drives.
   virtual std::unique_ptr<Backend> make_backend(StartedDevice& device) = 0;

@@ -8,7 +8,7 @@
 namespace plait {
 namespace {
 
-struct HostBlock final : Block {
+struct HostBlock final : DeviceBlock {
   explicit HostBlock(size_t bytes) : memory(Memory::lasting(bytes)) { handle = memory.data(); }
   Memory memory;
 };
@@ -44,7 +44,7 @@ class HostDriver final : public Driver {
   DeviceAttributes attributes() const override {
     return {.alignment = memory_alignment, .host_addressable = true};
   }
-  std::unique_ptr<Block> allocate(size_t bytes) override { return std::make_unique<HostBlock>(bytes); }
+  std::unique_ptr<DeviceBlock> allocate(size_t bytes) override { return std::make_unique<HostBlock>(bytes); }
   std::unique_ptr<Stream> make_stream() override { return std::make_unique<HostStream>(); }
   /// Null stands for the reference kernels. The tuned ones lie in a layer above.
   std::unique_ptr<Backend> make_backend(StartedDevice& /*device*/) override { return nullptr; }

@@ -31,7 +31,7 @@ class DeviceMemory {
   void swap(DeviceMemory& other) noexcept;
 
   StartedDevice* device_ = nullptr;
-  std::unique_ptr<Block> block_;
+  std::unique_ptr<DeviceBlock> block_;
   size_t size_ = 0;
 };
 

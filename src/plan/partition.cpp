@@ -8,18 +8,13 @@ namespace {
 
 constexpr size_t nowhere = std::numeric_limits<size_t>::max();
 
-bool is_small(const Value& value) {
-  const auto shape = value.fact.concrete_shape();
-  return shape && static_cast<size_t>(element_count(*shape)) <= max_tracked_values;
-}
-
 /// Splits the nodes, and notes for each value the part that computes it.
 std::vector<Part> split(const Graph& graph, std::vector<size_t>& part_of) {
   std::vector<Part> parts;
   std::vector<bool> early(graph.value_count());  // it can be computed while its part is specialised
   const auto is_inside = [&](const Value* value) { return part_of[value->id] == parts.size() - 1; };
   const auto is_early = [&](const Value* value) {
-    return is_inside(value) ? early[value->id] : value->is_constant() || is_small(*value);
+    return is_inside(value) ? early[value->id] : value->is_constant() || value->fact.is_small();
   };
   for (const Node& node : graph.nodes()) {
     if (parts.empty() || parts.back().is_dynamic() || node.op->is_dynamic()) parts.emplace_back();

@@ -10,7 +10,7 @@ namespace {
 /// DLPack's number for OpenCL.
 constexpr int32_t type_id = 4;
 
-struct Buffer final : Block {
+struct Buffer final : DeviceBlock {
   explicit Buffer(Owned<cl_mem> made) : memory(std::move(made)) { handle = memory.get(); }
   Owned<cl_mem> memory;
 };
@@ -30,7 +30,7 @@ class OpenClDriver final : public Driver {
   // A GPU reads memory in lines of up to 128 bytes.
   DeviceAttributes attributes() const override { return {.alignment = 128}; }
 
-  std::unique_ptr<Block> allocate(size_t bytes) override {
+  std::unique_ptr<DeviceBlock> allocate(size_t bytes) override {
     require<DeviceError>(bytes <= device_.buffer_bytes,
                          "{} is out of memory: {} bytes are needed in one buffer, and it allows {}; use a "
                          "smaller batch, or device 'cpu'",

@@ -12,14 +12,14 @@ namespace {
 /// Bounds the listing, should `describe` never return NULL.
 constexpr size_t max_devices = 1024;
 
-struct HostBlock final : Block {
+struct HostBlock final : DeviceBlock {
   HostBlock(size_t bytes, size_t alignment) {
     require<LimitError>(posix_memalign(&handle, alignment, bytes) == 0, "cannot allocate {} bytes", bytes);
   }
   ~HostBlock() override { std::free(handle); }
 };
 
-struct OwnBlock final : Block {
+struct OwnBlock final : DeviceBlock {
   OwnBlock(Context owner, size_t bytes) : context(owner) {
     context.gate.call(fmt::format("allocate {} bytes", bytes),
                       [&] { return context.gate.table.allocate(context.device, bytes, &handle); });
@@ -122,7 +122,7 @@ class PluginDriver final : public Driver {
             .host_addressable = table.allocate == nullptr};
   }
 
-  std::unique_ptr<Block> allocate(size_t bytes) override {
+  std::unique_ptr<DeviceBlock> allocate(size_t bytes) override {
     if (attributes().host_addressable) return std::make_unique<HostBlock>(bytes, attributes().alignment);
     return std::make_unique<OwnBlock>(context_, bytes);
   }

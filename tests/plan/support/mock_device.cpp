@@ -22,7 +22,7 @@ std::byte* address_of(const Mock& mock, DevicePointer pointer) {
   return disguise(mock, pointer.handle) + pointer.offset;
 }
 
-struct MockBlock final : Block {
+struct MockBlock final : DeviceBlock {
   MockBlock(const Mock& mock, size_t bytes) : memory(bytes + mock.attributes.alignment) {
     const size_t skipped = -reinterpret_cast<uintptr_t>(memory.data()) % mock.attributes.alignment;
     handle = disguise(mock, memory.data() + skipped);
@@ -182,7 +182,9 @@ struct MockDriver final : Driver {
   explicit MockDriver(Mock& mock) : mock(mock) {}
 
   DeviceAttributes attributes() const override { return mock.attributes; }
-  std::unique_ptr<Block> allocate(size_t bytes) override { return std::make_unique<MockBlock>(mock, bytes); }
+  std::unique_ptr<DeviceBlock> allocate(size_t bytes) override {
+    return std::make_unique<MockBlock>(mock, bytes);
+  }
   std::unique_ptr<Stream> make_stream() override { return std::make_unique<MockStream>(mock); }
   std::unique_ptr<Backend> make_backend(StartedDevice& device) override {
     return std::make_unique<MockBackend>(mock, device);
