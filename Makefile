@@ -108,7 +108,7 @@ test-arm: build-arm  ## Cross-build for arm64 and run the C++ tests under qemu-u
 
 # Linters
 
-lint: lint-format lint-python lint-layers lint-tidy lint-acl  ## Run every lint-* target
+lint: lint-format lint-python lint-layers lint-loops lint-tidy lint-acl  ## Run every lint-* target
 
 lint-format: lint-tools  ## Check the formatting of C++ and Python
 	@clang-format --dry-run --Werror $(CXX_FILES)
@@ -120,6 +120,9 @@ lint-python: lint-tools $(call installed,test)  ## Run ruff and mypy
 
 lint-layers: $(BIN)/python  ## Check that each folder includes only the layers beneath it
 	$(BIN)/python scripts/check_layers.py
+
+lint-loops: program  ## Check that the compiler keeps the matrix kernels' sums in their registers
+	$(BIN)/python scripts/check_inner_loops.py build/libplait.so
 
 lint-tidy: lint-tools configure  ## Run clang-tidy on every source file, or on those in ARGS
 	$(BIN)/python scripts/tidy.py $(ARGS)

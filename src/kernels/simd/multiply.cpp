@@ -10,8 +10,22 @@ namespace {
 
 constexpr int64_t unrolled_depth = 4;
 
-/// A stream of prefetches, one per unrolled step, spread over the whole product.
+constexpr int64_t cache_line_bytes = 64;
+
+/// In each unrolled step: enough for eight tiles to fetch a panel as large as the one that they read.
+constexpr int64_t prefetches_for(int64_t vectors) {
+  return ceil_div(vectors * lanes * static_cast<int64_t>(sizeof(float)), 2 * cache_line_bytes);
+}
+
+/// A stream of prefetches, spread over the whole product.
 struct Prefetcher {
+  HWY_INLINE void advance() {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);
+    next += step;
+    conceal(next);
+  }
+
   uintptr_t next;
   uintptr_t step;
 };
@@ -63,13 +77,11 @@ HWY_INLINE void add_run(Vec (&sums)[rows][vectors], const float* const (&left)[r
   }
   for (; k != 0; k += unrolled_depth, panel += unrolled_depth * vectors * lanes) {
     conceal(k);
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(reinterpret_cast<const void*>(prefetcher.next), 0, 2);
-    prefetcher.next += prefetcher.step;
-    conceal(prefetcher.next);
     PLAIT_UNROLL
-    for (int step = 0; step < unrolled_depth; ++step)
+    for (int step = 0; step < unrolled_depth; ++step) {
+      if (step < prefetches_for(vectors)) prefetcher.advance();
       add_products(sums, left, k + step, panel + step * vectors * lanes);
+    }
   }
 }
 
@@ -95,22 +107,24 @@ HWY_INLINE void multiply_tile(const PanelProduct& job, int64_t row, Last last, C
   const float* panel = cursor.panel;
   const float* left[rows];
   Prefetcher prefetcher = cursor.prefetcher;
-  if (job.left.pointers == nullptr) {
-    const float* end = tile_of(cursor.left, job.left.rows.stride).data + job.depth;
-    PLAIT_UNROLL
-    for (int r = 0; r < rows; ++r, end += job.left.rows.stride) {
-      conceal(end);
-      left[r] = end;
-    }
-    add_run(sums, left, job.depth, panel, prefetcher);
-  } else {
-    const float* const* pointers = job.left.pointers + row;
-    for (int64_t taps = job.taps; taps > 0; --taps, pointers += job.left.pointer_stride) {
+  // One loop serves both kinds of rows. Given a loop for each, g++ shuffles the sums between registers in
+  // one.
+  int64_t tap = 0;
+  do {
+    if (job.left.pointers == nullptr) {
+      const float* end = tile_of(cursor.left, job.left.rows.stride).data + job.depth;
+      PLAIT_UNROLL
+      for (int r = 0; r < rows; ++r, end += job.left.rows.stride) {
+        conceal(end);
+        left[r] = end;
+      }
+    } else {
+      const float* const* pointers = job.left.pointers + tap * job.left.pointer_stride + row;
       PLAIT_UNROLL
       for (int r = 0; r < rows; ++r) left[r] = pointers[r] + job.left.offset + job.depth;
-      add_run(sums, left, job.depth, panel, prefetcher);
     }
-  }
+    add_run(sums, left, job.depth, panel, prefetcher);
+  } while (++tap < job.taps);
   cursor.prefetcher.next = prefetcher.next;
 
   if (job.residual.data != nullptr) {
@@ -177,12 +191,12 @@ void multiply(const PanelProduct& product, const ProductSeries& series) {
                 product.panel,
                 product.out.data,
                 {reinterpret_cast<uintptr_t>(product.panel), 0}};
-  const int64_t steps = series.count * tiles * product.taps * (product.depth / unrolled_depth);
+  const int64_t steps = series.count * tiles * product.taps * (product.depth / unrolled_depth) *
+                        prefetches_for(ceil_div(columns, lanes));
   if (steps > 0 && product.prefetch_bytes > 0) {
-    constexpr int64_t cache_line = 64;
     cursor.prefetcher = {
         reinterpret_cast<uintptr_t>(product.prefetch),
-        static_cast<uintptr_t>(std::min(cache_line, (product.prefetch_bytes + steps - 1) / steps))};
+        static_cast<uintptr_t>(std::min(cache_line_bytes, (product.prefetch_bytes + steps - 1) / steps))};
   }
   for (int64_t index = 0;;) {
     if (taller > 0) by_rows[height](product, 0, taller, cursor);
