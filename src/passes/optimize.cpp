@@ -2,6 +2,7 @@
 
 #include "ops/quantize.hpp"
 #include "passes/fold_constants.hpp"
+#include "passes/pick_early.hpp"
 #include "passes/resolve_dynamic.hpp"
 #include "passes/rewrites.hpp"
 #include "passes/share_sizes.hpp"
@@ -54,7 +55,7 @@ void compute_halves_in_float(Graph& graph) {
 void fuse(Graph& graph) {
   sweep(graph,
         join({fuse_silu(), fuse_hard_swish(), fuse_gelu(), fuse_layer_norm(), fuse_attention(),
-              fuse_conv_affine(), fuse_conv_padding()}),
+              fuse_conv_affine(), fuse_conv_padding(), pool_before_conv()}),
         [](Node&) { return false; });
 }
 
@@ -67,6 +68,7 @@ void optimize(Graph& graph) {
   simplify(graph);
   if (has_halves(graph)) compute_halves_in_float(graph);
   fuse(graph);
+  pick_early(graph);
 }
 
 }  // namespace plait

@@ -23,5 +23,6 @@ Rewrites fuse_layer_norm();
 Rewrites fuse_attention();
 Rewrites fuse_conv_affine();
 Rewrites fuse_conv_padding();
+Rewrites pool_before_conv();
 
 }  // namespace plait::passes
