@@ -143,6 +143,15 @@ TEST_F(BetweenConvolutions, AChannelShuffleIsOneCopy) {
   EXPECT_EQ(steps_with(net.reshape(groups, to_list(shape)))["copy"], 1);
 }
 
+TEST(ChannelShuffle, TakesAnyGroupsAndWidth) {
+  for_seeds(30, [](Network& net) {
+    const int64_t groups = net.between(2, 4), width = net.between(1, 40);
+    Value* x = net.reshape(net.input({3, groups * width}), {3, groups, width});
+    net.output(net.reshape(net.transpose(x, {0, 2, 1}), {3, groups * width}));
+    expect_as_reference(net);
+  });
+}
+
 TEST_F(BetweenConvolutions, ReflectionCopiesTheInsideAndFourBorders) {
   EXPECT_EQ(steps_with(net.op("Pad", {x, net.list({0, 0, 1, 1, 0, 0, 1, 1})}, {{"mode", "reflect"}}))["copy"],
             5);

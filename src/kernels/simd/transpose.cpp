@@ -32,9 +32,29 @@ HWY_INLINE void transpose_block(ConstRows in, Rows out) {
 }
 #endif
 
+/// A channel shuffle is the transpose of a few long rows, too few for a block.
+template <int rows>
+HWY_INLINE void interleave(int64_t columns, ConstRows in, float* out) {
+  const int64_t whole = columns / lanes * lanes;
+  const auto move = [&](int64_t column) PLAIT_LAMBDA {
+    const auto row = [&](int64_t index) PLAIT_LAMBDA { return load(in.at(index, column).data); };
+    if constexpr (rows == 2) {
+      hn::StoreInterleaved2(row(0), row(1), tag, out + rows * column);
+    } else {
+      hn::StoreInterleaved3(row(0), row(1), row(2), tag, out + rows * column);
+    }
+  };
+  for (int64_t column = 0; column < whole; column += lanes) move(column);
+  if (whole < columns) move(columns - lanes);
+}
+
 }  // namespace
 
 void transpose(Extent extent, ConstRows in, Rows out) {
+  if (lanes > 1 && extent.columns >= lanes && out.stride == extent.rows) {
+    if (extent.rows == 2) return interleave<2>(extent.columns, in, out.data);
+    if (extent.rows == 3) return interleave<3>(extent.columns, in, out.data);
+  }
   // A band of 16 rows fills whole cache lines of the output.
   constexpr int64_t band = 16;
   const int64_t rows = extent.rows / block * block;
