@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "device/driver.hpp"
+#include "device/lines.hpp"
 #include "device/place.hpp"
 #include "engine/workforce.hpp"
 #include "graph/graph.hpp"
@@ -92,7 +93,18 @@ class Lowering {
 
   /// `kernel` is a literal that names the step in profiles.
   virtual void emit(std::string_view kernel, double flops, Step step) = 0;
+  /// On the CPU only. It may be run together with its neighbours, so reserve its scratch memory first.
+  virtual void emit(std::string_view kernel, double flops, LineStep step) = 0;
   virtual void copy(const Place& from, const Place& to) = 0;
 };
+
+/// A product's left factor, whose rows may come in any order, as after a transpose of batch and sequence; and
+/// that order, which the result's rows then follow.
+inline std::pair<Place, Order> input_as_rows(Lowering& lowering, size_t index) {
+  const Place given = lowering.input(index);
+  Order order = with_innermost(given.order(), given.rank() - 1);
+  if (!given.row_stride(order)) order = row_major(given.rank());
+  return {lowering.input(index, order, Spacing::rows), order};
+}
 
 }  // namespace plait

@@ -10,8 +10,8 @@ DirectConv::DirectConv(const Machine& machine, const ConvSize& size)
     : inner_(machine.inner), size_(size), gemm_(machine, size.product()) {}
 
 size_t DirectConv::scratch_bytes(bool has_prologue) const {
-  if (has_prologue) return gemm_.block_rows() * size_.channels * sizeof(float);
-  return gemm_.block_rows() * size_.taps() * sizeof(float*);
+  if (has_prologue) return gemm_.most_rows() * size_.channels * sizeof(float);
+  return gemm_.most_rows() * size_.taps() * sizeof(float*);
 }
 
 void DirectConv::point_at_taps(const ConvOperands& operands, int64_t first, int64_t count,
@@ -46,17 +46,17 @@ void DirectConv::point_at_taps(const ConvOperands& operands, int64_t first, int6
 
 void DirectConv::apply_prologue(const ConvOperands& operands, int64_t first, int64_t count,
                                 float* out) const {
-  const Prologue& prologue = operands.prologue;
   const int64_t image_pixels = size_.height.output * size_.width.output;
   for (int64_t done = 0; done < count;) {
     const int64_t image = (first + done) / image_pixels;
+    const Prologue prologue = operands.prologue.from_image(image);
     const int64_t run = std::min(count - done, (image + 1) * image_pixels - first - done);
     inner_->elementwise(
         {.op = prologue.shift != nullptr ? Elementwise::Op::multiply_add : Elementwise::Op::mul,
          .extent = {run, size_.channels},
          .a = {operands.in.at(first + done)},
-         .b = {{prologue.scale.at(image).data, 0}},
-         .c = ConstRows{prologue.shift, prologue.scale.stride}.at(image).data,
+         .b = {{prologue.scale.data, 0}},
+         .c = prologue.shift,
          .out = {out + done * size_.channels, size_.channels},
          .activation = prologue.activation});
     done += run;
@@ -88,7 +88,8 @@ void DirectConv::run(const Workforce& workforce, const ConvOperands& operands) c
                       .panels = operands.weights + group * group_weights,
                       .out = operands.out.at(task.row, filter),
                       .epilogue = {epilogue.bias + group * group_biases,
-                                   epilogue.residual.at(task.row, filter), epilogue.activation}},
+                                   epilogue.residual.at(task.row, filter), epilogue.activation},
+                      .is_bottom = task.row + task.rows == size_.pixels()},
                      task.rows, task.first_column, task.last_column);
     }
   });
@@ -98,28 +99,30 @@ size_t DepthwiseConv::scratch_bytes() const { return 2 * DepthwiseRow::tile * si
 
 void DepthwiseConv::run(const Workforce& workforce, const ConvOperands& operands) const {
   const Slide& height = size_.height;
+  const int64_t channels = size_.groups * size_.channels;
   // A signal is a single row, so its pixels are shared out instead.
   const int64_t whole = size_.width.output;
   const int64_t pixels =
-      height.output > 1 ? whole : even_share(whole, task_elements / size_.groups, DepthwiseRow::tile);
+      height.output > 1 ? whole : even_share(whole, task_elements / channels, DepthwiseRow::tile);
   const int64_t across = ceil_div(whole, std::max<int64_t>(pixels, 1));
-  for_runs(workforce, size_.images * height.output * across, pixels * size_.groups,
-           [&](int64_t first, int64_t count, std::byte* scratch) {
-             for (int64_t piece = first; piece < first + count; ++piece) {
-               const int64_t line = piece / across, x = piece % across * pixels;
-               Slide width = size_.width;
-               width.output = std::min(pixels, whole - x);
-               width.pad_begin -= x * width.stride;
-               const WindowRow window{height,
-                                      width,
-                                      size_.groups,
-                                      line % height.output,
-                                      operands.in.at(line / height.output * height.input * width.input),
-                                      operands.out.at(line * whole + x)};
-               inner_->depthwise({window, operands.weights, operands.epilogue.bias, operands.zeros,
-                                  operands.epilogue.activation, reinterpret_cast<const float**>(scratch)});
-             }
-           });
+  for_runs(
+      workforce, size_.images * height.output * across, pixels * channels,
+      [&](int64_t first, int64_t count, std::byte* scratch) {
+        for (int64_t piece = first; piece < first + count; ++piece) {
+          const int64_t line = piece / across, x = piece % across * pixels;
+          Slide width = size_.width;
+          width.output = std::min(pixels, whole - x);
+          width.pad_begin -= x * width.stride;
+          const WindowRow window{height,
+                                 width,
+                                 channels,
+                                 line % height.output,
+                                 operands.in.at(line / height.output * height.input * width.input),
+                                 operands.out.at(line * whole + x)};
+          inner_->depthwise({window, size_.channels, operands.weights, operands.epilogue.bias, operands.zeros,
+                             operands.epilogue.activation, reinterpret_cast<const float**>(scratch)});
+        }
+      });
 }
 
 std::optional<ConvSize> with_merged_taps(const ConvSize& size) {
@@ -143,21 +146,20 @@ std::optional<ConvSize> with_merged_taps(const ConvSize& size) {
   return merged;
 }
 
-void pad_images(const Workforce& workforce, const ConvSize& size, const ConvSize& merged,
-                const StridedImages& in, float* out) {
+void pad_images(const Workforce& workforce, const ConvSize& size, const StridedImages& in, float* out) {
   const int64_t channels = size.channels;
-  const int64_t line_size = merged.width.input * channels;
-  const int64_t left = std::min(size.width.pad_begin, merged.width.input);
-  const int64_t columns = std::min(size.width.input, merged.width.input - left);
+  const int64_t line_size = size.width.output * channels;
+  const int64_t left = std::min(size.width.pad_begin, size.width.output);
+  const int64_t columns = std::min(size.width.input, size.width.output - left);
   const int64_t column_stride = in.column_stride;
-  for_runs(workforce, size.images * merged.height.input, line_size,
+  for_runs(workforce, size.images * size.height.output, line_size,
            [&](int64_t first, int64_t count, std::byte*) {
              std::fill_n(out + first * line_size, count * line_size, 0.0F);
              for (int64_t line = first; line < first + count; ++line) {
-               const int64_t y = line % merged.height.input - size.height.pad_begin;
+               const int64_t y = line % size.height.output - size.height.pad_begin;
                if (!size.height.contains(y)) continue;
                for (int64_t channel = 0; channel < channels; ++channel) {
-                 const float* from = in.data + line / merged.height.input * in.image_stride +
+                 const float* from = in.data + line / size.height.output * in.image_stride +
                                      y * in.row_stride + channel * in.channel_stride;
                  float* to = out + line * line_size + left * channels + channel;
 #pragma GCC unroll 4

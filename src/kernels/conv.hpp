@@ -24,6 +24,10 @@ struct Prologue {
   ConstRows scale;               ///< a row for each image; null for no prologue
   const float* shift = nullptr;  ///< laid out like `scale`; or null
   Activation activation;
+
+  Prologue from_image(int64_t image) const {
+    return {scale.at(image), ConstRows{shift, scale.stride}.at(image).data, activation};
+  }
 };
 
 /// Here `Rows` are the pixels of all the images.
@@ -54,9 +58,15 @@ class DirectConv {
   Gemm gemm_;
 };
 
-/// One filter for each channel: `groups` is their number. It takes no residual.
+/// Each lane computes a filter from the channels of its own group, so that narrow groups fill the vectors. It
+/// takes no residual.
 class DepthwiseConv {
  public:
+  /// For groups of that many channels and filters.
+  static bool takes(const Inner& inner, int64_t channels, int64_t filters) {
+    return channels == filters && inner.lanes % channels == 0;
+  }
+
   DepthwiseConv(const Machine& machine, const ConvSize& size) : inner_(machine.inner), size_(size) {}
   size_t scratch_bytes() const;
   void run(const Workforce& workforce, const ConvOperands& operands) const;
@@ -77,8 +87,7 @@ struct StridedImages {
 /// stay the same.
 std::optional<ConvSize> with_merged_taps(const ConvSize& size);
 
-/// Makes that copy: [images, merged.height.input, merged.width.input, channels].
-void pad_images(const Workforce& workforce, const ConvSize& size, const ConvSize& merged,
-                const StridedImages& in, float* out);
+/// Makes that copy, which is the output of `size`, a window of one pixel.
+void pad_images(const Workforce& workforce, const ConvSize& size, const StridedImages& in, float* out);
 
 }  // namespace plait::kernels

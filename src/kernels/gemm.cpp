@@ -6,7 +6,7 @@ namespace plait::kernels {
 
 namespace {
 
-// These are the best of sweeps over the benchmark's networks on Zen 3; all have a broad optimum.
+// These are the best of sweeps over the benchmark's networks on Zen 3 and Ice Lake; all have a broad optimum.
 constexpr int64_t deepest_chunk = 768;
 constexpr int64_t short_block_rows = 48;
 constexpr int64_t wide_block_columns = 256;
@@ -28,6 +28,7 @@ Gemm::Gemm(const Machine& machine, const ProductSize& size) : inner_(machine.inn
   const int64_t rows = weights_fit
                            ? short_block_rows
                            : machine.l2_floats / 2 / std::max(chunk_taps_ * chunk_depth_, wide_block_columns);
+  most_rows_ = round_up(std::max<int64_t>(std::min(size.rows, rows), 1), Inner::tile_rows);
   block_rows_ = even_share(size.rows, rows, Inner::tile_rows);
   block_columns_ =
       even_share(size.columns, weights_fit ? size.columns : wide_block_columns, inner_->panel_width);
@@ -72,7 +73,9 @@ void Gemm::for_tasks(const Workforce& workforce, FunctionRef<void(const Task&, s
 void Gemm::run(const Workforce& workforce, FunctionRef<Operands(int64_t, int64_t)> source) const {
   for_tasks(workforce, [&](const Task& task, std::byte*) {
     for (int64_t group = task.first_group; group < task.last_group; ++group) {
-      multiply(source(group, task.row), task.rows, task.first_column, task.last_column);
+      Operands operands = source(group, task.row);
+      operands.is_bottom = task.row + task.rows == size_.rows;
+      multiply(operands, task.rows, task.first_column, task.last_column);
     }
   });
 }
@@ -113,11 +116,12 @@ void Gemm::multiply(const Operands& operands, int64_t rows, int64_t first, int64
         continue;
       }
       // A real run reads its weights cold. After the last chunk come those of the next task, likely this
-      // thread's.
+      // thread's; and after the last task those of the next layer, which are packed right behind.
       const int64_t next = column + panel_width;
+      const int64_t wrapped = operands.is_bottom ? round_up(size_.columns, inner_->lanes) : 0;
       product.prefetch = next < last ? panel_at(next, done)
                          : !is_last  ? panel_at(first, done + chunk)
-                                     : panel_at(next < size_.columns ? next : 0, 0);
+                                     : panel_at(next < size_.columns ? next : wrapped, 0);
       product.prefetch_bytes = chunk * panel_width * static_cast<int64_t>(sizeof(float));
       inner_->multiply(product, {});
     }

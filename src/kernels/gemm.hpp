@@ -33,6 +33,7 @@ struct Operands {
   const float* panels = nullptr;
   Rows out;
   Epilogue epilogue;
+  bool is_bottom = false;  ///< they are the last rows, after which the panels are not read again
 };
 
 class Gemm {
@@ -47,8 +48,8 @@ class Gemm {
   Gemm(const Machine& machine, const ProductSize& size);
 
   const ProductSize& size() const { return size_; }
-  /// The most rows that a task has.
-  int64_t block_rows() const { return block_rows_; }
+  /// The most rows that a task has, in this product or in one with fewer rows.
+  int64_t most_rows() const { return most_rows_; }
 
   /// Shares the blocks among the threads; `body` is to call `multiply`.
   void for_tasks(const Workforce& workforce, FunctionRef<void(const Task&, std::byte* scratch)> body) const;
@@ -61,7 +62,7 @@ class Gemm {
  private:
   const Inner* inner_;
   ProductSize size_;
-  int64_t block_groups_, block_rows_, block_columns_;
+  int64_t block_groups_, block_rows_, block_columns_, most_rows_;
   int64_t chunk_taps_, chunk_depth_;
 };
 

@@ -104,7 +104,9 @@ struct DepthwiseRow {
   static constexpr int64_t tile = 7;
 
   WindowRow window;
-  const float* weights = nullptr;  ///< [vector of channels][tap][lane]
+  /// Each output sums this many neighbouring channels, its group. It divides the lanes.
+  int64_t group = 1;
+  const float* weights = nullptr;  ///< [vector of channels][channel in the group][tap][lane]
   const float* bias = nullptr;     ///< padded to whole vectors
   const float* zeros = nullptr;    ///< one per channel
   Activation activation;

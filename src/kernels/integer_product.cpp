@@ -183,7 +183,7 @@ void IntegerDepthwise::run(const Workforce& workforce, ConstBytes in, const floa
     integers_->dequantize({part.input * width.input, channels},
                           in.at((image * height.input + top) * width.input), unscaled(epilogue.left), inputs);
     for (int64_t y = first; y < last; ++y) {
-      inner_->depthwise({{part, width, channels, y, inputs, line}, weights, zeros, zeros, {}, pointers});
+      inner_->depthwise({{part, width, channels, y, inputs, line}, 1, weights, zeros, zeros, {}, pointers});
       integers_->add_whole({1, width.output * channels}, line, false, sums);
       epilogue.apply(*inner_, *integers_, (image * height.output + y) * width.output, 0, extent, sums);
     }

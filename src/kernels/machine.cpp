@@ -3,13 +3,19 @@
 #include <unistd.h>
 
 namespace plait::kernels {
+namespace {
 
-Machine::Machine(const Inner& target) : inner(&target) {
+int64_t l2_bytes() {
   // Virtual machines and Arm systems often report nothing, or a cache that several cores share.
   constexpr int64_t kib = 1024;
   const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
-  l2_floats = (reported >= 256 * kib ? std::min(reported, 2048 * kib) : 512 * kib) /
-              static_cast<int64_t>(sizeof(float));
+  return reported >= 256 * kib ? std::min(reported, 2048 * kib) : 512 * kib;
 }
+
+}  // namespace
+
+Machine::Machine(const Inner& target, int64_t cache_bytes)
+    : inner(&target),
+      l2_floats((cache_bytes > 0 ? cache_bytes : l2_bytes()) / static_cast<int64_t>(sizeof(float))) {}
 
 }  // namespace plait::kernels

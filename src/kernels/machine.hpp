@@ -9,7 +9,8 @@
 namespace plait::kernels {
 
 struct Machine {
-  explicit Machine(const Inner& target);
+  /// A size of 0 stands for that of the processor's L2 cache.
+  Machine(const Inner& target, int64_t cache_bytes);
 
   const Inner* inner;
   int64_t l2_floats;

@@ -29,7 +29,8 @@ struct FilterSize {
 /// [run][tap][channel].
 void pack_filters(const Inner& inner, const float* filters, FilterSize size, float* out);
 
-/// Packs dense [channels][taps] as DepthwiseRow::weights, in packed_size(taps, channels) elements.
+/// Packs dense [channels][taps], where the taps are those of all the channels in a group, as
+/// DepthwiseRow::weights, in packed_size(taps, channels) elements.
 void pack_depthwise(const Inner& inner, const float* filters, int64_t channels, int64_t taps, float* out);
 
 }  // namespace plait::kernels

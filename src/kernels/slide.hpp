@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "base/rounding.hpp"
 
@@ -31,6 +32,15 @@ struct Slide {
 
   /// In ceil mode the last window may reach past the padding too.
   int64_t taps_within_padding(int64_t position) const { return taps_before(position, input + pad_end); }
+
+  /// `count` outputs from `first` on, as a slide of their own over just the inputs that they span; and the
+  /// first of those inputs.
+  std::pair<int64_t, Slide> part(int64_t first, int64_t count) const {
+    const int64_t begin = std::clamp<int64_t>(source(first, 0), 0, input);
+    const int64_t end = std::clamp<int64_t>(source(first + count - 1, kernel - 1) + 1, 0, input);
+    return {begin,
+            {end - begin, count, kernel, stride, dilation, begin - source(first, 0), input - end + pad_end}};
+  }
 
   /// True if each output reads the input at its own position, and nothing else.
   bool is_pointwise() const {

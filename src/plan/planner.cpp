@@ -38,6 +38,7 @@ void Planner::build() {
     if (!facts_.is_known(task)) lower(task);
     ++time_;
   }
+  close_chain();
   for (size_t i = 0; i < schedule_.outputs.size(); ++i) {
     task_ = schedule_.producer(schedule_.outputs[i]);
     const Place& place = place_of(schedule_.outputs[i]);
@@ -52,6 +53,8 @@ void Planner::build() {
 
 void Planner::lower(const Schedule::Task& task) {
   task_ = &task;
+  task_buffers_.clear();
+  task_scratch_bytes_ = 0;
   facts_.gather(task, input_facts_);
   bool empty = true;
   for (size_t i = 0; i < output_count(); ++i) empty = empty && element_count(output_shape(i)) == 0;
@@ -109,12 +112,47 @@ Place Planner::temporary(DataType type, const Shape& shape, const Layout& layout
 
 void Planner::reserve_scratch(size_t bytes) {
   const auto padded = static_cast<size_t>(round_up(static_cast<int64_t>(bytes), memory_alignment));
+  task_scratch_bytes_ = std::max(task_scratch_bytes_, padded);
   plan_.scratch_bytes = std::max(plan_.scratch_bytes, padded);
 }
 
 void Planner::emit(std::string_view kernel, double flops, Step step) {
+  close_chain();
   const size_t task = task_ != nullptr ? task_ - schedule_.tasks.data() : Plan::no_task;
   plan_.steps.push_back({std::move(step), task, kernel, flops});
+}
+
+void Planner::emit(std::string_view kernel, double flops, LineStep step) {
+  const uint32_t written = step.out.address.buffer;
+  if (may_extend_chain(step)) {
+    std::erase(task_buffers_, step.in.address.buffer);
+    chain_->steps.append(std::move(step));
+    Plan::Entry& entry = plan_.steps.back();
+    entry = {{}, static_cast<size_t>(task_ - schedule_.tasks.data()), "bands", entry.flops + flops};
+  } else {
+    emit(kernel, flops, Step());
+    task_buffers_.push_back(step.in.address.buffer);  // an earlier step of this node may have written it
+    chain_ = {BandChain(std::move(step))};
+  }
+  chain_->scratch_bytes = std::max(chain_->scratch_bytes, task_scratch_bytes_);
+  // The first step still reads while the last one writes.
+  for (const uint32_t buffer : chain_->reads) allocations_[buffer].last = time_;
+  std::erase(task_buffers_, written);
+  chain_->reads.insert(chain_->reads.end(), task_buffers_.begin(), task_buffers_.end());
+}
+
+/// In a chain, what a step writes may never reach the arena, so nothing else may read it.
+bool Planner::may_extend_chain(const LineStep& step) const {
+  if (!chain_ || !chain_->steps.gains_from(step)) return false;
+  const Node* writer = schedule_.tasks[plan_.steps.back().task].node;
+  return writer == task_->node || writer->output()->only_reader() == task_->node;
+}
+
+void Planner::close_chain() {
+  if (!chain_) return;
+  plan_.scratch_bytes = std::max(plan_.scratch_bytes, chain_->scratch_bytes + chain_->steps.window_bytes());
+  plan_.steps.back().step = std::move(chain_->steps).as_step(chain_->scratch_bytes);
+  chain_.reset();
 }
 
 void Planner::copy(const Place& from, const Place& to) {
@@ -153,6 +191,7 @@ const Place& Planner::settle(Slot slot, const Place& place) {
 
 Place Planner::used(const Place& place) {
   allocations_[place.address.buffer].last = time_;
+  task_buffers_.push_back(place.address.buffer);
   return place;
 }
 

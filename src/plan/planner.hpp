@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "plan/bands.hpp"
 #include "plan/memory_plan.hpp"
 #include "plan/plan.hpp"
 #include "plan/shapes.hpp"
@@ -31,6 +32,7 @@ class Planner : public Lowering {
   Place temporary(DataType type, const Shape& shape, const Layout& layout) override;
   void reserve_scratch(size_t bytes) override;
   void emit(std::string_view kernel, double flops, Step step) override;
+  void emit(std::string_view kernel, double flops, LineStep step) override;
   void copy(const Place& from, const Place& to) override;
 
  protected:
@@ -66,7 +68,16 @@ class Planner : public Lowering {
     const Place* rearranged = nullptr;  // a copy in the order that a reader asked for
   };
 
+  /// The steps at the end of the plan that will share its last entry.
+  struct OpenChain {
+    BandChain steps;
+    size_t scratch_bytes = 0;
+    std::vector<uint32_t> reads;  // buffers, but for those between its steps
+  };
+
   void lower(const Schedule::Task& task);
+  bool may_extend_chain(const LineStep& step) const;
+  void close_chain();
   Plan::Buffer add_constant(Tensor tensor);
   const Place& settle(Slot slot, const Place& place);
   const Place& place_of(Slot slot);
@@ -79,6 +90,9 @@ class Planner : public Lowering {
   std::deque<Place> places_;
   size_t time_ = 0;  // counts nodes, so all that one node touches is alive together
   std::vector<const Fact*> input_facts_;
+  std::vector<uint32_t> task_buffers_;  // that the present node has asked for
+  size_t task_scratch_bytes_ = 0;
+  std::optional<OpenChain> chain_;
 };
 
 }  // namespace plait

@@ -78,7 +78,8 @@ TEST(Conv, DirectTakesAnyWindowAndGroups) {
     if (geometry.kernel == List{3, 3}) geometry.strides[0] = 2;  // which Winograd does not take
     const int64_t groups = net.pick({1, 1, 2, 3});
     const int64_t channels = some_size(net, 20), filters = some_size(net, 70 / groups);
-    expect_conv(net, {some_batch(net), channels, channels == 1 ? filters + 1 : filters, geometry, groups},
+    expect_conv(net,
+                {some_batch(net), channels, channels == filters ? filters + 1 : filters, geometry, groups},
                 "conv.direct");
   });
 }
@@ -129,6 +130,26 @@ TEST(Conv, DepthwiseTakesAnyWindow) {
                 "conv.depthwise");
   });
   expect_convs({{2, 1, 1, plain(30, 29, 3, 1), 133}}, "conv.depthwise");
+}
+
+TEST(Conv, NarrowGroupsShareAVector) {
+  for_seeds(100, [](Network& net) {
+    const int64_t width = net.pick({2, 4, 8, 16});
+    Geometry geometry =
+        net.one_in(2) ? some_geometry(net, 9) : plain(net.between(3, 6), net.between(3, 17), 3, 1);
+    Value* x = images(net, with_sizes(some_batch(net), width * net.between(2, 5), geometry.image));
+    net.output(with_epilogue(net, convolve(net, x, geometry, width, shape_of(x)[1] / width)));
+    expect_as_reference(net);
+  });
+}
+
+TEST(Conv, ANanStaysInItsGroup) {
+  Network net;
+  const Tensor image = net.tensor({1, 16, 3, 3});
+  image.values<float>()[4] = NAN;
+  net.output(convolve(net, net.input(image), plain(3, 3, 3, 1), 2, 8));
+  const Tensor result = run(*tuned_program(net.graph), net.inputs)[0];
+  for (size_t i = 0; i < result.size(); ++i) EXPECT_EQ(std::isnan(result.values<float>()[i]), i < 18) << i;
 }
 
 TEST(Conv, OneTapScalesItsInputAsItReads) {

@@ -26,6 +26,8 @@ const kernels::Inner& chosen_target() {
 
 class CpuBackend final : public Backend {
  public:
+  explicit CpuBackend(int64_t cache_bytes) : machine_(chosen_target(), cache_bytes) {}
+
   std::string_view name() const override { return "cpu"; }
   void rewrite(Graph& graph) const override {
     fuse_integers(graph);
@@ -61,7 +63,7 @@ class CpuBackend final : public Backend {
   }
 
  private:
-  kernels::Machine machine_{chosen_target()};
+  kernels::Machine machine_;
   mutable WeightPool weights_;  // a backend serves one load, on one thread
 };
 
@@ -75,6 +77,8 @@ std::vector<std::string_view> simd_targets() {
 
 std::string_view simd_target() { return chosen_target().name; }
 
-std::unique_ptr<Backend> make_backend() { return std::make_unique<CpuBackend>(); }
+std::unique_ptr<Backend> make_backend(int64_t cache_bytes) {
+  return std::make_unique<CpuBackend>(cache_bytes);
+}
 
 }  // namespace plait::cpu

@@ -26,19 +26,20 @@ class ConvKernel final : public Kernel {
     kernel_ = shape.slice(2, shape.size());
     filters_ = {shape[0] / conv_.groups, shape[1], element_count(kernel_)};
     filters_.run = may_use_winograd() ? kernels::WinogradConv::channel_run : direct_channel_run;
-    depthwise_ = conv_.groups > 1 && filters_.filters == 1 && filters_.channels == 1;
+    const int64_t depth = filters_.channels * filters_.taps;
+    depthwise_ =
+        conv_.groups > 1 && kernels::DepthwiseConv::takes(inner, filters_.channels, filters_.filters);
 
     const auto* source = static_cast<const float*>(weights.data());
     const Tensor bias =
         node.input(Fused::addend) != nullptr ? node.input(Fused::addend)->fact.constant : Tensor();
     zeros_ = context.weights.zeros(conv_.groups * filters_.channels);
     if (depthwise_) {
-      bias_ = context.weights.padded(bias, 1, kernels::packed_size(inner, 1, conv_.groups));
-      weights_ = context.weights.allocate(kernels::packed_size(inner, filters_.taps, conv_.groups));
-      kernels::pack_depthwise(inner, source, conv_.groups, filters_.taps, weights_.get());
+      bias_ = context.weights.padded(bias, 1, kernels::packed_size(inner, 1, shape[0]));
+      weights_ = context.weights.allocate(kernels::packed_size(inner, depth, shape[0]));
+      kernels::pack_depthwise(inner, source, shape[0], depth, weights_.get());
       return;
     }
-    const int64_t depth = filters_.channels * filters_.taps;
     const int64_t group_size = kernels::packed_size(inner, depth, filters_.filters);
     bias_ = context.weights.padded(bias, conv_.groups, kernels::packed_size(inner, 1, filters_.filters));
     weights_ = context.weights.allocate(conv_.groups * group_size);
@@ -73,9 +74,8 @@ class ConvKernel final : public Kernel {
     if (const auto merged = winograd ? std::nullopt : kernels::with_merged_taps(size)) {
       x = pad(lowering, size, *merged, x);
       size = *merged;
-      bound.in = {x, row_major(x.rank())};
-    } else {
-      bound.in = {scaled ? x : lowering.input(Fused::x, order, Spacing::rows), order};
+    } else if (!scaled) {
+      x = lowering.input(Fused::x, order, Spacing::rows);
     }
 
     shape[1] = conv_.groups * filters_.filters;
@@ -84,22 +84,20 @@ class ConvKernel final : public Kernel {
     const Finish finish(lowering, op_, shape, order, !depthwise_);
     bound.target = finish.target();
     if (depthwise_) {
-      const kernels::DepthwiseConv conv(machine_, size);
-      lowering.reserve_scratch(conv.scratch_bytes());
-      lowering.emit("conv.depthwise", flops,
-                    [conv, bound](const Frame& frame) { conv.run(frame.workforce, bound.in_frame(frame)); });
+      lowering.reserve_scratch(kernels::DepthwiseConv(machine_, size).scratch_bytes());
+      lowering.emit("conv.depthwise", flops, by_lines<kernels::DepthwiseConv>(size, images_at(x), bound));
     } else if (winograd) {
       const kernels::WinogradConv conv(machine_, size);
       lowering.reserve_scratch(conv.scratch_bytes());
       const Address shared = lowering.temporary(DataType::float32, {conv.shared_floats()}, {0}).address;
-      lowering.emit("conv.winograd", flops, [conv, bound, shared](const Frame& frame) {
-        conv.run(frame.workforce, bound.in_frame(frame), frame.at(shared));
+      lowering.emit("conv.winograd", flops, [conv, bound, shared, in = RowsAt(x, order)](const Frame& frame) {
+        conv.run(frame.workforce, bound.operands(frame, in.in(frame), bound.target.out.in(frame)),
+                 frame.at(shared));
       });
     } else {
-      const kernels::DirectConv conv(machine_, size);
-      lowering.reserve_scratch(conv.scratch_bytes(static_cast<bool>(bound.scale.address)));
-      lowering.emit("conv.direct", flops,
-                    [conv, bound](const Frame& frame) { conv.run(frame.workforce, bound.in_frame(frame)); });
+      lowering.reserve_scratch(
+          kernels::DirectConv(machine_, size).scratch_bytes(static_cast<bool>(bound.scale.address)));
+      lowering.emit("conv.direct", flops, by_lines<kernels::DirectConv>(size, images_at(x), bound));
     }
     finish.emit_rest(*machine_.inner);
     return true;
@@ -108,20 +106,42 @@ class ConvKernel final : public Kernel {
  private:
   /// The operands, as a step keeps them.
   struct Bound {
-    kernels::ConvOperands in_frame(const Frame& frame) const {
-      return {.in = in.in(frame),
+    kernels::ConvOperands operands(const Frame& frame, kernels::ConstRows in, kernels::Rows out) const {
+      return {.in = in,
               .weights = kernel->weights_.get(),
               .zeros = kernel->zeros_.get(),
-              .out = target.out.in(frame),
+              .out = out,
               .epilogue = target.epilogue(frame, kernel->bias_.get()),
               .prologue = {scale.in(frame), frame.at(shift), kernel->op_.input_activation}};
     }
 
     const ConvKernel* kernel;
-    RowsAt in, scale;
+    RowsAt scale;
     Address shift;
     Finish::Target target;
   };
+
+  template <class Algorithm>
+  LineStep by_lines(const ConvSize& size, const LineStep::Images& in, const Bound& bound) const {
+    const auto run = [size, bound](const Frame& frame, const Band& band) {
+      ConvSize part = size;
+      part.images = band.images;
+      part.height = band.height;
+      kernels::ConvOperands operands = bound.operands(frame, band.in, band.out);
+      const int64_t line = band.first_image * size.height.output + band.first_line;
+      operands.epilogue.residual = operands.epilogue.residual.at(line * size.width.output);
+      operands.prologue = operands.prologue.from_image(band.first_image);
+      Algorithm(bound.kernel->machine_, part).run(frame.workforce, operands);
+    };
+    const RowsAt& out = bound.target.out;
+    return {.images = size.images,
+            .height = size.height,
+            .in = in,
+            .out = images_at(out.address, size.height.output, size.width.output, out.stride),
+            .weights = conv_.groups * filters_.filters * filters_.channels * filters_.taps,
+            .cache = machine_.l2_floats,
+            .run = run};
+  }
 
   bool may_use_winograd() const {
     const auto all_ones = [](const Shape& sizes) { return element_count(sizes) == 1; };
@@ -154,16 +174,27 @@ class ConvKernel final : public Kernel {
     return scaled;
   }
 
-  static Place pad(Lowering& lowering, const ConvSize& size, const ConvSize& merged, const Place& x) {
-    const Shape shape{size.images, merged.height.input, merged.width.input, size.channels};
-    const Place padded = lowering.temporary(DataType::float32, shape, row_major(shape.size()));
+  Place pad(Lowering& lowering, const ConvSize& size, const ConvSize& merged, const Place& x) const {
+    const Shape shape{size.images, size.channels, merged.height.input, merged.width.input};
+    const Place padded = lowering.temporary(DataType::float32, shape, channels_last(shape.size()));
     const kernels::StridedImages strides{nullptr, x.strides[0], x.strides[1], x.strides[2], x.strides.back()};
+    const auto run = [size, width = merged.width.input, strides](const Frame& frame, const Band& band) {
+      kernels::StridedImages images = strides;
+      images.data = band.in.data;
+      const kernels::Slide columns{
+          .input = size.width.input, .output = width, .pad_begin = size.width.pad_begin};
+      kernels::pad_images(frame.workforce, {band.images, 1, size.channels, 0, band.height, columns}, images,
+                          band.out.data);
+    };
     lowering.emit("conv.pad", 0,
-                  [size, merged, strides, from = x.address, to = padded.address](const Frame& frame) {
-                    kernels::StridedImages images = strides;
-                    images.data = frame.at(from);
-                    kernels::pad_images(frame.workforce, size, merged, images, frame.at(to));
-                  });
+                  LineStep{.images = size.images,
+                           .height = {.input = size.height.input,
+                                      .output = merged.height.input,
+                                      .pad_begin = size.height.pad_begin},
+                           .in = {x.address, strides.image_stride, strides.row_stride, strides.column_stride},
+                           .out = images_at(padded),
+                           .cache = machine_.l2_floats,
+                           .run = run});
     return padded;
   }
 

@@ -26,13 +26,9 @@ class DenseKernel final : public Kernel {
   bool has_packed(size_t input) const override { return input == Fused::operand || input == Fused::addend; }
 
   bool lower(Lowering& lowering) const override {
-    // Rows may come in any order, as after a transpose of batch and sequence; the result's then follow them.
-    Place x = lowering.input(Fused::x);
-    Order order = with_innermost(x.order(), x.rank() - 1);
-    if (!x.row_stride(order)) {
-      order = row_major(x.rank());
-      x = lowering.input(Fused::x, order, Spacing::rows);
-    }
+    Place x;
+    Order order;
+    std::tie(x, order) = input_as_rows(lowering, Fused::x);
     Shape shape = x.shape;
     shape.back() = columns_;
     const Finish finish(lowering, op_, shape, order, true);

@@ -16,7 +16,7 @@ bool has_empty_window(const kernels::Slide& slide) {
   return false;
 }
 
-bool lower_window(Lowering& lowering, const kernels::Inner& inner, const Pool& op) {
+bool lower_window(Lowering& lowering, const kernels::Machine& machine, const Pool& op) {
   const Shape shape = lowering.input(0).shape;
   if (shape.size() < 3 || shape.size() > 4 || element_count(shape) == 0) return false;
   const Slides slides(op.window, shape, op.global ? shape.slice(2, shape.size()) : op.window.kernel);
@@ -26,26 +26,29 @@ bool lower_window(Lowering& lowering, const kernels::Inner& inner, const Pool& o
     return true;
   }
   const Order order = channels_last(shape.size());
-  const RowsAt in(lowering.input(0, order, Spacing::rows), order);
-  const RowsAt out(lowering.output(0, order, Spacing::rows), order);
   const auto pooling = op.kind == Pool::Kind::max ? kernels::Pooling::max
                        : op.count_include_pad     ? kernels::Pooling::average_with_padding
                                                   : kernels::Pooling::average;
-  lowering.emit(
-      "pool", 0,
-      [&inner, slides, pooling, in, out, images = shape[0], channels = shape[1]](const Frame& frame) {
-        const kernels::Slide& height = slides.height;
-        const kernels::Slide& width = slides.width;
-        kernels::for_runs(frame.workforce, images * height.output, width.output * channels,
-                          [&](int64_t first, int64_t count, std::byte*) {
-                            for (int64_t line = first; line < first + count; ++line) {
-                              inner.pool({height, width, channels, line % height.output,
-                                          in.in(frame).at(line / height.output * height.input * width.input),
-                                          out.in(frame).at(line * width.output)},
-                                         pooling);
-                            }
-                          });
-      });
+  const auto run = [inner = machine.inner, width = slides.width, pooling, channels = shape[1]](
+                       const Frame& frame, const Band& band) {
+    const kernels::Slide& height = band.height;
+    kernels::for_runs(frame.workforce, band.images * height.output, width.output * channels,
+                      [&](int64_t first, int64_t count, std::byte*) {
+                        for (int64_t line = first; line < first + count; ++line) {
+                          inner->pool({height, width, channels, line % height.output,
+                                       band.in.at(line / height.output * height.input * width.input),
+                                       band.out.at(line * width.output)},
+                                      pooling);
+                        }
+                      });
+  };
+  lowering.emit("pool", 0,
+                LineStep{.images = shape[0],
+                         .height = slides.height,
+                         .in = images_at(lowering.input(0, order, Spacing::rows)),
+                         .out = images_at(lowering.output(0, order, Spacing::rows)),
+                         .cache = machine.l2_floats,
+                         .run = run});
   return true;
 }
 
@@ -112,7 +115,8 @@ KernelPtr compile_pool(const Node& node, const Context& context) {
   const auto* op = node.op->as<Pool>();
   if (op == nullptr || op->kind == Pool::Kind::lp || node.outputs.size() > 1) return nullptr;
   if (!op->global || op->kind == Pool::Kind::max)
-    return make_kernel([&inner, op](Lowering& lowering) { return lower_window(lowering, inner, *op); });
+    return make_kernel(
+        [machine = context.machine, op](Lowering& lowering) { return lower_window(lowering, machine, *op); });
 
   return make_kernel([&inner](Lowering& lowering) {
     PerAxis<bool> spatial(lowering.facts()[0]->rank(), true);

@@ -18,29 +18,6 @@ namespace {
 /// Some hundred roundings of float32, which leaves room for Winograd's transforms and for a few layers.
 constexpr double relative_tolerance = 3e-5;
 
-Graph copy_of(const Graph& graph) {
-  Graph copy;
-  std::vector<Value*> twins(graph.value_count());
-  const auto twin = [&](const Value* value) -> Value* {
-    if (value == nullptr) return nullptr;
-    if (twins[value->id] == nullptr) twins[value->id] = copy.add_constant(value->fact.constant);
-    return twins[value->id];
-  };
-  for (const Value* input : graph.inputs()) {
-    Fact fact = input->fact;
-    for (Dim& size : fact.shape) size = size.is_constant() ? size : Dim::unknown();
-    twins[input->id] = copy.add_input(input->name, fact);
-  }
-  for (const Node& node : graph.nodes()) {
-    std::vector<Value*> inputs(node.inputs.size());
-    std::transform(node.inputs.begin(), node.inputs.end(), inputs.begin(), twin);
-    const Node* added = copy.add_node(node.op, inputs, node.outputs.size(), node.name);
-    for (size_t i = 0; i < node.outputs.size(); ++i) twins[node.output(i)->id] = added->output(i);
-  }
-  for (const Value* output : graph.outputs()) copy.add_output(twin(output));
-  return copy;
-}
-
 enum class Side { before, after };
 
 /// Read-only copies, each with a page that faults right before its first byte or right after its last.
@@ -126,13 +103,13 @@ std::string difference(const Tensor& found, const Tensor& expected, double scale
 }
 
 std::unique_ptr<Program> reference_program(const Graph& graph) {
-  return std::make_unique<Program>(copy_of(graph), nullptr);
+  return std::make_unique<Program>(graph.clone(), nullptr);
 }
 
-std::unique_ptr<Program> tuned_program(const Graph& graph, std::string_view target) {
+std::unique_ptr<Program> tuned_program(const Graph& graph, std::string_view target, int64_t cache_bytes) {
   setenv("PLAIT_SIMD", std::string(target).c_str(), 1);
-  const auto backend = cpu::make_backend();
-  Graph copy = copy_of(graph);
+  const auto backend = cpu::make_backend(cache_bytes);
+  Graph copy = graph.clone();
   optimize(copy);
   backend->rewrite(copy);
   return std::make_unique<Program>(std::move(copy), backend.get());
@@ -145,7 +122,8 @@ Tensors run(const Program& program, const Tensors& inputs, const RunSettings& se
 }
 
 std::map<std::string_view, int> expect_as_reference(const Graph& graph,
-                                                    const std::vector<Tensors>& input_sets) {
+                                                    const std::vector<Tensors>& input_sets,
+                                                    int64_t cache_bytes) {
   if (pool_size() < 3) set_pool_size(3);
   const auto reference = reference_program(graph);
   std::vector<Tensors> expected;
@@ -154,7 +132,7 @@ std::map<std::string_view, int> expect_as_reference(const Graph& graph,
 
   std::optional<std::map<std::string_view, int>> fewest;
   for (const std::string_view target : cpu::simd_targets()) {
-    const auto program = tuned_program(graph, target);
+    const auto program = tuned_program(graph, target, cache_bytes);
     for (size_t set = 0; set < input_sets.size(); ++set) {
       Census census;
       const std::string fault = first_fault(*program, input_sets[set], expected[set], census);

@@ -15,7 +15,8 @@ using Tensors = std::vector<Tensor>;
 /// Of a copy of the graph, as it stands.
 std::unique_ptr<Program> reference_program(const Graph& graph);
 /// Of a copy that has been through every rewrite. An empty `target` is the best that the processor has.
-std::unique_ptr<Program> tuned_program(const Graph& graph, std::string_view target = {});
+std::unique_ptr<Program> tuned_program(const Graph& graph, std::string_view target = {},
+                                       int64_t cache_bytes = 0);
 
 Tensors run(const Program& program, const Tensors& inputs, const RunSettings& settings = {});
 
@@ -37,7 +38,8 @@ struct Census final : RunObserver {
 /// the inputs', and the same bits at any number of threads. Inputs are read-only, and lie against pages that
 /// fault. Returns, for each kernel, the fewest steps that a target took with it in one run.
 std::map<std::string_view, int> expect_as_reference(const Graph& graph,
-                                                    const std::vector<Tensors>& input_sets);
+                                                    const std::vector<Tensors>& input_sets,
+                                                    int64_t cache_bytes = 0);
 
 inline std::map<std::string_view, int> expect_as_reference(const Network& network) {
   return expect_as_reference(network.graph, {network.inputs});
