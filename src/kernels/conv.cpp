@@ -76,6 +76,18 @@ Left DirectConv::gather(const ConvOperands& operands, int64_t first, int64_t cou
   return {.pointers = pointers, .pointer_stride = count};
 }
 
+std::span<const float> DirectConv::read_after(const ConvOperands& operands, const Gemm::Task& task) const {
+  const int64_t next = task.row + task.rows;
+  const int64_t count = std::min(task.rows, size_.pixels() - next);
+  const bool has_residual = operands.epilogue.residual.data != nullptr;
+  // The first rows still wait for the weights.
+  if (task.row == 0 || count == 0 || size_.groups > 1 || !(has_residual || size_.is_pointwise())) return {};
+  const ConstRows rows = has_residual ? operands.epilogue.residual : operands.in;
+  if (rows.stride <= 0) return {};
+  return {rows.at(next).data,
+          rows.at(next + count - 1).data + (has_residual ? size_.filters : size_.channels)};
+}
+
 void DirectConv::run(const Workforce& workforce, const ConvOperands& operands) const {
   const int64_t group_weights = packed_size(*inner_, size_.taps() * size_.channels, size_.filters);
   const int64_t group_biases = packed_size(*inner_, 1, size_.filters);
@@ -89,7 +101,8 @@ void DirectConv::run(const Workforce& workforce, const ConvOperands& operands) c
                       .out = operands.out.at(task.row, filter),
                       .epilogue = {epilogue.bias + group * group_biases,
                                    epilogue.residual.at(task.row, filter), epilogue.activation},
-                      .is_bottom = task.row + task.rows == size_.pixels()},
+                      .is_bottom = task.row + task.rows == size_.pixels(),
+                      .ahead = read_after(operands, task)},
                      task.rows, task.first_column, task.last_column);
     }
   });

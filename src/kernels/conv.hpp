@@ -51,6 +51,7 @@ class DirectConv {
   Left gather(const ConvOperands& operands, int64_t first, int64_t count, std::byte* scratch) const;
   void point_at_taps(const ConvOperands& operands, int64_t first, int64_t count,
                      const float** pointers) const;
+  std::span<const float> read_after(const ConvOperands& operands, const Gemm::Task& task) const;
   void apply_prologue(const ConvOperands& operands, int64_t first, int64_t count, float* out) const;
 
   const Inner* inner_;

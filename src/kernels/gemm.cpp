@@ -1,5 +1,7 @@
 #include "kernels/gemm.hpp"
 
+#include <utility>
+
 #include "kernels/loops.hpp"
 
 namespace plait::kernels {
@@ -12,6 +14,7 @@ constexpr int64_t short_block_rows = 48;
 constexpr int64_t wide_block_columns = 256;
 constexpr int64_t least_task_products = int64_t{1} << 19;
 constexpr double flops_worth_sharing = 2e5;
+constexpr double flops_worth_balancing = 2e7;
 
 }  // namespace
 
@@ -24,14 +27,14 @@ Gemm::Gemm(const Machine& machine, const ProductSize& size) : inner_(machine.inn
   chunk_taps_ = even_share(size.taps, chunk / chunk_depth_);
 
   // Weights that stay in L2 need little reuse, and short blocks write the output nearly in order.
-  const bool weights_fit = total_depth * size.columns <= machine.l2_floats / 2;
-  const int64_t rows = weights_fit
+  weights_fit_ = total_depth * size.columns <= machine.l2_floats / 2;
+  const int64_t rows = weights_fit_
                            ? short_block_rows
                            : machine.l2_floats / 2 / std::max(chunk_taps_ * chunk_depth_, wide_block_columns);
   most_rows_ = round_up(std::max<int64_t>(std::min(size.rows, rows), 1), Inner::tile_rows);
   block_rows_ = even_share(size.rows, rows, Inner::tile_rows);
   block_columns_ =
-      even_share(size.columns, weights_fit ? size.columns : wide_block_columns, inner_->panel_width);
+      even_share(size.columns, weights_fit_ ? size.columns : wide_block_columns, inner_->panel_width);
   block_groups_ = even_share(size.groups, least_task_products / total_depth / size.columns / block_rows_);
 }
 
@@ -43,7 +46,9 @@ void Gemm::for_tasks(const Workforce& workforce, FunctionRef<void(const Task&, s
   // Threads want several tasks each, and the same number. Cut the larger factor, so that each reads only its
   // part.
   if (const int64_t threads = workforce.size(); threads > 1 && size_.flops() >= flops_worth_sharing) {
-    while (tasks() < threads * 8 && (tasks() < threads * 2 || tasks() % threads != 0)) {
+    // Long tasks are cut finer, or a core that a neighbour slows would keep the others waiting.
+    const int64_t each = size_.flops() >= flops_worth_balancing ? 4 : 2;
+    while (tasks() < threads * 8 && (tasks() < threads * each || tasks() % threads != 0)) {
       const bool can_cut_rows = rows > 2 * Inner::tile_rows;
       const bool can_cut_columns = columns > inner_->panel_width;
       if (can_cut_columns && (size_.columns > size_.rows || !can_cut_rows)) {
@@ -90,6 +95,18 @@ void Gemm::multiply(const Operands& operands, int64_t rows, int64_t first, int64
     return operands.panels + column * total_depth + k * width_at(column);
   };
 
+  // A real run reads its weights cold. After the last chunk come those of the next task, likely this
+  // thread's; and after the last task those of the next layer, which are packed right behind.
+  const auto panel_after = [&](int64_t column, int64_t k, int64_t chunk) {
+    const int64_t next = column + panel_width;
+    if (next < last) return panel_at(next, k);
+    if (k + chunk < total_depth) return panel_at(first, k + chunk);
+    if (next < size_.columns) return panel_at(next, 0);
+    return panel_at(operands.is_bottom ? round_up(size_.columns, inner_->lanes) : 0, 0);
+  };
+  const bool fetches_ahead = weights_fit_ && !operands.ahead.empty();
+  int64_t fetched = 0;
+
   PanelProduct product;
 
   for (int64_t done = 0, tap = 0, offset = 0; done < total_depth;) {
@@ -115,14 +132,12 @@ void Gemm::multiply(const Operands& operands, int64_t rows, int64_t first, int64
         inner_->multiply_thin(product, {panel_width, panel_width * total_depth});
         continue;
       }
-      // A real run reads its weights cold. After the last chunk come those of the next task, likely this
-      // thread's; and after the last task those of the next layer, which are packed right behind.
-      const int64_t next = column + panel_width;
-      const int64_t wrapped = operands.is_bottom ? round_up(size_.columns, inner_->lanes) : 0;
-      product.prefetch = next < last ? panel_at(next, done)
-                         : !is_last  ? panel_at(first, done + chunk)
-                                     : panel_at(next < size_.columns ? next : wrapped, 0);
-      product.prefetch_bytes = chunk * panel_width * static_cast<int64_t>(sizeof(float));
+      const int64_t floats = fetches_ahead ? std::ssize(operands.ahead) * product.extent.columns /
+                                                 (last - first) * chunk / total_depth
+                                           : chunk * panel_width;
+      product.prefetch = fetches_ahead ? operands.ahead.data() + std::exchange(fetched, fetched + floats)
+                                       : panel_after(column, done, chunk);
+      product.prefetch_bytes = floats * static_cast<int64_t>(sizeof(float));
       inner_->multiply(product, {});
     }
     done += chunk;

@@ -1,6 +1,8 @@
 // Matrix products with packed right-hand factors, cut into blocks for the caches and the threads.
 #pragma once
 
+#include <span>
+
 #include "base/function_ref.hpp"
 #include "engine/workforce.hpp"
 #include "kernels/machine.hpp"
@@ -34,6 +36,8 @@ struct Operands {
   Rows out;
   Epilogue epilogue;
   bool is_bottom = false;  ///< they are the last rows, after which the panels are not read again
+  /// What the next rows will read. Where the panels stay in the cache, this is prefetched in their place.
+  std::span<const float> ahead;
 };
 
 class Gemm {
@@ -63,6 +67,7 @@ class Gemm {
   const Inner* inner_;
   ProductSize size_;
   int64_t block_groups_, block_rows_, block_columns_, most_rows_;
+  bool weights_fit_;
   int64_t chunk_taps_, chunk_depth_;
 };
 
