@@ -16,6 +16,14 @@ namespace portable {
 extern const IntegerInner integer_table;
 }
 
+bool has_dot_product([[maybe_unused]] const IntegerInner& inner) {
+#if defined(__x86_64__) && !defined(PLAIT_WITHOUT_AVX512)
+  return &inner == &avx512::integer_table && __builtin_cpu_supports("avx512vnni");
+#else
+  return false;
+#endif
+}
+
 const IntegerInner& integer_inner([[maybe_unused]] const Inner& inner) {
 #if defined(__x86_64__)
 #ifndef PLAIT_WITHOUT_AVX512

@@ -51,6 +51,8 @@ struct BytePanel {
   const int8_t* data = nullptr;
   const int32_t* windows = nullptr;  ///< the depth at which each correction's window starts
   int64_t corrections = 0;
+  /// If so, only the corrections keep the budget, and the other weights are any bytes.
+  bool needs_dot_product = false;
 };
 
 /// out = left * panel, for all the panel's columns, modulo 2^32.
@@ -112,6 +114,9 @@ struct IntegerInner {
   /// The greater of `in` and `out`, into `out`.
   void (*keep_greater)(Extent, ConstBytes in, bool is_signed, Bytes out);
 };
+
+/// Whether its `multiply` can use a dot-product instruction on this processor.
+bool has_dot_product(const IntegerInner& inner);
 
 /// The table for the same instruction set.
 const IntegerInner& integer_inner(const Inner& inner);

@@ -1,5 +1,6 @@
 #include "kernels/pack_bytes.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -17,7 +18,13 @@ using Window = std::array<int16_t, window>;
 constexpr int sharing_starts[] = {0, 2, 8, 10};
 constexpr int sharing_distances[] = {0, 1, 4, 5};
 
-bool fits(const Window& weights, int start) {
+bool are_bytes(const Window& weights, int start) {
+  return std::all_of(std::begin(sharing_distances), std::end(sharing_distances), [&](int distance) {
+    return weights[start + distance] == static_cast<int8_t>(weights[start + distance]);
+  });
+}
+
+bool keep_budget(const Window& weights, int start) {
   int sum = 0, size = 0;
   for (const int distance : sharing_distances) {
     sum += weights[start + distance];
@@ -74,8 +81,9 @@ class Corrections {
 };
 
 /// Appends the panel of `columns` columns from `first` on.
-void pack_panel(const ByteMatrices& matrices, int64_t first, int64_t columns, int64_t width,
-                std::vector<int8_t>& bytes, std::vector<int32_t>& windows, int32_t* column_sums) {
+void pack_panel(const ByteMatrices& matrices, bool for_dot_product, int64_t first, int64_t columns,
+                int64_t width, std::vector<int8_t>& bytes, std::vector<int32_t>& windows,
+                int32_t* column_sums) {
   const int64_t depth = matrices.taps * matrices.channels;
   const uint8_t sign_bit = matrices.levels.sign_bit();
   const size_t panel = bytes.size();
@@ -98,7 +106,8 @@ void pack_panel(const ByteMatrices& matrices, int64_t first, int64_t columns, in
       for (const int weight : weights) sum += weight;
       column_sums[first + column] = static_cast<int32_t>(sum);
       for (const int shared : sharing_starts) {
-        if (!fits(weights, shared)) corrections.take_excess(column, weights, shared);
+        const bool fits = for_dot_product ? are_bytes(weights, shared) : keep_budget(weights, shared);
+        if (!fits) corrections.take_excess(column, weights, shared);
       }
       std::array<int8_t, window> narrow;
       for (int64_t k = 0; k < window; ++k) narrow[k] = static_cast<int8_t>(weights[k]);
@@ -113,13 +122,13 @@ void pack_panel(const ByteMatrices& matrices, int64_t first, int64_t columns, in
 
 BytePanels::BytePanels(const IntegerInner& inner, const ByteMatrices& matrices,
                        FunctionRef<std::shared_ptr<void>(int64_t)> allocate)
-    : starts_(1), column_sums_(matrices.groups * matrices.columns) {
+    : for_dot_product_(has_dot_product(inner)), starts_(1), column_sums_(matrices.groups * matrices.columns) {
   // The size is known only once the corrections are.
   std::vector<int8_t> bytes;
   bytes.reserve(2 * column_sums_.size() * matrices.taps * matrices.channels);
   for (int64_t group = 0; group < matrices.groups; ++group) {
     for (int64_t column = 0; column < matrices.columns; column += inner.panel_width) {
-      pack_panel(matrices, group * matrices.columns + column,
+      pack_panel(matrices, for_dot_product_, group * matrices.columns + column,
                  std::min(inner.panel_width, matrices.columns - column), inner.panel_width, bytes, windows_,
                  column_sums_.data());
       starts_.push_back({std::ssize(bytes), std::ssize(windows_)});
@@ -132,7 +141,7 @@ BytePanels::BytePanels(const IntegerInner& inner, const ByteMatrices& matrices,
 BytePanel BytePanels::panel(int64_t index) const {
   const Start start = starts_[index];
   return {static_cast<const int8_t*>(data_.get()) + start.byte, windows_.data() + start.correction,
-          starts_[index + 1].correction - start.correction};
+          starts_[index + 1].correction - start.correction, for_dot_product_};
 }
 
 int64_t BytePanels::bytes(int64_t index) const {

@@ -42,6 +42,7 @@ class BytePanels {
     int64_t byte = 0, correction = 0;
   };
 
+  bool for_dot_product_ = false;
   std::shared_ptr<void> data_;
   std::vector<Start> starts_;  // of each panel, and then the end
   std::vector<int32_t> windows_, column_sums_;

@@ -246,7 +246,7 @@ TEST(BytePanels, HaveCorrectionsOnlyWhereWeightsPassTheBudget) {
   };
   EXPECT_EQ(corrections(), 0);
   weights[17] = weights[30] = 127;
-  EXPECT_EQ(corrections(), 1);
+  EXPECT_EQ(corrections(), kernels::has_dot_product(inner) ? 0 : 1);
 }
 
 Shape some_shape(Network& net) {

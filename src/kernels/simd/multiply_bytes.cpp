@@ -84,7 +84,18 @@ HWY_INLINE Words pick(const uint8_t* window, Words positions) {
 
 #endif
 
-template <int rows>
+/// Adds to each lane the products of its four bytes, by VNNI. In assembly, since the rest of this target must
+/// run without it.
+HWY_INLINE void add_dot([[maybe_unused]] Words& sums, [[maybe_unused]] Words x,
+                        [[maybe_unused]] Words weights) {
+#if HWY_TARGET == HWY_AVX3
+  auto sum = sums.raw;  // as an operand itself, the tile's sum would stay on the stack
+  asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x.raw), "v"(weights.raw));
+  sums.raw = sum;
+#endif
+}
+
+template <int rows, bool by_dot>
 HWY_INLINE void multiply_tile(const ByteProduct& job, int64_t row) {
   Words sums[rows][vectors];
   const uint8_t* left[rows];
@@ -118,8 +129,14 @@ HWY_INLINE void multiply_tile(const ByteProduct& job, int64_t row) {
       for (int r = 0; r < rows; ++r) {
         const Words near = splat_four(left[r] + window + k), far = splat_four(left[r] + window + k + 4);
         PLAIT_UNROLL
-        for (int v = 0; v < vectors; ++v)
-          add_pairs(sums[r][v], hn::Add(multiply_pairs(near, first[v]), multiply_pairs(far, second[v])));
+        for (int v = 0; v < vectors; ++v) {
+          if constexpr (by_dot) {
+            add_dot(sums[r][v], near, first[v]);
+            add_dot(sums[r][v], far, second[v]);
+          } else {
+            add_pairs(sums[r][v], hn::Add(multiply_pairs(near, first[v]), multiply_pairs(far, second[v])));
+          }
+        }
       }
     }
   }
@@ -142,21 +159,32 @@ HWY_INLINE void multiply_tile(const ByteProduct& job, int64_t row) {
   }
 }
 
-}  // namespace
-
-void multiply_bytes(const ByteProduct& product) {
-  constexpr int64_t tile = IntegerInner::tile_rows, cache_line = 64;
+template <bool by_dot>
+void multiply_tiles(const ByteProduct& product) {
+  // The dot product takes one instruction, so it needs twice the sums to hide its latency.
+  constexpr int64_t tile = (by_dot ? 2 : 1) * IntegerInner::tile_rows, cache_line = 64;
   const int64_t tiles = product.rows / tile;
   const int64_t share = tiles > 1 ? ceil_div(product.prefetch_bytes, tiles) : 0;
   int64_t row = 0;
   for (int64_t fetched = 0, due = share; row + tile <= product.rows; row += tile, due += share) {
     for (; fetched < std::min(due, product.prefetch_bytes); fetched += cache_line)
       __builtin_prefetch(product.prefetch + fetched, 0, 2);
-    multiply_tile<tile>(product, row);
+    multiply_tile<tile, by_dot>(product, row);
   }
-  if (product.rows - row == 3) multiply_tile<3>(product, row);
-  if (product.rows - row == 2) multiply_tile<2>(product, row);
-  if (product.rows - row == 1) multiply_tile<1>(product, row);
+  if (by_dot && product.rows - row >= 4) {
+    multiply_tile<4, by_dot>(product, row);
+    row += 4;
+  }
+  if (product.rows - row == 3) multiply_tile<3, by_dot>(product, row);
+  if (product.rows - row == 2) multiply_tile<2, by_dot>(product, row);
+  if (product.rows - row == 1) multiply_tile<1, by_dot>(product, row);
+}
+
+}  // namespace
+
+void multiply_bytes(const ByteProduct& product) {
+  if (product.panel.needs_dot_product) return multiply_tiles<HWY_TARGET == HWY_AVX3>(product);
+  multiply_tiles<false>(product);
 }
 
 }  // namespace plait::kernels::PLAIT_TARGET
