@@ -21,7 +21,9 @@ BERT_SIZES = {
     "minilm": {"hidden_size": 384, "num_hidden_layers": 6, "intermediate_size": 1536},
     "bert_base": {"hidden_size": 768, "num_hidden_layers": 12, "intermediate_size": 3072},
 }
-TORCHVISION_OPTIONS = {"inception_v3": {"aux_logits": False, "init_weights": False}}
+TORCHVISION_OPTIONS = {
+    name: {"aux_logits": False, "init_weights": False} for name in ("inception_v3", "googlenet")
+}
 
 
 class TextEncoder(nn.Module):

@@ -67,15 +67,30 @@ NETWORKS = {
     )
 }
 
+# Other group widths, odd channel counts, wide depthwise filters, shuffles and layer norms.
+OTHER_NETWORKS = {
+    name: Network(name, 224)
+    for name in (
+        "convnext_tiny",
+        "googlenet",
+        "mnasnet1_0",
+        "mobilenet_v3_large",
+        "regnet_y_400mf",
+        "resnext50_32x4d",
+        "shufflenet_v2_x1_0",
+    )
+}
+ALL_NETWORKS = NETWORKS | OTHER_NETWORKS
+
 # Small enough to time in seconds, and each stresses a different kernel.
 QUICK_NETWORKS = ("resnet18", "resnet50", "mobilenet_v2", "squeezenet1_1", "minilm")
 
 
 def find_network(name: str) -> Network:
     """Looks a network up by name; the error suits argparse's `type=`."""
-    if name not in NETWORKS:
-        raise ArgumentTypeError(f"unknown network {name!r}; expected one of {', '.join(NETWORKS)}")
-    return NETWORKS[name]
+    if name not in ALL_NETWORKS:
+        raise ArgumentTypeError(f"unknown network {name!r}; expected one of {', '.join(ALL_NETWORKS)}")
+    return ALL_NETWORKS[name]
 
 
 def add_folder_option(parser: ArgumentParser) -> None:

@@ -6,15 +6,17 @@ from pathlib import Path
 from bench.hub_models import HUB_MODELS
 from bench.machine import usable_cores
 from bench.networks import (
+    ALL_NETWORKS,
     DEFAULT_TOKENS,
     MOST_TOKENS,
     NETWORKS,
+    OTHER_NETWORKS,
     QUICK_NETWORKS,
     add_folder_option,
 )
 from bench.runtimes import PEERS
 
-GROUPS = {"networks": list(NETWORKS), "hubs": list(HUB_MODELS)}
+GROUPS = {"networks": list(NETWORKS), "others": list(OTHER_NETWORKS), "hubs": list(HUB_MODELS)}
 
 
 def positive(text: str) -> int:
@@ -32,7 +34,8 @@ def parse_options() -> argparse.Namespace:
         "names",
         nargs="*",
         metavar="NAME",
-        help=f"default: all. The group 'networks' is {' '.join(NETWORKS)}. The group 'hubs', which ignores "
+        help=f"default: all. The group 'networks' is {' '.join(NETWORKS)}. The group 'others' is "
+        f"{' '.join(OTHER_NETWORKS)}. The group 'hubs', which ignores "
         f"--peers, --batch and --tokens, is {' '.join(HUB_MODELS)}",
     )
     add_folder_option(parser)
@@ -56,11 +59,10 @@ def parse_options() -> argparse.Namespace:
     asked = options.names or (QUICK_NETWORKS if options.quick else GROUPS)
     names = [member for name in asked for member in GROUPS.get(name, [name])]
     for name in names:
-        if name not in NETWORKS and name not in HUB_MODELS:
-            parser.error(
-                f"unknown network {name!r}; expected one of {', '.join([*GROUPS, *NETWORKS, *HUB_MODELS])}"
-            )
-    options.networks = [NETWORKS[name] for name in names if name in NETWORKS]
+        if name not in ALL_NETWORKS and name not in HUB_MODELS:
+            known = ", ".join([*GROUPS, *ALL_NETWORKS, *HUB_MODELS])
+            parser.error(f"unknown network {name!r}; expected one of {known}")
+    options.networks = [ALL_NETWORKS[name] for name in names if name in ALL_NETWORKS]
     options.hub_models = [HUB_MODELS[name] for name in names if name in HUB_MODELS]
     if not options.peers:
         options.peers = ["onnxruntime"] if options.quick else list(PEERS)

@@ -87,7 +87,14 @@ def test_a_loop_is_checked_and_timed_as_one_run(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("names", "counts"), [([], (14, 10)), (["hubs"], (0, 10)), (["networks"], (14, 0)), (["--quick"], (5, 0))]
+    ("names", "counts"),
+    [
+        ([], (21, 10)),
+        (["others"], (7, 0)),
+        (["hubs"], (0, 10)),
+        (["networks"], (14, 0)),
+        (["--quick"], (5, 0)),
+    ],
 )
 def test_groups_can_be_run_by_themselves(monkeypatch, names, counts):
     monkeypatch.setattr("sys.argv", ["bench", *names, "--threads", "1"])
