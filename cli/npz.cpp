@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "array_files.hpp"
+#include "deferred_stop.hpp"
 #include "text.hpp"
 
 namespace plait::cli {
@@ -74,6 +75,9 @@ void write_npz(const std::filesystem::path& path, const std::vector<NamedTensor>
                     archive);
   }
   // This writes a temporary file and renames it. It frees the archive only if it succeeds.
+  const DeferredStop stop;
+  const auto cancels = [](zip_t*, void*) { return DeferredStop::is_requested() ? 1 : 0; };
+  zip_register_cancel_callback_with_state(archive.get(), cancels, nullptr, nullptr);
   zip_t* closing = archive.release();
   if (zip_close(closing) == 0) return;
   archive.reset(closing);

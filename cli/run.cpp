@@ -1,4 +1,9 @@
 // plait run: a model's results for files of input.
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
 #include "array_files.hpp"
 #include "feeds.hpp"
 #include "progress.hpp"
@@ -6,8 +11,22 @@
 #include "text.hpp"
 
 namespace plait::cli {
+namespace {
+
+/// Where a link leads. A slip in the path is found now, and not after a folder's worth of runs.
+std::filesystem::path writable(const std::filesystem::path& given) {
+  std::filesystem::path path = std::filesystem::weakly_canonical(std::filesystem::absolute(given));
+  expect(!std::filesystem::is_directory(path), "it is a folder, not a file");
+  if (access((path.parent_path() / "").c_str(), W_OK) != 0)
+    throw Error(fmt::format("cannot write in its folder: {}", std::strerror(errno)));
+  return path;
+}
+
+}  // namespace
 
 bool run(const Options& options) {
+  std::filesystem::path output;
+  if (!options.output.empty()) output = naming(options.output, [&] { return writable(options.output); });
   const ResultPrinter printer(options);
   const Model model = load(options.models[0], options.load);
   const Samples samples(model, options);
@@ -25,15 +44,15 @@ bool run(const Options& options) {
       const std::string prefix = file.empty() ? "" : file.filename().string() + "/";
       if (options.output.empty()) continue;
       for (const auto& [name, tensor] : tensors_of(outputs)) saved.push_back({prefix + name, tensor});
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
       if (file.empty()) throw;
       progress.hide();
       // One bad file does not cost the rest of its folder.
-      complain(Error(fmt::format("{}: {}", file.string(), error.what())));
+      complain(Error(fmt::format("{}: {}", file.string(), message_of(error))));
       succeeded = false;
     }
   }
-  if (!saved.empty()) naming(options.output, [&] { write_npz(options.output, saved); });
+  if (!saved.empty()) naming(options.output, [&] { write_npz(output, saved); });
   return succeeded;
 }
 

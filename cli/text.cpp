@@ -8,7 +8,11 @@
 
 namespace plait::cli {
 
-void complain(const std::exception& error) { std::fprintf(stderr, "plait: %s\n", error.what()); }
+const char* message_of(const std::exception& error) {
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what();
+}
+
+void complain(const std::exception& error) { std::fprintf(stderr, "plait: %s\n", message_of(error)); }
 
 std::string format_shape(std::span<const int64_t> shape) {
   std::string text;

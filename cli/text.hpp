@@ -24,6 +24,9 @@ void expect(bool holds, fmt::format_string<const Args&...> format, const Args&..
   if (!holds) throw E(fmt::vformat(format, fmt::make_format_args(args...)));
 }
 
+/// Its `what()`, but in plain words for std::bad_alloc.
+const char* message_of(const std::exception& error);
+
 /// Prints "plait: ..." on standard error.
 void complain(const std::exception& error);
 
@@ -45,7 +48,7 @@ auto naming(const std::filesystem::path& path, const Body& body) {
   } catch (const UsageError&) {
     throw;
   } catch (const std::exception& error) {
-    throw Error(fmt::format("{}: {}", path.string(), error.what()));
+    throw Error(fmt::format("{}: {}", path.string(), message_of(error)));
   }
 }
 

@@ -1,20 +1,17 @@
 #include "base/trace.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <map>
 #include <mutex>
 #include <nlohmann/json.hpp>
 #include <plait/trace.hpp>
 #include <set>
-#include <system_error>
+#include <utility>
 #include <vector>
 
 #include "base/error.hpp"
 #include "base/fork.hpp"
+#include "base/replacement_file.hpp"
 #include "base/thread_registry.hpp"
 
 namespace plait {
@@ -41,13 +38,7 @@ double microseconds(TraceClock::duration duration) {
 // stdio's, which a forked child would flush a second time.
 class Trace::File {
  public:
-  explicit File(const std::string& path)
-      : path_(path), descriptor_(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
-    if (descriptor_ < 0) {
-      fail<InputError>("cannot write the trace {}: {}", path, std::generic_category().message(errno));
-    }
-  }
-  ~File() { ::close(descriptor_); }
+  explicit File(const std::string& path) : path_(path), file_(path) { require_success<InputError>(); }
 
   void add(Json span, std::string_view device, const ThreadInfo& thread, TraceClock::time_point start) {
     const auto [group, is_new] = groups_.try_emplace(std::string(device), groups_.size() + 1);
@@ -61,11 +52,16 @@ class Trace::File {
   void complete() {
     buffer_ += "\n]}\n";
     flush();
-    require<Error>(error_ == 0, "cannot write the trace {}: {}", path_,
-                   std::generic_category().message(error_));
+    file_.commit();
+    require_success<Error>();
   }
 
  private:
+  template <class E>
+  void require_success() const {
+    if (file_.error()) fail<E>("cannot write the trace {}: {}", path_, file_.error().message());
+  }
+
   void add_name(std::string_view kind, size_t group, int64_t thread, std::string_view name) {
     append({{"ph", "M"}, {"name", kind}, {"pid", group}, {"tid", thread}, {"args", {{"name", name}}}});
   }
@@ -78,17 +74,12 @@ class Trace::File {
   }
 
   void flush() {
-    for (std::string_view rest = buffer_; !rest.empty() && error_ == 0;) {
-      const ssize_t written = write(descriptor_, rest.data(), rest.size());
-      if (written < 0 && errno != EINTR) error_ = errno;
-      rest.remove_prefix(std::max<ssize_t>(written, 0));
-    }
+    file_.write(buffer_);
     buffer_.clear();
   }
 
   std::string path_;
-  int descriptor_;
-  int error_ = 0;
+  ReplacementFile file_;
   TraceClock::time_point origin_ = TraceClock::now();
   std::string buffer_ = R"({"traceEvents":[)";
   const char* separator_ = "\n";
