@@ -26,6 +26,31 @@ struct Encoded {
   bool is_known;
 };
 
+// Feeds stb, and notices what it does not: that a BMP, GIF or PNM file ends before its pixels do.
+struct Reader {
+  std::string_view rest;
+  const char* look_ahead = nullptr;  // stb's own buffer, which comes first and need not be filled
+  bool ran_out = false;
+
+  static int read(void* self, char* data, int wanted) {
+    Reader& reader = *static_cast<Reader*>(self);
+    if (reader.look_ahead == nullptr) reader.look_ahead = data;
+    const auto count = static_cast<int>(reader.rest.copy(data, wanted));
+    reader.rest.remove_prefix(count);
+    if (count < wanted && (count == 0 || data != reader.look_ahead)) reader.ran_out = true;
+    return count;
+  }
+
+  static void skip(void* self, int count) {
+    std::string_view& rest = static_cast<Reader*>(self)->rest;
+    rest.remove_prefix(std::min<size_t>(count, rest.size()));
+  }
+
+  static int is_at_end(void* self) { return static_cast<Reader*>(self)->rest.empty() ? 1 : 0; }
+
+  static constexpr stbi_io_callbacks callbacks{read, skip, is_at_end};
+};
+
 // The pixel at (y, x) of the result is the one at `source(y, x)`.
 template <class Source>
 Image remap(int64_t height, int64_t width, int64_t channels, const Source& source) {
@@ -88,11 +113,16 @@ bool is_image(std::string_view bytes) { return Encoded(bytes).is_known; }
 Image decode_image(std::string_view bytes, int64_t channels) {
   Encoded file(bytes);
   expect(file.is_known, "it is not an image (JPEG, PNG, BMP, GIF, PNM)");
+  // stb would read its samples in the wrong byte order.
+  expect(!bytes.starts_with('P') || stbi_is_16_bit_from_memory(file.data, file.size) == 0,
+         "it is a PNM image of 16 bits; save it as PNG");
   Image image(file.height, file.width, channels);
 
+  Reader reader{bytes};
   const std::unique_ptr<stbi_us, decltype(&stbi_image_free)> pixels(
-      stbi_load_16_from_memory(file.data, file.size, &file.width, &file.height, &file.channels, 3),
+      stbi_load_16_from_callbacks(&Reader::callbacks, &reader, &file.width, &file.height, &file.channels, 3),
       stbi_image_free);
+  expect(!reader.ran_out, "the image is damaged or cut short: its {} bytes end too soon", bytes.size());
   if (!pixels) throw InputError(fmt::format("the image is damaged or cut short: {}", stbi_failure_reason()));
   expect(file.height == image.height && file.width == image.width, "the image states two different sizes");
   for (int64_t i = 0; i < image.height * image.width; ++i) {

@@ -89,6 +89,24 @@ def test_the_models_shape_and_type_decide_size_layout_and_scale(plait):
     assert printed == "x: RGB, resized to 7x9, 0..255, as NHWC\n"
 
 
+@pytest.mark.parametrize("size", [(1, 1), (20, 30)])
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.bmp", "a.gif", "a.ppm"])
+def test_an_image_is_read_whole_or_refused(plait, name, size):
+    picture(*size).save(name, subsampling=0)
+    expected = planes(Image.open(name).convert("RGB"))
+    np.testing.assert_allclose(tensor(plait, ANY_RGB, name)[0], expected, atol=4 / 255)
+    whole = Path(name).read_bytes()
+    for length in (len(whole) // 2, len(whole) - 5):
+        Path(name).write_bytes(whole[:length])
+        assert f"plait: {name}: " in plait("run", "net.onnx", "--input", name, status=1).stderr
+
+
+def test_a_pnm_of_sixteen_bits_is_refused_rather_than_misread(plait):
+    Image.fromarray(np.uint16([[0, 300]])).save("a.pgm")
+    result = plait("run", plait.model(identity(ANY_RGB)), "--input", "a.pgm", status=1)
+    assert "a.pgm: it is a PNM image of 16 bits" in result.stderr
+
+
 def test_a_bad_file_in_a_folder_is_reported_and_the_rest_run(plait):
     Path("photos").mkdir()
     for name in ("a.png", "d.png"):
