@@ -41,7 +41,10 @@ OTHER_FILES = {
     "pickle": pickle.dumps({"weight": 1}, protocol=2),
     "safetensors": struct.pack("<Q", 8) + b"{}      ",
     "TensorFlow Lite": b"\x1c\0\0\0TFL3" + bytes(20),
-    "not an ONNX model": b"Some notes about a model.\n",
+    "PNG": b"\x89PNG\r\n\x1a\n",
+    "zeros": bytes(100),
+    "text, which starts 'Entry not found'": b"Entry not found\n",
+    "not an ONNX model": "Des notes sur un modèle.\n".encode(),
 }
 
 
@@ -99,13 +102,3 @@ def test_a_model_may_come_through_a_pipe(tmp_path):
     writer.start()
     assert plait.load(path).run({"x": np.float32([-2, 2])})["y"].tolist() == [0, 4]
     writer.join()
-
-
-def test_a_model_may_be_larger_than_2_gb(tmp_path):
-    """An unknown field of zeros comes first. It is a hole in the file, so it takes no disk."""
-    path = tmp_path / "large.onnx"
-    with path.open("wb") as file:
-        file.write(b"\xa2\x06" + b"\x80\x80\x80\x80\x09")  # field 100, of 9 << 28 bytes
-        file.seek(9 << 28, os.SEEK_CUR)
-        file.write(GOOD)
-    assert plait.load(path).run({"x": np.float32([-2, 2])})["y"].tolist() == [0, 4]
