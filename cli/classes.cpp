@@ -32,14 +32,14 @@ void to_probabilities(std::vector<double>& scores) {
 std::vector<std::string> parse_labels(std::string_view text) {
   constexpr std::string_view bom = "\xEF\xBB\xBF";
   if (text.starts_with(bom)) text.remove_prefix(bom.size());
-  text = text.substr(0, text.find_last_not_of("\r\n") + 1);
+  expect(text.find('\0') == std::string_view::npos, "it has null bytes, as UTF-16 does; save it as UTF-8");
+  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
   expect(!text.empty(), "it has no labels");
   std::vector<std::string> labels;
   for (size_t start = 0; start < text.size();) {
-    const size_t end = std::min(text.find('\n', start), text.size());
-    std::string& label = labels.emplace_back(text.substr(start, end - start));
-    if (label.ends_with('\r')) label.pop_back();
-    start = end + 1;
+    const size_t end = std::min(text.find_first_of("\r\n", start), text.size());
+    labels.emplace_back(text.substr(start, end - start));
+    start = end + (text.substr(end).starts_with("\r\n") ? 2 : 1);
   }
   return labels;
 }
@@ -49,7 +49,7 @@ std::vector<Class> top_classes(const Outputs& outputs, size_t count, const std::
   expect(output && !output.is_sequence(), "output '{}' is no tensor, so it has no top classes",
          outputs.name(0));
   const size_t classes = class_count(output.shape());
-  expect(labels.empty() || labels.size() == classes, "there are {} labels, but output '{}' has {} classes",
+  expect(labels.empty() || labels.size() == classes, "--labels has {} labels, but output '{}' has {} classes",
          labels.size(), outputs.name(0), classes);
   count = std::min(count, classes);
   std::vector<Class> result;

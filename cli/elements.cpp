@@ -83,9 +83,6 @@ void set_element(const Tensor& tensor, size_t index, Number value) {
 
 Tensor convert(const Tensor& tensor, DataType type) {
   if (tensor.type() == type) return tensor;
-  expect(is_floating(tensor.type()) == is_floating(type) && tensor.type() != DataType::boolean &&
-             type != DataType::boolean,
-         "it has type {}, but the model takes {}", name_of(tensor.type()), name_of(type));
   Tensor result(type, tensor.shape());
   for (size_t i = 0; i < result.size(); ++i) set_element(result, i, element(tensor, i));
   return result;

@@ -21,8 +21,7 @@ Number element(const Tensor& tensor, size_t index);
 /// Rounds to a floating-point type. Throws InputError if the value lies outside the type's range.
 void set_element(const Tensor& tensor, size_t index, Number value);
 
-/// Converts between floating-point types, or between integer types where the values fit. Throws InputError
-/// for anything else.
+/// A copy by `set_element`; or the tensor itself, if it has that type.
 Tensor convert(const Tensor& tensor, DataType type);
 
 /// A copy of `bytes`, which must be exactly that many elements.

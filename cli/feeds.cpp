@@ -84,14 +84,6 @@ std::vector<fs::path> list_folder(const fs::path& folder) {
   return files;
 }
 
-Tensor convert_for(const TensorInfo& input, const Tensor& array) {
-  try {
-    return convert(array, input.dtype);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("input '{}': {}", input.name, error.what()));
-  }
-}
-
 }  // namespace
 
 const TensorInfo& input_named(const Model& model, std::string_view name) {
@@ -124,7 +116,7 @@ Samples::Samples(const Model& model, const Options& options) {
   for (Source& source : sources) {
     naming(source.path, [&] {
       const TensorInfo& input = match(model, source, sources);
-      if (source.array) return shared_.push_back({input.name, convert_for(input, source.array)});
+      if (source.array) return shared_.push_back({input.name, source.array});
       const ImageReader reader(input, options.preprocessing);
       fmt::print(stderr, "{}: {}\n", input.name, reader.describe());
       if (!source.image.empty()) return shared_.push_back({input.name, reader.read(source.image)});

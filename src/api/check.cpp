@@ -34,9 +34,8 @@ onnx::ImportedModel import_for(const std::filesystem::path& path, const LoadOpti
 std::vector<Tensor> run(onnx::ImportedModel& model, const Targets& targets, const LoadOptions& options,
                         std::span<const Input> inputs) {
   const Executable executable(model, targets);
-  require_names(inputs, executable.inputs, {});
-  std::vector<Tensor> ordered(inputs.size()), outputs(executable.pipeline.output_wires().size());
-  order_inputs(inputs, executable.inputs, ordered);
+  std::vector<Tensor> ordered(executable.inputs.size()), outputs(executable.pipeline.output_wires().size());
+  order_inputs(inputs, executable, {}, ordered);
   executable.pipeline.run(ordered, outputs, {.threads = options.threads});
   return outputs;
 }

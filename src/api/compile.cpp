@@ -21,21 +21,6 @@ TensorInfo describe(const onnx::Declaration& declared, const Fact& fact) {
   return info;
 }
 
-// A size that the file leaves unnamed takes the name of an input's size that it is known to equal.
-void borrow_names(TensorInfo& output, const Fact& fact, const Graph& graph,
-                  const std::vector<TensorInfo>& inputs) {
-  if (!fact.ranked || !output.shape) return;
-  for (size_t axis = 0; axis < fact.rank(); ++axis) {
-    Dimension& size = (*output.shape)[axis];
-    for (size_t i = 0; i < inputs.size() && std::holds_alternative<std::monostate>(size); ++i) {
-      const Dims& sizes = graph.inputs()[i]->fact.shape;
-      const Dim* same = std::find(sizes.begin(), sizes.end(), fact.shape[axis]);
-      const auto& named = inputs[i].shape;
-      if (same != sizes.end() && named) size = (*named)[same - sizes.begin()];
-    }
-  }
-}
-
 std::vector<TensorInfo> describe_inputs(const onnx::ImportedModel& model) {
   std::vector<TensorInfo> inputs;
   inputs.reserve(model.inputs.size());
@@ -45,12 +30,34 @@ std::vector<TensorInfo> describe_inputs(const onnx::ImportedModel& model) {
   return inputs;
 }
 
+// What the file calls each of the inputs' symbols, by the symbol's text.
+std::unordered_map<std::string, Dimension> names_of_symbols(const Graph& graph,
+                                                            const std::vector<TensorInfo>& inputs) {
+  std::unordered_map<std::string, Dimension> names;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Dims& sizes = graph.inputs()[i]->fact.shape;
+    const auto& declared = inputs[i].shape;
+    for (size_t axis = 0; declared && axis < sizes.size(); ++axis) {
+      if (!sizes[axis].is_constant() && !sizes[axis].is_unknown())
+        names.emplace(to_string(sizes[axis]), (*declared)[axis]);
+    }
+  }
+  return names;
+}
+
 std::vector<TensorInfo> describe_outputs(const onnx::ImportedModel& model,
                                          const std::vector<TensorInfo>& inputs) {
+  const auto names = names_of_symbols(model.graph, inputs);
   std::vector<TensorInfo> outputs;
   for (size_t i = 0; i < model.outputs.size(); ++i) {
     const Fact& fact = model.graph.outputs()[i]->fact;
-    borrow_names(outputs.emplace_back(describe(model.outputs[i], fact)), fact, model.graph, inputs);
+    auto& shape = outputs.emplace_back(describe(model.outputs[i], fact)).shape;
+    // A size that the file leaves unnamed takes the name of an input's size that it is known to equal.
+    for (size_t axis = 0; fact.ranked && shape && axis < fact.rank(); ++axis) {
+      if (!std::holds_alternative<std::monostate>((*shape)[axis])) continue;
+      if (const auto same = names.find(to_string(fact.shape[axis])); same != names.end())
+        (*shape)[axis] = same->second;
+    }
   }
   return outputs;
 }
@@ -78,7 +85,9 @@ std::string fused_name(const Node& node) {
 Executable::Executable(onnx::ImportedModel& model, const Targets& targets)
     : inputs(describe_inputs(model)),
       outputs(describe_outputs(model, inputs)),
-      pipeline(targets.compile(std::move(model.graph))) {}
+      pipeline(targets.compile(std::move(model.graph))) {
+  for (size_t i = 0; i < inputs.size(); ++i) input_positions.emplace(inputs[i].name, i);
+}
 
 std::shared_ptr<const Executable> compile(onnx::ImportedModel& model, const Targets& targets) {
   targets.rewrite(model.graph);

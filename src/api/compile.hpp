@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <plait/model.hpp>
+#include <unordered_map>
 #include <vector>
 
 #include "api/targets.hpp"
@@ -27,6 +28,7 @@ struct Executable {
   Executable(onnx::ImportedModel& model, const Targets& targets);
 
   std::vector<TensorInfo> inputs, outputs;
+  std::unordered_map<std::string_view, size_t> input_positions;  ///< by name
   Pipeline pipeline;
 };
 

@@ -1,5 +1,6 @@
 #include "api/inputs.hpp"
 
+#include "api/convert_input.hpp"
 #include "api/names.hpp"
 #include "tensor/view.hpp"
 
@@ -49,14 +50,27 @@ void require_fit(const Tensor& tensor, const TensorInfo& wanted) {
     fail<InputError>("input '{}' is a {}, but the model takes {}", wanted.name,
                      wanted.sequence ? "tensor" : "sequence", to_string(wanted));
   }
-  require<InputError>(tensor.type() == wanted.dtype, "input '{}' has type {}, but the model takes {}",
-                      wanted.name, tensor.type(), wanted.dtype);
   if (!wanted.shape || fits(tensor.shape(), *wanted.shape)) return;
   const Shape shape = tensor.shape();
   const size_t rank = wanted.shape->size();
   const std::string ranks = shape.size() == rank ? "" : fmt::format(" (rank {}, not {})", shape.size(), rank);
   fail<InputError>("input '{}' has shape {}{}, but the model takes {}{}", wanted.name, shape, ranks,
                    to_string(wanted), hint(shape, *wanted.shape));
+}
+
+// False unless `given` names each input once.
+bool place_by_name(std::span<const Input> given, const detail::Executable& executable,
+                   std::span<Tensor> ordered) {
+  if (given.size() != ordered.size()) return false;
+  for (const Input& input : given) {
+    const auto position = executable.input_positions.find(input.name);
+    if (position == executable.input_positions.end()) return false;
+    ordered[position->second] = input.tensor;
+  }
+  for (size_t i = 0; i < ordered.size(); ++i) {
+    if (!ordered[i] && detail::find_name(given, executable.inputs[i].name) == nullptr) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -93,12 +107,14 @@ void require_names(std::span<const Input> given, std::span<const TensorInfo> req
                    quoted_names(missing), quoted_names(required));
 }
 
-void order_inputs(std::span<const Input> given, std::span<const TensorInfo> wanted,
-                  std::span<Tensor> ordered) {
-  for (size_t i = 0; i < wanted.size(); ++i) {
-    const Tensor& tensor = find_name(given, wanted[i].name)->tensor;
-    require_fit(tensor, wanted[i]);
-    ordered[i] = aligned(tensor);
+void order_inputs(std::span<const Input> given, const Executable& executable,
+                  std::span<const TensorInfo> optional, std::span<Tensor> ordered) {
+  if (!place_by_name(given, executable, ordered)) require_names(given, executable.inputs, optional);
+  for (size_t i = 0; i < ordered.size(); ++i) {
+    Tensor& tensor = ordered[i];
+    const TensorInfo& wanted = executable.inputs[i];
+    require_fit(tensor, wanted);
+    tensor = tensor && tensor.type() != wanted.dtype ? convert_input(tensor, wanted) : aligned(tensor);
   }
 }
 

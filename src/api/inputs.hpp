@@ -1,8 +1,10 @@
-// Checking a caller's inputs against what a model takes. Nothing here allocates unless it throws.
+// Checking a caller's inputs against what a model takes. Inputs that are right cause no allocation.
 #pragma once
 
 #include <plait/model.hpp>
 #include <span>
+
+#include "api/compile.hpp"
 
 namespace plait::detail {
 
@@ -10,9 +12,10 @@ namespace plait::detail {
 void require_names(std::span<const Input> given, std::span<const TensorInfo> required,
                    std::span<const TensorInfo> optional);
 
-/// Fills `ordered` with the tensor for each of `wanted`, copied if it is unaligned. Throws InputError for a
-/// wrong type, rank or size. `given` has passed `require_names`.
-void order_inputs(std::span<const Input> given, std::span<const TensorInfo> wanted,
-                  std::span<Tensor> ordered);
+/// Fills `ordered`, which is all null, with the tensor for each of the executable's inputs; with a copy if it
+/// is unaligned or has to be converted. Throws InputError for a wrong name, type, rank or size. `optional`
+/// serves only the message.
+void order_inputs(std::span<const Input> given, const Executable& executable,
+                  std::span<const TensorInfo> optional, std::span<Tensor> ordered);
 
 }  // namespace plait::detail

@@ -63,9 +63,11 @@ Outputs LoadedModel::run(std::span<const Input> inputs, RunSettings settings, Ru
   RunRecorder recorder(mode, settings.observer);
   if (RunRecorder::is_wanted()) settings.observer = &recorder;
   const TraceScope span("run", "cpu");
-  require_names(inputs, executable->inputs, optional_inputs);
   std::shared_ptr<const Executable> variant;
-  if (inputs.size() > executable->inputs.size()) variant = variants_->for_inputs(inputs, optional_inputs);
+  if (inputs.size() > executable->inputs.size()) {
+    require_names(inputs, executable->inputs, optional_inputs);
+    variant = variants_->for_inputs(inputs, optional_inputs);
+  }
   const Executable& chosen = variant ? *variant : *executable;
 
   // The ordered inputs lodge behind the outputs, which spares them an allocation.
@@ -73,7 +75,7 @@ Outputs LoadedModel::run(std::span<const Input> inputs, RunSettings settings, Ru
   result.infos_ = outputs;
   result.tensors_.resize(outputs->size() + chosen.inputs.size());
   const std::span<Tensor> tensors(result.tensors_);
-  order_inputs(inputs, chosen.inputs, tensors.last(chosen.inputs.size()));
+  order_inputs(inputs, chosen, optional_inputs, tensors.last(chosen.inputs.size()));
   chosen.pipeline.run(tensors.last(chosen.inputs.size()), tensors.first(outputs->size()), settings);
   result.tensors_.resize(outputs->size());
   return result;

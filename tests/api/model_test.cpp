@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -34,7 +35,38 @@ TEST(Model, RefusesAnInputThatIsRepeatedNullOrOfAnotherType) {
   const Model model = load_chain({"Relu"});
   EXPECT_THROW(model.run({{"x", row()}, {"x", row()}}), InputError);
   EXPECT_THROW(model.run({{"x", Tensor()}}), InputError);
-  EXPECT_THROW(model.run({{"x", Tensor(DataType::float64, {1, 4})}}), InputError);
+  EXPECT_THROW(model.run({{"x", Tensor(DataType::int32, {1, 4})}}), InputError);
+  EXPECT_EQ(floats(model.run({{"x", row()}})[0]), (std::vector<float>{1, 0, 3, 0}));
+}
+
+TEST(Model, ConvertsFloatsOfAnotherWidthIfTheyFit) {
+  const Model model = load_chain({"MatMul", "Relu"});
+  double values[] = {1, -2, 3, -4};
+  const Tensor wide = Tensor::borrow(DataType::float64, row().shape(), values);
+  EXPECT_EQ(floats(model.run({{"x", wide}})[0]), doubled_and_rectified);
+  values[3] = 1e300;
+  EXPECT_THROW(model.run({{"x", wide}}), InputError);
+}
+
+TEST(Model, OfAVeryLongChainNeedsLittleStack) {
+  std::vector<std::string> operators;
+  for (int i = 0; i < 25'000; ++i) operators.insert(operators.end(), {"Neg", "Abs", "Identity", "Relu"});
+  std::vector<float> result;
+  std::function<void()> work = [&] { result = floats(load_chain(operators).run({{"x", row()}})[0]); };
+  const auto start = [](void* function) -> void* {
+    (*static_cast<std::function<void()>*>(function))();
+    return nullptr;
+  };
+  // Recursion along the graph would need more, even at 16 bytes a node.
+  constexpr size_t stack_bytes = 256 << 10;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  ASSERT_EQ(pthread_attr_setstacksize(&attributes, stack_bytes), 0);
+  pthread_t thread{};
+  ASSERT_EQ(pthread_create(&thread, &attributes, start, &work), 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
+  EXPECT_EQ(result, (std::vector<float>{1, 2, 3, 4}));
 }
 
 TEST(Model, ReadsAnUnalignedInput) {

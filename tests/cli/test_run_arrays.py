@@ -69,8 +69,8 @@ def test_an_onnx_tensor_is_read(plait, name, raw):
 @pytest.mark.parametrize(
     ("array", "argument", "message"),
     [
-        (np.int64([2**40]), "x.npy", "x.npy: input 'x': the value 1099511627776 does not fit int32"),
-        (np.float32([1]), "x.npy", "x.npy: input 'x': it has type float32, but the model takes int32"),
+        (np.int64([2**40]), "x.npy", "input 'x' has type int64, and its value 1099511627776 does not fit"),
+        (np.float32([1]), "x.npy", "input 'x' has type float32, but the model takes int32"),
         (np.array(["a"]), "x.npy", "x.npy: its type '<U1' is not a number"),
         (np.int32([1, 2]), "x.npy", "input 'x' has shape [2], but the model takes int32[1]"),
         (np.int32([1]), "z=x.npy", "no input 'z'; its inputs are 'x'"),
@@ -124,8 +124,11 @@ def test_top_applies_softmax_only_to_rows_that_are_not_probabilities(plait):
 def test_labels_may_have_a_bom_crlf_and_a_blank_last_line(plait):
     np.save("x.npy", [0.7, 0.1, 0.2])
     command = ["run", plait.model(identity("float[3]")), "--input", "x.npy", "--labels", "labels.txt"]
-    Path("labels.txt").write_bytes("\ufeffcafé\r\ntea\r\nmilk\r\n\r\n".encode())
-    assert plait(*command).stdout == "  0.7000  café\n  0.2000  milk\n  0.1000  tea\n"
+    for text in ("\ufeffcafé\r\ntea\r\nmilk\r\n\r\n", "café\rtea\rmilk", "café\ntea\nmilk\n \t\n"):
+        Path("labels.txt").write_bytes(text.encode())
+        assert plait(*command).stdout == "  0.7000  café\n  0.2000  milk\n  0.1000  tea\n"
+    Path("labels.txt").write_text("café\ntea\nmilk\n", "utf-16")
+    assert "labels.txt: it has null bytes, as UTF-16 does" in plait(*command, status=1).stderr
     Path("labels.txt").write_text("tea\nmilk\n")
     assert "2 labels, but output 'y' has 3 classes" in plait(*command, status=1).stderr
 
