@@ -68,6 +68,8 @@ size_t Lane::width() const { return belongs_to_device_ ? 1 : std::max<size_t>(po
 
 void Lane::admit() {
   if (serve_ && workers_.empty()) add_worker();
+  // So that add_ready cannot fail.
+  if (ready_.capacity() <= unfinished_) ready_.reserve(2 * unfinished_ + 1);
   ++unfinished_;
 }
 
@@ -182,7 +184,7 @@ void Lane::dispatch() {
   }
   try {
     add_worker();
-  } catch (const LimitError&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // admit() and block() leave one worker that will get to the task.
   }
 }

@@ -57,6 +57,10 @@ void Pool::start_workers() {
     try {
       worker.thread = start_worker_thread(fmt::format("compute-{}", workers_.size() - 1), Signals::blocked,
                                           [this, &worker] { run_worker(worker); });
+    } catch (const std::bad_alloc&) {
+      // Memory may be back by the next run.
+      workers_.pop_back();
+      return;
     } catch (const std::exception&) {
       // Callers can do all the work themselves, so a limit on threads only makes runs slower.
       workers_.pop_back();

@@ -46,6 +46,11 @@ std::exception_ptr run_body(Task& task) {
   return nullptr;
 }
 
+// One with a failure is leaked, since that must not be dropped under the lock.
+void delete_if_orphaned(Variable* variable) {
+  if (variable->orphaned && variable->uses == 0 && !variable->failure) delete variable;
+}
+
 }  // namespace
 
 Scheduler& Scheduler::instance() { return process_scheduler.get(); }
@@ -54,6 +59,7 @@ Scheduler::Scheduler() : generation_(fork_generation()), serial_(serial_requeste
   Pool::instance();  // lanes ask for its size, where a bad setting could not be reported
   lane_named("host");
   lane_named("cpu-launch");
+  spare_tasks_.reserve(max_spare_tasks);  // so that finish() cannot fail
 }
 
 bool Scheduler::is_current() const { return generation_ == fork_generation(); }
@@ -105,9 +111,14 @@ void Scheduler::free(std::unique_ptr<Variable> variable) {
   }
   Variable* doomed = variable.release();
   // Only a callback is worth starting a host thread for.
-  const TaskOptions options{.lane = doomed->on_free ? "host" : last_lane->name()};
-  instance().push(
-      doomed->on_free ? std::exchange(doomed->on_free, nullptr) : [] {}, options, doomed);
+  if (doomed->on_free) return instance().push(std::exchange(doomed->on_free, nullptr), {}, doomed);
+  try {
+    instance().push([] {}, {.lane = last_lane->name()}, doomed);
+  } catch (const std::bad_alloc&) {
+    relock(lock);
+    doomed->orphaned = true;
+    delete_if_orphaned(doomed);
+  }
 }
 
 Task& Scheduler::hold_current_task() {
@@ -193,6 +204,7 @@ void Scheduler::finish(Task& task) {
     if (wait->variable != nullptr) wait->failure = wait->variable->failure;
     wait_ended_.notify_all();
   }
+  for (const Use& use : task.uses) delete_if_orphaned(use.variable);
   if (task.frees_variable) delete task.uses.front().variable;
   task.failure = nullptr;
   if (spare_tasks_.size() < max_spare_tasks) spare_tasks_.push_back(std::move(owned));

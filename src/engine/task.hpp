@@ -46,6 +46,7 @@ struct Variable {
   std::shared_ptr<Failure> failure;
   Sequence acknowledged = never;  ///< when a wait on this variable first threw `failure`
   unsigned generation = 0;        ///< of the process whose tasks are listed
+  bool orphaned = false;          ///< it has no handle, and there was no memory for a task to free it
   std::function<void()> on_free;
 
   /// In a forked child, forgets the parent's tasks. If one of them was to write, marks it as Cancelled.
