@@ -70,6 +70,8 @@ plait_tests(api mock_device plait_api plait_protozero plait_dlpack)
 # Shows that the C headers are C.
 target_sources(test_api PRIVATE api/c_client.c)
 target_compile_definitions(test_api PRIVATE PLAIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+plait_tests(allocation plait_api plait_protozero)
+target_link_options(test_allocation PRIVATE LINKER:--wrap=posix_memalign,--wrap=mmap)
 plait_tests(function plait_api plait_protozero)
 target_sources(test_function PRIVATE function/c_client.c)
 if(PLAIT_BUILD_PYTHON)

@@ -82,7 +82,9 @@ plait_status guarded(FunctionRef<void()> body) {
   } catch (const Cancelled& error) {
     return note(error, PLAIT_CANCELLED);
   } catch (const std::bad_alloc& error) {
-    return note(error, PLAIT_LIMIT_ERROR);
+    note(error, PLAIT_LIMIT_ERROR);
+    last_message = "out of memory";
+    return PLAIT_LIMIT_ERROR;
   } catch (const std::exception& error) {
     return note(error, PLAIT_ERROR);
   }

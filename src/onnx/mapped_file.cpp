@@ -65,7 +65,7 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
       mapping_ = {static_cast<const char*>(address), size};
       return;
     }
-    require<LimitError>(errno != ENOMEM, "there is no room to map its {} bytes", size);
+    require<LimitError>(errno != ENOMEM, "cannot map its {} bytes: out of memory", size);
   }
   copy_ = read_all(file);
 }
