@@ -1,6 +1,8 @@
 #include "backends/cpu/tied_weights.hpp"
 
 #include <cstring>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "backends/cpu/context.hpp"
 #include "device/fused.hpp"
@@ -23,6 +25,16 @@ bool multiplies_by(const Node& node, const Value* matrix, bool transposed) {
   const Fused* op = fused_with<Fused::Dense>(node);
   return op != nullptr && node.input(Fused::operand) == matrix &&
          std::get<Fused::Dense>(op->core).transposed == transposed;
+}
+
+/// The bytes of its start, which a matrix shares with its transpose and with few others.
+std::string diagonal_of(const Tensor& matrix) {
+  constexpr int64_t most = 8;
+  const int64_t rows = matrix.shape()[0], columns = matrix.shape()[1];
+  std::string bytes;
+  for (int64_t i = 0; i < std::min({rows, columns, most}); ++i)
+    bytes.append(static_cast<const char*>(matrix.data()) + i * (columns + 1) * sizeof(float), sizeof(float));
+  return bytes;
 }
 
 /// Bit for bit. Matrices that differ mostly do so at once.
@@ -94,19 +106,23 @@ class LookupKernel final : public Kernel {
 }  // namespace
 
 void tie_weights(Graph& graph) {
-  std::vector<Value*> tables;
+  std::unordered_set<const Value*> seen;
+  std::unordered_map<std::string, std::vector<Value*>> by_diagonal;
   for (Node& node : graph.nodes()) {
-    if (Value* table = table_of(node); table != nullptr && std::ranges::count(tables, table) == 0)
-      tables.push_back(table);
-    for (Value* table : tables) {
-      Value* matrix = node.input(Fused::operand);
-      if (!multiplies_by(node, matrix, false) || !is_transpose(table->fact.constant, matrix->fact.constant))
-        continue;
+    if (Value* table = table_of(node); table != nullptr && seen.insert(table).second)
+      by_diagonal[diagonal_of(table->fact.constant)].push_back(table);
+    Value* matrix = node.input(Fused::operand);
+    if (seen.empty() || !multiplies_by(node, matrix, false)) continue;
+    const auto alike = by_diagonal.find(diagonal_of(matrix->fact.constant));
+    if (alike == by_diagonal.end()) continue;
+    for (Value* table : alike->second) {
+      if (!is_transpose(table->fact.constant, matrix->fact.constant)) continue;
       auto tied = std::make_shared<Fused>(*node.op->as<Fused>());
       tied->core = Fused::Dense{.transposed = true};
       node.op = std::move(tied);
       graph.set_input(&node, Fused::operand, table);
       if (matrix->readers.empty() && !matrix->is_output) matrix->fact.constant = {};
+      break;
     }
   }
 }
@@ -114,7 +130,10 @@ void tie_weights(Graph& graph) {
 KernelPtr compile_lookup(const Node& node, const Context& context) {
   const Value* table = table_of(node);
   const auto is_product = [&](const Node* reader) { return multiplies_by(*reader, table, true); };
-  if (table == nullptr || std::ranges::none_of(table->readers, is_product)) return nullptr;
+  if (table == nullptr) return nullptr;
+  const auto [tied, is_new] = context.weights.tied_tables.emplace(table, false);
+  if (is_new) tied->second = std::ranges::any_of(table->readers, is_product);
+  if (!tied->second) return nullptr;
   return std::make_unique<LookupKernel>(*table, context);
 }
 

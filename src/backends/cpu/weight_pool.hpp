@@ -37,6 +37,10 @@ class WeightPool {
   /// for another branch of an If, this gives that one and takes `packed` back.
   Weights deduplicated(const Tensor& source, Weights packed, int64_t floats);
 
+  /// Whether a product reads each table too, which saves searching its readers for every look-up. An entry
+  /// that outlives its value can only cost speed.
+  std::map<const Value*, bool> tied_tables;
+
  private:
   std::map<std::pair<const void*, int64_t>, Weights> by_source_;  // its address, and the packed size
   std::map<std::pair<const Value*, bool>, std::weak_ptr<float>> panels_;
