@@ -82,20 +82,20 @@ class GraphBuilder {
       if (std::find(overridden.begin(), overridden.end(), name) != overridden.end())
         definition->initializer = nullptr;
       if (definition->initializer != nullptr || (options_.outputs && !definition->needed)) continue;
-      scope_.define("input", name, [&] { return model_.graph.add_input(name, declared_fact(input)); });
+      scope_.define("input", name, [&] {
+        Value* const value = model_.graph.add_input(name, declared_fact(input));
+        note_symbols(value->fact.shape, input.declaration);
+        return value;
+      });
       model_.inputs.push_back(input.declaration);
     }
   }
 
-  /// The declared size of the input's axis that this symbol stands for.
-  const Declaration::Size* input_size(Dim symbol) const {
-    for (size_t i = 0; i < model_.inputs.size(); ++i) {
-      const Dims& shape = model_.graph.inputs()[i]->fact.shape;
-      const auto& declared = model_.inputs[i].shape;
-      const Dim* const found = std::find(shape.begin(), shape.end(), symbol);
-      if (declared && found != shape.end()) return &(*declared)[found - shape.begin()];
+  void note_symbols(const Dims& shape, const Declaration& input) {
+    for (size_t axis = 0; input.shape && axis < shape.size(); ++axis) {
+      if (!shape[axis].is_constant() && !shape[axis].is_unknown())
+        input_sizes_.emplace(to_string(shape[axis]), (*input.shape)[axis]);
     }
-    return nullptr;
   }
 
   /// Annotations are often stale, so the file's only stands where inference does not contradict it.
@@ -115,7 +115,8 @@ class GraphBuilder {
       if (fact.shape[axis].is_constant()) {
         sizes[axis] = fact.shape[axis].value();
       } else if (!std::holds_alternative<std::string>(sizes[axis])) {
-        if (const Declaration::Size* size = input_size(fact.shape[axis])) sizes[axis] = *size;
+        const auto same = input_sizes_.find(to_string(fact.shape[axis]));
+        if (same != input_sizes_.end()) sizes[axis] = same->second;
       }
     }
     output.shape = std::move(sizes);
@@ -127,6 +128,8 @@ class GraphBuilder {
   Reading reading_;
   Scope scope_;
   std::unordered_map<std::string_view, const Declaration*> declared_outputs_;
+  /// What the file declares for the axis of an input that a symbol stands for, by the symbol's text.
+  std::unordered_map<std::string, Declaration::Size> input_sizes_;
 };
 
 }  // namespace
