@@ -89,6 +89,7 @@ Value* Graph::add_constant(Tensor tensor, std::string name) {
 
 void Graph::add_output(Value* value) {
   value->is_output = true;
+  output_positions_.emplace(value, outputs_.size());
   outputs_.push_back(value);
 }
 
@@ -176,7 +177,10 @@ void Graph::replace(Value* old, Value* value) {
   if (old == value) return;
   while (!old->readers.empty()) set_input(old->readers.back(), old->reader_inputs.back(), value);
   if (old->is_output) {
-    std::replace(outputs_.begin(), outputs_.end(), old, value);
+    while (auto entry = output_positions_.extract(old)) {
+      entry.key() = outputs_[entry.mapped()] = value;
+      output_positions_.insert(std::move(entry));
+    }
     value->is_output = true;
     old->is_output = false;
   }

@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <list>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -111,6 +112,7 @@ class Graph {
   std::deque<Value> values_;
   std::vector<Value*> inputs_;
   std::vector<Value*> outputs_;
+  std::multimap<const Value*, size_t> output_positions_;  // in outputs_, which may be too long to search
   uint32_t symbol_count_ = 0;
   bool defers_shape_errors_ = false;
 };

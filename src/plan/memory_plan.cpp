@@ -1,7 +1,10 @@
 #include "plan/memory_plan.hpp"
 
 #include <algorithm>
+#include <map>
+#include <memory_resource>
 #include <queue>
+#include <set>
 #include <vector>
 
 #include "base/checked.hpp"
@@ -10,54 +13,61 @@
 namespace plait {
 namespace {
 
-/// The gaps below the arena's top, by offset.
+/// The gaps below the arena's top.
 class FreeList {
  public:
+  /// From the smallest gap that is large enough.
   int64_t take(int64_t bytes) {
-    auto best = gaps_.end();
-    for (auto gap = gaps_.begin(); gap != gaps_.end(); ++gap) {
-      if (gap->bytes >= bytes && (best == gaps_.end() || gap->bytes < best->bytes)) best = gap;
-    }
-    if (best == gaps_.end()) return grow(bytes);
-    const int64_t offset = best->offset;
-    *best = {offset + bytes, best->bytes - bytes};
-    if (best->bytes == 0) gaps_.erase(best);
+    const auto best = by_size_.lower_bound({bytes, 0});
+    if (best == by_size_.end()) return grow(bytes);
+    const auto [room, offset] = *best;
+    remove(by_offset_.find(offset));
+    if (room > bytes) add(offset + bytes, room - bytes);
     return offset;
   }
 
   void give_back(int64_t offset, int64_t bytes) {
-    auto next =
-        std::partition_point(gaps_.begin(), gaps_.end(), [&](Gap gap) { return gap.offset < offset; });
-    if (next != gaps_.end() && next->offset == offset + bytes) {
-      bytes += next->bytes;
-      next = gaps_.erase(next);
-    }
-    if (next != gaps_.begin() && next[-1].end() == offset) {
-      next[-1].bytes += bytes;
-    } else {
-      gaps_.insert(next, {offset, bytes});
-    }
+    if (const auto next = by_offset_.find(offset + bytes); next != by_offset_.end()) bytes += remove(next);
+    const int64_t joined = remove_gap_before(offset);
+    add(offset - joined, bytes + joined);
   }
 
   int64_t top() const { return top_; }
 
  private:
-  struct Gap {
-    int64_t offset, bytes;
-    int64_t end() const { return offset + bytes; }
-  };
+  using Gaps = std::pmr::map<int64_t, int64_t>;
+
+  void add(int64_t offset, int64_t bytes) {
+    by_offset_.emplace(offset, bytes);
+    by_size_.emplace(bytes, offset);
+  }
+
+  /// Returns its size.
+  int64_t remove(Gaps::iterator gap) {
+    const auto [offset, bytes] = *gap;
+    by_size_.erase({bytes, offset});
+    by_offset_.erase(gap);
+    return bytes;
+  }
+
+  /// Returns 0 if none ends there.
+  int64_t remove_gap_before(int64_t end) {
+    const auto next = by_offset_.lower_bound(end);
+    if (next == by_offset_.begin()) return 0;
+    const auto gap = std::prev(next);
+    return gap->first + gap->second == end ? remove(gap) : 0;
+  }
 
   int64_t grow(int64_t bytes) {
-    int64_t offset = top_;
-    if (!gaps_.empty() && gaps_.back().end() == top_) {
-      offset = gaps_.back().offset;
-      gaps_.pop_back();
-    }
+    const int64_t offset = top_ - remove_gap_before(top_);
     top_ = checked_add(offset, bytes);
     return offset;
   }
 
-  std::vector<Gap> gaps_;
+  // Every new shape plans its arena, so the trees' nodes spare it a call of malloc each.
+  std::pmr::monotonic_buffer_resource nodes_;
+  Gaps by_offset_{&nodes_};
+  std::pmr::set<std::pair<int64_t, int64_t>> by_size_{&nodes_};
   int64_t top_ = 0;
 };
 

@@ -202,20 +202,30 @@ const Place& Planner::place_of(Slot slot) {
 /// Inside the output of the join that reads it, if the strides allow; or else in a buffer of its own.
 const Place& Planner::make_room(Slot slot, const Order& order, Spacing spacing, int depth) {
   const Shape shape = facts_.shape(slot);
-  const Schedule::Home home = schedule_.homes[slot];
-  if (home.task != nullptr && depth < max_nested_homes && element_count(shape) > 0) {
-    const Slot joined = home.task->first_output;
-    const size_t axis = resolve_axis(home.task->kernel->joined_axis().value(), shape.size());
+  const Schedule::Task* home = schedule_.homes[slot];
+  if (home != nullptr && depth < max_nested_homes && element_count(shape) > 0) {
+    const Slot joined = home->first_output;
+    const size_t axis = resolve_axis(home->kernel->joined_axis().value(), shape.size());
     const Place* whole = slots_[joined].place;
     if (whole != nullptr || would_suit(joined, shape, order, spacing)) {
       if (whole == nullptr) whole = &make_room(joined, order, spacing, depth + 1);
-      int64_t start = 0;
-      for (size_t i = 0; i < home.input; ++i) start += facts_[home.task->inputs[i]].shape[axis].value();
-      const Place part = whole->sliced(axis, start, shape[axis]);
+      const Place part = whole->sliced(axis, start_in_home(slot, axis), shape[axis]);
       if (suits(part, order, spacing)) return settle(slot, part);
     }
   }
   return settle(slot, temporary(facts_[slot].type, shape, order));
+}
+
+/// One pass serves all the inputs of a join, which may have thousands.
+int64_t Planner::start_in_home(Slot slot, size_t axis) {
+  if (slots_[slot].start_in_home >= 0) return slots_[slot].start_in_home;
+  const Schedule::Task* join = schedule_.homes[slot];
+  int64_t start = 0;
+  for (const Slot input : join->inputs) {
+    if (schedule_.homes[input] == join) slots_[input].start_in_home = start;
+    start += facts_[input].shape[axis].value();
+  }
+  return slots_[slot].start_in_home;
 }
 
 bool Planner::would_suit(Slot joined, const Shape& part, const Order& order, Spacing spacing) const {

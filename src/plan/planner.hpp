@@ -66,6 +66,7 @@ class Planner : public Lowering {
   struct SlotPlaces {
     const Place* place = nullptr;
     const Place* rearranged = nullptr;  // a copy in the order that a reader asked for
+    int64_t start_in_home = -1;         // along the axis of the join; -1 until it is needed
   };
 
   /// The steps at the end of the plan that will share its last entry.
@@ -82,6 +83,7 @@ class Planner : public Lowering {
   const Place& settle(Slot slot, const Place& place);
   const Place& place_of(Slot slot);
   const Place& make_room(Slot slot, const Order& order, Spacing spacing, int depth);
+  int64_t start_in_home(Slot slot, size_t axis);
   bool would_suit(Slot joined, const Shape& part, const Order& order, Spacing spacing) const;
   void lay_out_arena();
   void record_shapes();

@@ -31,7 +31,7 @@ void find_homes(Schedule& schedule) {
   schedule.homes.resize(schedule.values.size());
   for (const Schedule::Task& task : schedule.tasks) {
     if (task.kernel == nullptr || !task.kernel->joined_axis()) continue;
-    for (size_t i = 0; i < task.inputs.size(); ++i) schedule.homes[task.inputs[i]] = {&task, i};
+    for (const Schedule::Slot input : task.inputs) schedule.homes[input] = &task;
   }
 }
 

@@ -27,12 +27,6 @@ struct Schedule {
     bool decides_shape = false;  ///< its result must be known while specialising
   };
 
-  /// The input of a joining task in whose output a value is best computed.
-  struct Home {
-    const Task* task = nullptr;
-    size_t input = 0;
-  };
-
   /// `kernels` has one for each node of the part. Without a backend, all are null.
   Schedule(const Part& part, std::span<const Kernel* const> kernels, const Backend* backend);
   Schedule(const Schedule&) = delete;
@@ -45,8 +39,9 @@ struct Schedule {
 
   std::vector<Task> tasks;
   std::vector<const Value*> values;  ///< by slot
-  std::vector<Home> homes;           ///< by slot
-  std::vector<bool> by_value;        ///< for each input: its elements are part of the signature
+  /// By slot: the join inside whose output a value would best be computed, or null.
+  std::vector<const Task*> homes;
+  std::vector<bool> by_value;  ///< for each input: its elements are part of the signature
   std::vector<Slot> outputs;
   Slot first_constant = 0;
   bool per_sample = false;  ///< see keeps_samples_apart
