@@ -1,4 +1,4 @@
-"""Each kind of accident ends alike in every interface. Other tests go into the details, through one of them."""
+"""Each kind of accident ends alike in every interface. Other tests go into the details in one."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Models whose weights pass 2 GB, where protobuf's own library stops. The zeros are holes, and take no disk."""
+"""Models whose weights pass 2 GB, where protobuf's own library stops. Their zeros are holes in the file."""
 
 import os
 

@@ -1,7 +1,7 @@
 """One way to load a model's file and get its output `y` through each of plait's interfaces.
 
-Each is a function from a path to a function from inputs to that array. The C interface is a thin layer over the
-C++ one, and stands for both.
+Each is a function from a path to a function from inputs to that array. The C interface is a thin layer
+over the C++ one, and stands for both.
 """
 
 import ctypes
