@@ -49,8 +49,10 @@ bool transposes_tied_table(const Node& node) {
   const auto multiplies = [&](const Node* reader) {
     return reader->op->as<MatMul>() != nullptr && !reader->input(0)->is_constant();
   };
+  // Such a table has few readers, and searching all of a constant's for each of its Transposes is quadratic.
+  const auto some_readers = std::span(table->readers).first(std::min<size_t>(table->readers.size(), 256));
   return table->fact.type == DataType::float32 && table->fact.rank() == 2 &&
-         std::ranges::any_of(table->readers, looks_up) &&
+         std::ranges::any_of(some_readers, looks_up) &&
          std::ranges::all_of(node.output()->readers, multiplies);
 }
 
