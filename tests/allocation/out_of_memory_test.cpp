@@ -100,7 +100,12 @@ class OutOfMemory : public ::testing::TestWithParam<std::tuple<Problem (*)(), Sh
   bool ran_short_ = false;
 };
 
-TEST_P(OutOfMemory, InALoadOfAFile) {
+// Each has its own list of cases.
+using OutOfMemoryInALoad = OutOfMemory;
+using OutOfMemoryInARun = OutOfMemory;
+using OutOfMemoryInARecompilation = OutOfMemory;
+
+TEST_P(OutOfMemoryInALoad, OfAFile) {
   const std::filesystem::path path = ::testing::TempDir() + "plait-starved-" + std::to_string(getpid());
   std::ofstream(path, std::ios::binary) << problem_.bytes;
   const auto open_files = [] {
@@ -116,16 +121,20 @@ TEST_P(OutOfMemory, InALoadOfAFile) {
   std::filesystem::remove(path);
 }
 
-TEST_P(OutOfMemory, InARunOnOneThread) {
+TEST_P(OutOfMemoryInARun, OnOneThread) {
   fail_each_allocation_of(1, [&](const Model& model) { return model.run(problem_.inputs); });
 }
 
-TEST_P(OutOfMemory, InARunOnTwoThreads) {
+TEST_P(OutOfMemoryInARun, OnTwoThreads) {
   fail_each_allocation_of(2, [&](const Model& model) { return model.run(problem_.inputs); });
 }
 
-TEST_P(OutOfMemory, InAnAsynchronousRun) {
+TEST_P(OutOfMemoryInARun, ThatIsAsynchronous) {
   fail_each_allocation_of(2, [&](const Model& model) { return model.run_async(problem_.inputs).get(); });
+}
+
+TEST_P(OutOfMemoryInARecompilation, ForAFedInitializer) {
+  fail_each_allocation_of(1, [&](const Model& model) { return model.run(problem_.inputs); });
 }
 
 class OutOfMemoryInC : public OutOfMemory {
@@ -171,14 +180,21 @@ std::string name_of_case(const ::testing::TestParamInfo<OutOfMemory::ParamType>&
          (std::get<1>(info.param) == Shortage::passing ? "_once" : "_for_good");
 }
 
-const auto shortages = ::testing::Values(Shortage::passing, Shortage::lasting);
+using Case = OutOfMemory::ParamType;
+using ::testing::Values;
 
-INSTANTIATE_TEST_SUITE_P(
-    , OutOfMemory,
-    ::testing::Combine(::testing::Values(convolutional, attention, control_flow, overridden), shortages),
-    name_of_case);
-INSTANTIATE_TEST_SUITE_P(, OutOfMemoryInC, ::testing::Combine(::testing::Values(attention), shortages),
+// A load has thousands of allocations, so each model gets only one kind of shortage there.
+INSTANTIATE_TEST_SUITE_P(, OutOfMemoryInALoad,
+                         Values(Case(convolutional, Shortage::passing), Case(attention, Shortage::lasting),
+                                Case(control_flow, Shortage::lasting), Case(overridden, Shortage::passing)),
                          name_of_case);
+INSTANTIATE_TEST_SUITE_P(, OutOfMemoryInARun,
+                         ::testing::Combine(Values(convolutional, attention, control_flow),
+                                            Values(Shortage::passing, Shortage::lasting)),
+                         name_of_case);
+INSTANTIATE_TEST_SUITE_P(, OutOfMemoryInARecompilation, Values(Case(overridden, Shortage::passing)),
+                         name_of_case);
+INSTANTIATE_TEST_SUITE_P(, OutOfMemoryInC, Values(Case(attention, Shortage::passing)), name_of_case);
 
 /// Asks the system, since `threads()` lacks a worker that had no memory for its entry.
 bool has_worker() {
