@@ -146,6 +146,9 @@ bench-length: program $(call installed,test)  ## Time what a new sequence length
 bench-batch: build $(call installed,test)  ## Time a batch of 80 beside one of 8
 	$(WITH_PLAIT) -m bench.batch_scaling $(ARGS)
 
+bench-graph: build $(call installed,test)  ## Time and weigh graphs of 100,000 nodes beside those of 10,000
+	$(WITH_PLAIT) -m bench.graph_size $(ARGS)
+
 bench-engine: build $(call installed,test)  ## Time the engine's tasks, idle CPU, stopping, and several clients
 	@$(APT) libtbb-dev
 	$(CXX) -std=c++20 -O2 -Iinclude bench/engine_tasks.cpp -Lbuild -lplait -ltbb -o build/engine_tasks
