@@ -67,6 +67,7 @@ wheel: build-packages $(call installed,build package)  ## Build a wheel that nee
 	rm -rf dist build-wheel
 	$(LIKE_BUILD) $(BIN)/python -m pip wheel --no-deps --no-build-isolation --wheel-dir build-wheel .
 	PATH=$(BIN):$$PATH auditwheel repair --wheel-dir dist build-wheel/*.whl
+	$(BIN)/python scripts/add_licences.py dist/*.whl build-wheel
 
 # Tests
 

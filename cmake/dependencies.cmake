@@ -12,6 +12,10 @@ function(plait_report_missing)
 endfunction()
 cmake_language(DEFER CALL plait_report_missing)
 
+# scripts/add_licences.py reads this list.
+set(PLAIT_PACKAGE_LIST ${PROJECT_BINARY_DIR}/library_packages.txt)
+file(WRITE ${PLAIT_PACKAGE_LIST} "")
+
 # Makes the interface target plait_<name>, for a header of that Debian package.
 function(plait_find_headers name header package)
   find_path(PLAIT_${name}_INCLUDE_DIR ${header})
@@ -19,6 +23,7 @@ function(plait_find_headers name header package)
     message(STATUS "<${header}> was not found")
     set_property(GLOBAL APPEND PROPERTY PLAIT_MISSING_PACKAGES ${package})
   endif()
+  file(APPEND ${PLAIT_PACKAGE_LIST} "${package}\n")
   add_library(plait_${name} INTERFACE)
   target_include_directories(plait_${name} SYSTEM INTERFACE ${PLAIT_${name}_INCLUDE_DIR})
 endfunction()

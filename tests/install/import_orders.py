@@ -6,9 +6,12 @@ Usage: python import_orders.py plait onnxruntime [torch]
 import itertools
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 MODEL = Path(__file__).parents[2] / "examples" / "digits" / "digits.onnx"
+# Shows where a process stands before it ends it, so that a hang can be told from a slow machine.
+WATCHDOG = "import faulthandler; faulthandler.dump_traceback_later(300, exit=True)"
 START = f"""
 import numpy as np
 path, feeds = {str(MODEL)!r}, {{"image": np.eye(8, dtype=np.float32).reshape(1, 1, 8, 8)}}
@@ -36,8 +39,10 @@ def main(packages):
     for order in itertools.permutations(packages):
         lines = [f"import {name}" for name in order]
         lines += [START, "raises = np.testing.assert_raises", *(WORK[name] for name in order), END]
-        subprocess.run([sys.executable, "-c", "\n".join(lines)], check=True, timeout=300)
-        print(*order)
+        start = time.monotonic()
+        subprocess.run([sys.executable, "-c", "\n".join([WATCHDOG, *lines])], check=True)
+        print(f"{time.monotonic() - start:5.1f} s", end="  ", file=sys.stderr, flush=True)
+        print(*order, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The wheel in dist/, and pip's own build of the last commit, each in a new virtual environment."""
 
 import json
+import re
 import sys
 import venv
 import zipfile
@@ -104,8 +105,36 @@ def test_the_wheel_is_small_and_has_stubs_but_no_headers(wheel):
     assert wheel.stat().st_size < 6_000_000
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())
-    assert {"plait/py.typed", "plait/_core.pyi"} <= names
+    assert {
+        "plait/py.typed",
+        "plait/_core.pyi",
+        "plait/ort/_redirect/onnxruntime.dist-info/METADATA",
+    } <= names
     assert not [name for name in names if name.endswith((".h", ".hpp", ".a", ".pyc"))]
+
+
+def test_the_wheel_has_the_licence_of_each_library_in_it(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+        texts = {Path(name).stem: archive.read(name).decode() for name in names if "/third-party/" in name}
+        (record,) = (archive.read(name).decode() for name in names if name.endswith("/RECORD"))
+    compiled_in = "hwy protozero fmt nlohmann dlpack opencl cli11 nanobind robin-map".split()
+    bundled = [Path(name).name.split("-")[0] for name in names if re.search(r"\.libs/.", name)]
+    assert {"libstb", "libzip"} <= set(bundled)
+    for library in compiled_in + bundled:
+        package = {"libcrypto": "libssl", "libz": "zlib"}.get(library, library)
+        assert any(package in name and "copyright" in text.lower() for name, text in texts.items()), library
+    assert "TERMS AND CONDITIONS" in texts["Apache-2.0"]
+    assert "Permission is hereby granted" in texts["robin-map"]
+    assert all(name in record for name in names if not name.endswith("/"))
+
+
+def test_the_redirect_passes_for_an_installed_onnxruntime(programs):
+    Path("client.py").write_text(
+        "import importlib.metadata, onnxruntime\n"
+        "print(onnxruntime.__version__, importlib.metadata.version('onnxruntime'))\n"
+    )
+    assert run(programs / "python", "-m", "plait.ort", "client.py").split() == [onnxruntime.__version__] * 2
 
 
 def test_the_wheel_exports_only_its_own_symbols(package):
