@@ -149,7 +149,7 @@ Values max_unpool(NodeBuilder& node) {
   const auto op = std::make_shared<MaxUnpool>(node.attributes);
   node.require_no_attributes();
   const Node* const source = node.input(1)->producer;
-  op->indexes_given_shape = source != nullptr && source->op->as<Pool>() != nullptr;
+  op->indexes_given_shape = source != nullptr && source->op->as<Pooling>() != nullptr;
   return {node.add(op, node.inputs)};
 }
 

@@ -9,7 +9,7 @@
 namespace plait {
 namespace {
 
-using Kind = Pool::Kind;
+using Kind = Pooling::Kind;
 
 /// The cells of one window that lie inside the image.
 struct Cells {
@@ -37,7 +37,7 @@ struct Pooled {
   int64_t offset = -1;  ///< of the maximum, within the image
 };
 
-Pooled pool_window(const Pool& op, const TensorView& x, int64_t image, const PerAxis<WindowAxis>& axes,
+Pooled pool_window(const Pooling& op, const TensorView& x, int64_t image, const PerAxis<WindowAxis>& axes,
                    const Cells& cells) {
   Pooled result{op.kind == Kind::max ? -HUGE_VAL : 0};
   const int64_t count = element_count(cells.counts);
@@ -71,7 +71,7 @@ int64_t to_column_major(int64_t offset, const PerAxis<WindowAxis>& axes) {
 
 template <Kind kind, bool global>
 OpPtr parse_pool(Attributes& attributes) {
-  Pool op;
+  Pooling op;
   op.kind = kind;
   op.global = global;
   if (kind == Kind::lp) op.p = attributes.take_or("p", op.p);
@@ -85,7 +85,7 @@ OpPtr parse_pool(Attributes& attributes) {
   return make_op(op);
 }
 
-// In the order of Pool::Kind, which finds its name here.
+// In the order of Pooling::Kind, which finds its name here.
 constexpr OpEntry entries[] = {
     {"MaxPool", parse_pool<Kind::max, false>, 1, 1, 2},
     {"GlobalMaxPool", parse_pool<Kind::max, true>},
@@ -99,16 +99,18 @@ constexpr OpEntry entries[] = {
 
 constinit const OpTable pool_ops = entries;
 
-std::string_view Pool::name() const { return entries[2 * static_cast<size_t>(kind) + (global ? 1 : 0)].name; }
+std::string_view Pooling::name() const {
+  return entries[2 * static_cast<size_t>(kind) + (global ? 1 : 0)].name;
+}
 
-void Pool::infer_types(const Inference& node) const {
+void Pooling::infer_types(const Inference& node) const {
   constexpr Types ordered{
       "a floating-point type, int8 or uint8", {DataType::int8, DataType::uint8}, types::floats.mask};
   node.output().type = common_type(node, 0, kind == Kind::max ? ordered : types::floats);
   if (node.outputs.size() > 1) node.output(1).type = DataType::int64;
 }
 
-void Pool::infer_shapes(const Inference& node) const {
+void Pooling::infer_shapes(const Inference& node) const {
   require_rank_at_least(node.input(0), 3, "the input");
   Dims shape = node.input(0).shape;
   window.require_axes(shape.size() - 2);
@@ -118,7 +120,7 @@ void Pool::infer_shapes(const Inference& node) const {
   for (Fact& output : node.outputs) output.set_shape(shape);
 }
 
-void Pool::compute(const Arguments& node) const {
+void Pooling::compute(const Arguments& node) const {
   const TensorView& x = node.input(0);
   PerAxis<WindowAxis> axes;
   Shape sizes;

@@ -7,7 +7,7 @@
 namespace plait {
 
 /// MaxPool may have a second output, the indices.
-struct Pool final : Op {
+struct Pooling final : Op {
   enum class Kind { max, average, lp };
   PLAIT_OP_RULES;
 

@@ -26,7 +26,7 @@ bool maps_each_pixel(const Conv& conv, const Fact& weights) {
 }
 
 /// Padding would count as 0 where the bias belongs.
-bool shrinks_by_averages(const Pool& pool) {
+bool shrinks_by_averages(const Pooling& pool) {
   return pool.global || (is_unpadded(pool.window) && !all_are(pool.window.strides, 1));
 }
 
@@ -35,10 +35,10 @@ bool shrinks_by_averages(const Pool& pool) {
 Rewrites pool_before_conv() {
   const Pattern x = any(), weights = any();
   const Pattern conv = op<Conv>({x, weights});
-  const Pattern pool = op<Pool>(Pool::Kind::average, {conv});
+  const Pattern pool = op<Pooling>(Pooling::Kind::average, {conv});
   const auto replace = [=](Edit& edit) -> Value* {
     if (!maps_each_pixel(edit.op<Conv>(conv), edit[weights]->fact) ||
-        !shrinks_by_averages(edit.op<Pool>(pool)))
+        !shrinks_by_averages(edit.op<Pooling>(pool)))
       return nullptr;
     std::vector<Value*> inputs = edit.node(conv).inputs;
     inputs[0] = edit.add_node(edit.root().op, {edit[x]});

@@ -27,9 +27,9 @@ Value* repeat(Edit& edit, const Node& node, Value* first_input) {
 }
 
 bool picks_elements(const Op& op) {
-  const auto* pool = op.as<Pool>();
+  const auto* pool = op.as<Pooling>();
   return op.as<Reshape>() != nullptr || op.as<Transpose>() != nullptr || op.as<Slice>() != nullptr ||
-         op.as<Gather>() != nullptr || (pool != nullptr && pool->kind == Pool::Kind::max);
+         op.as<Gather>() != nullptr || (pool != nullptr && pool->kind == Pooling::Kind::max);
 }
 
 /// Q(DQ(x)) and Q(pick(DQ(x))), where both have the same scale and zero point.

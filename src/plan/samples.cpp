@@ -36,7 +36,7 @@ bool is_per_sample(const Node& node, Dim batch) {
   if (const auto* resize = op.as<Resize>())
     return resize->coordinates != Resize::Coordinates::tf_crop_and_resize;
   // MaxPool's indices count through the whole batch.
-  if (op.as<Pool>() != nullptr) return node.outputs.size() == 1;
+  if (op.as<Pooling>() != nullptr) return node.outputs.size() == 1;
   return op.as<Unary>() != nullptr || op.as<Clip>() != nullptr || op.as<Reshape>() != nullptr ||
          op.as<Transpose>() != nullptr || op.as<Reduce>() != nullptr;
 }

@@ -96,7 +96,7 @@ TEST(Pad, TakesEveryModeAndAmount) {
   });
 }
 
-TEST(Pool, TakesTheGlobalMaximum) {
+TEST(Pooling, TakesTheGlobalMaximum) {
   for_seeds(20, [](Network& net) {
     Value* x = images(net, {net.between(1, 3), some_size(net, 70), net.between(2, 9), net.between(1, 9)});
     expect_kernel(net, net.op("GlobalMaxPool", {x}), "pool");

@@ -284,7 +284,7 @@ TEST(Conv, OtherArithmeticAfterItsActivationKeepsItsValues) {
   });
 }
 
-TEST(Pool, TakesAnyWindow) {
+TEST(Pooling, TakesAnyWindow) {
   for_seeds(150, [](Network& net) {
     Geometry geometry = some_geometry(net, 12, false);
     if (geometry.kernel[0] == 1) geometry.image[0] += geometry.strides[0] = 2;  // or else it would be a view
@@ -297,7 +297,7 @@ TEST(Pool, TakesAnyWindow) {
   });
 }
 
-TEST(Pool, WindowsThatLieInThePaddingAgreeToo) {
+TEST(Pooling, WindowsThatLieInThePaddingAgreeToo) {
   for_seeds(40, [](Network& net) {
     const Geometry geometry = some_geometry(net, 4);
     Value* x = images(net, with_sizes(1, 5, geometry.image));
@@ -306,7 +306,7 @@ TEST(Pool, WindowsThatLieInThePaddingAgreeToo) {
   });
 }
 
-TEST(Pool, MaximumKeepsNaNAndInfinities) {
+TEST(Pooling, MaximumKeepsNaNAndInfinities) {
   Network net;
   const Tensor x = net.tensor({1, 19, 9, 9});
   for (float& value : x.values<float>()) value = net.one_in(6) ? net.pick({NAN, INFINITY, -INFINITY}) : value;

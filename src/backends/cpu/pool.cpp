@@ -16,7 +16,7 @@ bool has_empty_window(const kernels::Slide& slide) {
   return false;
 }
 
-bool lower_window(Lowering& lowering, const kernels::Machine& machine, const Pool& op) {
+bool lower_window(Lowering& lowering, const kernels::Machine& machine, const Pooling& op) {
   const Shape shape = lowering.input(0).shape;
   if (shape.size() < 3 || shape.size() > 4 || element_count(shape) == 0) return false;
   const Slides slides(op.window, shape, op.global ? shape.slice(2, shape.size()) : op.window.kernel);
@@ -26,9 +26,9 @@ bool lower_window(Lowering& lowering, const kernels::Machine& machine, const Poo
     return true;
   }
   const Order order = channels_last(shape.size());
-  const auto pooling = op.kind == Pool::Kind::max ? kernels::Pooling::max
-                       : op.count_include_pad     ? kernels::Pooling::average_with_padding
-                                                  : kernels::Pooling::average;
+  const auto pooling = op.kind == Pooling::Kind::max ? kernels::Pooling::max
+                       : op.count_include_pad        ? kernels::Pooling::average_with_padding
+                                                     : kernels::Pooling::average;
   const auto run = [inner = machine.inner, width = slides.width, pooling, channels = shape[1]](
                        const Frame& frame, const Band& band) {
     const kernels::Slide& height = band.height;
@@ -112,9 +112,9 @@ KernelPtr compile_pool(const Node& node, const Context& context) {
                        op->kind == Reduce::Kind::mean);
     });
   }
-  const auto* op = node.op->as<Pool>();
-  if (op == nullptr || op->kind == Pool::Kind::lp || node.outputs.size() > 1) return nullptr;
-  if (!op->global || op->kind == Pool::Kind::max)
+  const auto* op = node.op->as<Pooling>();
+  if (op == nullptr || op->kind == Pooling::Kind::lp || node.outputs.size() > 1) return nullptr;
+  if (!op->global || op->kind == Pooling::Kind::max)
     return make_kernel(
         [machine = context.machine, op](Lowering& lowering) { return lower_window(lowering, machine, *op); });
 

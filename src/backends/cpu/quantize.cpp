@@ -164,7 +164,7 @@ void pool_row(const IntegerInner& integers, const Slides& slides, int64_t channe
   }
 }
 
-bool lower_max_pool(Lowering& lowering, const IntegerInner& integers, const Pool& op) {
+bool lower_max_pool(Lowering& lowering, const IntegerInner& integers, const Pooling& op) {
   const Place given = lowering.input(0);
   if (given.rank() > 4 || given.size() == 0) return false;
   const Slides slides(op.window, given.shape,
@@ -205,7 +205,7 @@ KernelPtr compile_quantized(const Node& node, const Context& context) {
     return make_kernel([&integers](Lowering& lowering) { return lower_dynamic(lowering, integers); });
   if (const auto* op = node.op->as<Requantize>())
     return make_kernel([&inner, op](Lowering& lowering) { return lower_requantize(lowering, inner, *op); });
-  if (const auto* op = node.op->as<Pool>();
+  if (const auto* op = node.op->as<Pooling>();
       op != nullptr && node.outputs.size() == 1 && is_8_bit_integer(node.output()->fact.type))
     return make_kernel(
         [&integers, op](Lowering& lowering) { return lower_max_pool(lowering, integers, *op); });

@@ -79,7 +79,7 @@ std::optional<std::string> objection_to_attributes(const Node& node) {
                   "it needs constant statistics and a fixed number of channels");
   if (const auto* reduce = op.as<Reduce>(); reduce != nullptr && reduce->kind != Reduce::Kind::log_sum_exp)
     return "";
-  if (const auto* pool = op.as<Pool>(); pool != nullptr && pool->kind != Pool::Kind::lp) {
+  if (const auto* pool = op.as<Pooling>(); pool != nullptr && pool->kind != Pooling::Kind::lp) {
     if (node.outputs.size() > 1) return "it does not give the indices";
     return unless(pool->global || pool->window.kernel.size() <= 2, images);
   }

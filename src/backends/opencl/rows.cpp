@@ -153,9 +153,9 @@ KernelPtr compile_rows(const Node& node, const Context& context) {
       return lower_reduce(lowering, routine, op->kind, op->reduced_axes(axes, lowering.facts()[0]->rank()));
     });
   }
-  const auto* pool = node.op->as<Pool>();
+  const auto* pool = node.op->as<Pooling>();
   if (pool == nullptr || !pool->global) return nullptr;
-  const auto kind = pool->kind == Pool::Kind::max ? plait::Reduce::Kind::max : plait::Reduce::Kind::mean;
+  const auto kind = pool->kind == Pooling::Kind::max ? plait::Reduce::Kind::max : plait::Reduce::Kind::mean;
   return make_kernel([routine = Routine(context, Source::reduce), kind](Lowering& lowering) {
     PerAxis<bool> spatial(lowering.facts()[0]->rank(), true);
     spatial[0] = spatial[1] = false;

@@ -59,15 +59,15 @@ void emit_window(Lowering& lowering, const Routine& routine, std::string_view na
                              {on.x, on.weights, on.bias, target.residual, target.out}));
 }
 
-bool lower_pool(Lowering& lowering, const Routine& routine, const Pool& op) {
+bool lower_pool(Lowering& lowering, const Routine& routine, const Pooling& op) {
   const Place x = with_whole_pixels(lowering);
   emit_window(lowering, routine, "pool",
               {.x = x,
                .slides = Slides(op.window, x.shape, op.window.kernel),
                .target = {lowering.output(0, channels_last(x.rank()), Spacing::rows)},
-               .pooling = op.kind == Pool::Kind::max ? parameters::pool_max
-                          : op.count_include_pad     ? parameters::pool_average_with_padding
-                                                     : parameters::pool_average});
+               .pooling = op.kind == Pooling::Kind::max ? parameters::pool_max
+                          : op.count_include_pad        ? parameters::pool_average_with_padding
+                                                        : parameters::pool_average});
   return true;
 }
 
@@ -168,7 +168,7 @@ KernelPtr compile_window(const Node& node, const Context& context) {
   const Fused* fused = fused_with<Conv>(node);
   if (const Conv* conv = fused != nullptr ? &std::get<Conv>(fused->core) : node.op->as<Conv>())
     return std::make_unique<ConvKernel>(node, *conv, context);
-  const auto* pool = node.op->as<Pool>();
+  const auto* pool = node.op->as<Pooling>();
   if (pool == nullptr || pool->global) return nullptr;
   return make_kernel([routine = Routine(context, Source::pool), pool](Lowering& lowering) {
     return lower_pool(lowering, routine, *pool);
