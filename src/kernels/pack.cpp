@@ -16,8 +16,8 @@ void pack_panel(const Inner& inner, const StridedMatrix& matrix, int64_t width, 
   } else {
     for (int64_t k = 0; k < matrix.depth; ++k) {
       for (int64_t column = 0; column < matrix.columns; ++column) {
-        std::memcpy(out + k * width + column,
-                    matrix.data + k * matrix.depth_stride + column * matrix.column_stride, sizeof(float));
+        const void* const unaligned = matrix.data + k * matrix.depth_stride + column * matrix.column_stride;
+        std::memcpy(out + k * width + column, unaligned, sizeof(float));
       }
     }
   }

@@ -23,7 +23,7 @@ constexpr int64_t products_in_a_stretch = int64_t{1} << 24;
 
 float element(const float* unaligned, int64_t index) {
   float value = 0;
-  if (unaligned != nullptr) std::memcpy(&value, unaligned + index, sizeof(value));
+  if (unaligned != nullptr) std::memcpy(&value, static_cast<const void*>(unaligned + index), sizeof(value));
   return value;
 }
 

@@ -10,7 +10,8 @@ constexpr int64_t block = 4;
 HWY_INLINE void transpose_elements(Extent extent, ConstRows in, Rows out) {
   for (int64_t row = 0; row < extent.rows; ++row) {
     for (int64_t column = 0; column < extent.columns; ++column) {
-      std::memcpy(out.data + column * out.stride + row, in.data + row * in.stride + column, sizeof(float));
+      const void* const unaligned = in.data + row * in.stride + column;
+      std::memcpy(out.data + column * out.stride + row, unaligned, sizeof(float));
     }
   }
 }
