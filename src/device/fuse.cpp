@@ -143,8 +143,7 @@ std::optional<Draft> dense_by_transpose(const Node& node) {
 
 std::optional<Draft> draft_for(Graph& graph, const Node& node) {
   if (const auto* conv = node.op->as<Conv>()) {
-    if (!is_weight(node.input(1), 3, 4) || (node.input(2) != nullptr && !node.input(2)->is_constant()))
-      return std::nullopt;
+    if (!has_packable_filters(node)) return std::nullopt;
     Draft draft({*conv, conv->name()}, node.inputs);
     absorb_prologue(node, draft);
     return draft;
@@ -251,6 +250,22 @@ void for_float_nodes(Graph& graph, const Visit& visit) {
 }
 
 }  // namespace
+
+bool has_packable_filters(const Node& node) {
+  const Value *const weights = node.input(1), *const bias = node.input(2);
+  if (!is_weight(weights, 3, 4) || (bias != nullptr && !bias->is_constant())) return false;
+  if (node.output()->fact.ranked) return true;
+  // With an input of unknown rank, as after an If, the shape rule has yet to check them.
+  const Fact any_input{.ranked = true, .shape = Dims(weights->fact.rank(), Dim::unknown())};
+  const Fact* const inputs[] = {&any_input, &weights->fact, bias != nullptr ? &bias->fact : nullptr};
+  Fact result;
+  try {
+    node.op->infer_shapes({inputs, {&result, 1}});
+    return true;
+  } catch (const Invalid&) {
+    return false;
+  }
+}
 
 void fuse(Graph& graph) {
   for_float_nodes(graph, [&](Node& node) {

@@ -8,4 +8,8 @@ namespace plait {
 
 void fuse(Graph& graph);
 
+/// For a Conv or ConvTranspose: true if it has one or two spatial axes, and constant weights and bias that
+/// suit each other and its attributes.
+bool has_packable_filters(const Node& node);
+
 }  // namespace plait

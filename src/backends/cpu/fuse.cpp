@@ -12,12 +12,7 @@ using ElementwiseOp = kernels::Elementwise::Op;
 /// Makes it a core, which the shared fusion then extends as it does any other.
 void adopt_conv_transpose(Graph& graph, Node& node) {
   const auto* conv = node.op->as<ConvTranspose>();
-  if (conv == nullptr || !computes_in_float(node)) return;
-  const Fact& weights = node.input(1)->fact;
-  if (weights.constant.size() == 0 || weights.rank() < 3 || weights.rank() > 4 ||
-      (node.input(2) != nullptr && !node.input(2)->is_constant())) {
-    return;
-  }
+  if (conv == nullptr || !computes_in_float(node) || !has_packable_filters(node)) return;
   node.op = std::make_shared<Fused>(*conv, conv->name());
   graph.set_input(&node, Fused::input_count - 1, nullptr);
 }
