@@ -16,6 +16,16 @@ struct Slides {
     }
   }
 
+  /// The most inputs that one window reads.
+  int64_t cells() const {
+    return std::min(height.kernel, height.input) * std::min(width.kernel, width.input);
+  }
+  /// How many ordinary windows take as long as one of these.
+  int64_t cost() const { return std::clamp<int64_t>(cells() / ordinary_cells, 1, 1 << 12); }
+  /// True if pooling one row, which nothing can stop, might take minutes.
+  bool has_long_rows() const { return cells() > ordinary_cells && width.output > (1 << 24) / cells(); }
+
+  static constexpr int64_t ordinary_cells = 256;
   kernels::Slide height, width;
 };
 

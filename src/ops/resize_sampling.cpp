@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/checkpoint.hpp"
 #include "ops/resize.hpp"
 #include "ops/walk.hpp"
 
@@ -52,6 +53,7 @@ class Taps {
  public:
   Taps() = default;
   Taps(const Resize& op, const ResizeAxis& axis, int64_t position) : op_(&op), size_(axis.input) {
+    checkpoint(1);
     centre_ = axis.is_identity() ? static_cast<double>(position) : input_coordinate(op, axis, position);
     const bool inside = centre_ >= 0 && centre_ <= static_cast<double>(size_ - 1);
     if (op.coordinates == Coordinates::tf_crop_and_resize && !inside) return;
@@ -64,7 +66,7 @@ class Taps {
     first_ = static_cast<int64_t>(std::floor(centre_ - reach)) + 1;
     count_ = static_cast<int64_t>(std::ceil(centre_ + reach)) - first_;
     double total = 0;
-    for (int64_t tap = 0; tap < count_; ++tap) total += weight(tap);
+    for (int64_t tap = 0; tap < count_; ++tap, checkpoint(1)) total += weight(tap);
     // With every neighbour excluded, the edge is all that there is to go by.
     if (total == 0) take_only(first_);
     norm_ = total == 0 ? 1 : 1 / total;

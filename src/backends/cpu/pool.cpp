@@ -2,6 +2,7 @@
 #include "ops/pool.hpp"
 
 #include "backends/cpu/product.hpp"
+#include "base/checkpoint.hpp"
 #include "device/slides.hpp"
 #include "kernels/loops.hpp"
 #include "ops/reduce.hpp"
@@ -10,8 +11,12 @@ namespace plait::cpu {
 namespace {
 
 bool has_empty_window(const kernels::Slide& slide) {
+  const auto is_empty = [&](int64_t position) { return slide.taps_inside(position).count() == 0; };
+  // Between the first and the last, a window can miss the input only by stepping over it.
+  if (slide.dilation <= slide.input) return is_empty(0) || is_empty(slide.output - 1);
   for (int64_t position = 0; position < slide.output; ++position) {
-    if (slide.taps_inside(position).count() == 0) return true;
+    checkpoint(1);
+    if (is_empty(position)) return true;
   }
   return false;
 }
@@ -20,7 +25,8 @@ bool lower_window(Lowering& lowering, const kernels::Machine& machine, const Poo
   const Shape shape = lowering.input(0).shape;
   if (shape.size() < 3 || shape.size() > 4 || element_count(shape) == 0) return false;
   const Slides slides(op.window, shape, op.global ? shape.slice(2, shape.size()) : op.window.kernel);
-  if (has_empty_window(slides.height) || has_empty_window(slides.width)) return false;
+  if (slides.has_long_rows() || has_empty_window(slides.height) || has_empty_window(slides.width))
+    return false;
   if (slides.height.is_pointwise() && slides.width.is_pointwise()) {
     lowering.alias(0, lowering.input(0));
     return true;
@@ -29,10 +35,10 @@ bool lower_window(Lowering& lowering, const kernels::Machine& machine, const Poo
   const auto pooling = op.kind == Pooling::Kind::max ? kernels::Pooling::max
                        : op.count_include_pad        ? kernels::Pooling::average_with_padding
                                                      : kernels::Pooling::average;
-  const auto run = [inner = machine.inner, width = slides.width, pooling, channels = shape[1]](
-                       const Frame& frame, const Band& band) {
+  const auto run = [inner = machine.inner, width = slides.width, pooling, channels = shape[1],
+                    cost = slides.cost()](const Frame& frame, const Band& band) {
     const kernels::Slide& height = band.height;
-    kernels::for_runs(frame.workforce, band.images * height.output, width.output * channels,
+    kernels::for_runs(frame.workforce, band.images * height.output, width.output * channels * cost,
                       [&](int64_t first, int64_t count, std::byte*) {
                         for (int64_t line = first; line < first + count; ++line) {
                           inner->pool({height, width, channels, line % height.output,

@@ -156,6 +156,8 @@ void pool_row(const IntegerInner& integers, const Slides& slides, int64_t channe
   for (int64_t j = first_tap; j < last_tap; ++j) {
     const int64_t first = std::max<int64_t>(ceil_div(-width.source(0, j), width.stride), 0);
     const int64_t last = std::min(ceil_div(width.input - width.source(0, j), width.stride), width.output);
+    // Windows that lie far apart leave many taps with which none meets the input.
+    if (first >= last) j = std::max(j, first > 0 ? width.taps_inside(first - 1).first - 1 : last_tap);
     for (int64_t i = down.first; i < down.last && first < last; ++i) {
       const uint8_t* source = image.at(height.source(y, i) * width.input + width.source(first, j)).data;
       integers.keep_greater({last - first, channels}, {source, image.stride * width.stride}, is_signed,
@@ -169,6 +171,7 @@ bool lower_max_pool(Lowering& lowering, const IntegerInner& integers, const Pool
   if (given.rank() > 4 || given.size() == 0) return false;
   const Slides slides(op.window, given.shape,
                       op.global ? given.shape.slice(2, given.rank()) : op.window.kernel);
+  if (slides.has_long_rows()) return false;
   const Order order = channels_last(given.rank());
   const RowsAt in(lowering.input(0, order, Spacing::rows), order),
       out(lowering.output(0, order, Spacing::rows), order);
@@ -177,7 +180,7 @@ bool lower_max_pool(Lowering& lowering, const IntegerInner& integers, const Pool
                  is_signed = given.type == DataType::int8](const Frame& frame) {
                   const kernels::Slide &height = slides.height, &width = slides.width;
                   kernels::for_runs(
-                      frame.workforce, images * height.output, width.output * channels,
+                      frame.workforce, images * height.output, width.output * channels * slides.cost(),
                       [&](int64_t first, int64_t count, std::byte*) {
                         for (int64_t line = first; line < first + count; ++line) {
                           pool_row(integers, slides, channels, line % height.output, is_signed,

@@ -97,7 +97,7 @@ bool lower_resize(Lowering& lowering, const kernels::Inner& inner, const Resize&
       lists[i] = known_elements(*lowering.facts()[2 + i]);
   }
   const PerAxis<ResizeAxis> axes = op.resolve(lowering.input(0).shape, view_of(lists[0]), view_of(lists[1]));
-  // A plan holds a table as long as each axis, which memory_limit does not count.
+  // A plan holds a table as long as each axis, which memory_limit does not count. Making one can be stopped.
   constexpr int64_t longest_table = int64_t{1} << 24;
   for (const ResizeAxis& axis : axes) {
     if (!axis.is_identity() && std::max(axis.output, op.antialias ? axis.input : 0) > longest_table)
