@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "passes/folding_allowance.hpp"
+
 namespace plait::detail {
 namespace {
 
@@ -90,6 +92,7 @@ Executable::Executable(onnx::ImportedModel& model, const Targets& targets)
 }
 
 std::shared_ptr<const Executable> compile(onnx::ImportedModel& model, const Targets& targets) {
+  const passes::FoldingAllowance allowance(model.graph);
   targets.rewrite(model.graph);
   return std::make_shared<const Executable>(model, targets);
 }

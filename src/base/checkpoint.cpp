@@ -1,5 +1,6 @@
 #include "base/checkpoint.hpp"
 
+#include <exception>
 #include <utility>
 
 namespace plait {
@@ -30,5 +31,21 @@ void checkpoint(int64_t elements) {
 ScopedCheck::ScopedCheck(const FunctionRef<void()>* check)
     : outer_(std::exchange(thread_check.check, check)) {}
 ScopedCheck::~ScopedCheck() { thread_check.check = outer_; }
+
+bool finishes_within(int64_t& allowed, FunctionRef<void()> body) {
+  struct Exhausted : std::exception {};
+  const auto spend = [&] {
+    if ((allowed -= elements_per_check) < 0) throw Exhausted();
+  };
+  const FunctionRef<void()> check(spend);
+  const ScopedCheck limited(&check);
+  thread_check.elements = 0;  // so that the outcome does not depend on what the thread did before
+  try {
+    body();
+  } catch (const Exhausted&) {
+    return false;
+  }
+  return true;
+}
 
 }  // namespace plait

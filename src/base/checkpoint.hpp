@@ -23,4 +23,8 @@ class ScopedCheck {
   const FunctionRef<void()>* outer_;
 };
 
+/// For work that no run can stop, such as folding. Calls `body`, takes the elements that it touches from
+/// `allowed`, and abandons it and returns false once none are left. Brief work is free, and always finishes.
+bool finishes_within(int64_t& allowed, FunctionRef<void()> body);
+
 }  // namespace plait

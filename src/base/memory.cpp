@@ -1,8 +1,10 @@
 #include "base/memory.hpp"
 
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 
 #include "base/error.hpp"
@@ -15,9 +17,28 @@ namespace {
 /// As `mapped_`, marks a block that goes back to be recycled.
 constexpr size_t recyclable = SIZE_MAX;
 
+size_t machine_bytes() {
+  static constinit std::atomic<size_t> known = 0;
+  struct sysinfo machine {};
+  if (known == 0)
+    known = sysinfo(&machine) == 0 ? (machine.totalram + machine.totalswap) * machine.mem_unit : SIZE_MAX;
+  return known;
+}
+
+/// Linux may promise memory that it lacks, and kills the process that goes on to use it.
+void require_room_in_machine(size_t bytes) {
+  constexpr size_t least_checked = size_t{1} << 20;
+  if (bytes < least_checked) return;
+  const size_t total = machine_bytes(), held = host_memory().live;
+  require<LimitError>(bytes <= total && held <= total - bytes,
+                      "cannot allocate {} bytes beside the {} in use: out of memory, as the machine has {}",
+                      bytes, held, total);
+}
+
 }  // namespace
 
 Memory::Memory(size_t bytes) : size_(bytes) {
+  require_room_in_machine(bytes);
   void* block = take_recyclable(bytes);
   if (block != nullptr) mapped_ = recyclable;
   // Even an empty tensor gets an address, which memcpy and numpy expect.
@@ -31,6 +52,7 @@ Memory::Memory(size_t bytes) : size_(bytes) {
 Memory Memory::lasting(size_t bytes) {
   constexpr size_t huge_page = size_t{2} << 20;
   if (bytes < huge_page / 2 || bytes > SIZE_MAX / 2) return Memory(bytes);
+  require_room_in_machine(bytes);
   // Map one huge page too many, then trim both ends to align what is left.
   const size_t size = (bytes + huge_page - 1) / huge_page * huge_page;
   void* block = mmap(nullptr, size + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/checkpoint.hpp"
+
 namespace plait {
 namespace {
 
@@ -23,7 +25,11 @@ void infer_node(const Op& op, const Inference& node) {
   const auto is_ranked = [](const Fact* input) { return input == nullptr || input->ranked; };
   if (op.is_dynamic() || std::all_of(node.inputs.begin(), node.inputs.end(), is_ranked))
     op.infer_shapes(node);
-  if (is_cheap_to_evaluate(op, node)) evaluate(op, node.inputs, node.outputs);
+  if (!is_cheap_to_evaluate(op, node)) return;
+  // Few elements can still be any amount of work, as RoiAlign's samples are.
+  int64_t allowed = 0;
+  if (finishes_within(allowed, [&] { evaluate(op, node.inputs, node.outputs); })) return;
+  for (Fact& output : node.outputs) output.constant = {};
 }
 
 }  // namespace

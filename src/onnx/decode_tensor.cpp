@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/checked.hpp"
+#include "base/fuzzing.hpp"
 #include "onnx/decoder.hpp"
 #include "onnx/wire.hpp"
 
@@ -12,9 +13,9 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "ONNX stores numbers little-endian");
 
 // Below a page, borrowing frees nothing, and a copy is aligned.
-constexpr size_t min_borrowed_bytes = 4096;
+constexpr size_t min_borrowed_bytes = lowered_for_fuzzing(4096);
 // A few bytes of sparse tensor can describe any amount of memory.
-constexpr size_t max_densified_bytes = size_t{1} << 30;
+constexpr size_t max_densified_bytes = lowered_for_fuzzing(int64_t{1} << 30);
 
 struct TensorProto {
   DataType type = DataType::undefined;
@@ -151,6 +152,18 @@ int64_t sparse_position(std::span<const int64_t> index, const Shape& shape) {
 }  // namespace
 
 Tensor Decoder::tensor(std::string_view message) {
+  Tensor& known = decoded_[message.data()];
+  if (!known) known = decode(message);
+  return known;
+}
+
+Tensor Decoder::sparse_tensor(std::string_view message) {
+  Tensor& known = decoded_[message.data()];
+  if (!known) known = densify(message);
+  return known;
+}
+
+Tensor Decoder::decode(std::string_view message) {
   const TensorProto proto = parse_tensor(message);
   const size_t size = byte_count(proto.type, proto.shape);
   if (proto.is_external) return from_bytes(proto, external_.find(proto.location, size));
@@ -159,7 +172,7 @@ Tensor Decoder::tensor(std::string_view message) {
   return from_bytes(proto, {proto.raw, file_});
 }
 
-Tensor Decoder::sparse_tensor(std::string_view message) {
+Tensor Decoder::densify(std::string_view message) {
   Tensor values;
   Tensor indices;
   Shape shape;
@@ -179,8 +192,10 @@ Tensor Decoder::sparse_tensor(std::string_view message) {
     }
   }
   const size_t size = byte_count(values.type(), shape);
-  require<LimitError>(size <= max_densified_bytes, "the sparse tensor needs {} bytes; the limit is {}", size,
+  require<LimitError>(size <= max_densified_bytes - densified_bytes_,
+                      "the sparse tensors need {} bytes; the limit is {}", densified_bytes_ + size,
                       max_densified_bytes);
+  densified_bytes_ += size;
   const size_t per_value = indices.shape().size() == 2 ? shape.size() : 1;
   require(values.size() == 0 ||
               (indices.type() == DataType::int64 && indices.size() == values.size() * per_value),

@@ -1,6 +1,8 @@
 // Turns encoded tensors and attributes into values.
 #pragma once
 
+#include <unordered_map>
+
 #include "onnx/external_data.hpp"
 #include "onnx/proto.hpp"
 #include "ops/attributes.hpp"
@@ -22,9 +24,14 @@ class Decoder {
 
  private:
   Attribute attribute(std::string_view message);
+  Tensor decode(std::string_view message);
+  Tensor densify(std::string_view message);
 
   const MappedFile* file_;
   ExternalData external_;
+  /// By where they lie in the file, since each call of a function reads its constants again.
+  std::unordered_map<const char*, Tensor> decoded_;
+  size_t densified_bytes_ = 0;
 };
 
 }  // namespace plait::onnx

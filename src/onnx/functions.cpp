@@ -103,11 +103,13 @@ class Inliner {
         }
       }
       if (source == nullptr) continue;
+      spend(source->own_bytes * sizeof(int64_t));  // a byte of a list may become as many
       // A graph that the caller passes is in the caller's names already.
       const bool is_own = source == &attribute && source->graph;
       bound.push_back({.name = attribute.name,
                        .message = source->message,
-                       .graph = is_own ? instantiate(*source->graph, call) : source->graph});
+                       .graph = is_own ? instantiate(*source->graph, call) : source->graph,
+                       .own_bytes = source->own_bytes});
     }
     node.attributes = std::move(bound);
   }

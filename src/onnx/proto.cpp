@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "onnx/file_kind.hpp"
+#include "onnx/functions.hpp"
 #include "onnx/wire.hpp"
 #include "ops/flow.hpp"
 
@@ -54,7 +55,10 @@ GraphProto parse_graph(std::string_view message, size_t nesting);
 AttributeProto parse_attribute(std::string_view message, size_t nesting) {
   AttributeProto attribute{
       .name = find_field(message, 1), .reference = find_field(message, 21), .message = message};
-  if (const std::string_view graph = find_field(message, 6); !graph.empty()) {
+  const std::string_view graph = find_field(message, 6);
+  attribute.own_bytes =
+      message.size() - graph.size() - find_field(message, 5).size() - find_field(message, 22).size();
+  if (!graph.empty()) {
     require<LimitError>(nesting < max_nesting, "its subgraphs are nested more than {} deep", max_nesting);
     attribute.graph = std::make_shared<GraphProto>(parse_graph(graph, nesting + 1));
   }
@@ -62,6 +66,7 @@ AttributeProto parse_attribute(std::string_view message, size_t nesting) {
 }
 
 void add_node(std::vector<NodeProto>& nodes, std::string_view message, size_t nesting) {
+  require<LimitError>(nodes.size() < max_nodes, "the graph has more than {} nodes", max_nodes);
   NodeProto& node = nodes.emplace_back();
   for (Fields field(message); field.next();) {
     switch (field.number()) {

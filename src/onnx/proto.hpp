@@ -19,6 +19,7 @@ struct AttributeProto {
   std::string_view reference;  ///< in a function, the caller's attribute that this one stands for
   std::string_view message;
   std::shared_ptr<GraphProto> graph;  ///< if it holds one
+  size_t own_bytes = 0;               ///< of the message, apart from any graph or tensor
 };
 
 struct NodeProto {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/checkpoint.hpp"
+#include "base/fuzzing.hpp"
 #include "ops/gather.hpp"
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
@@ -10,11 +12,7 @@
 namespace plait::passes {
 namespace {
 
-// Weights may widen from 8 to 32 bits.
-constexpr int64_t max_widening = 4;
-// Beyond that, a few nodes can describe any amount of memory; what is too large is computed in each run.
-constexpr int64_t max_node_growth = int64_t{16} << 20;
-constexpr int64_t max_graph_growth = int64_t{256} << 20;
+constexpr int64_t max_node_growth = lowered_for_fuzzing(int64_t{16} << 20);
 
 int64_t constant_bytes(const Value* value) {
   return value != nullptr ? static_cast<int64_t>(value->fact.constant.bytes()) : 0;
@@ -27,6 +25,28 @@ int64_t freed_bytes(const Node& node) {
     if (input != nullptr && input->only_reader() != nullptr) bytes += constant_bytes(input);
   }
   return bytes;
+}
+
+struct Size {
+  int64_t elements = 0, bytes = 0;
+};
+
+/// Of the node's results; none if they are too large to compute and keep.
+std::optional<Size> affordable_size(const Node& node, const FoldingAllowance& left) {
+  int64_t allowed = max_node_growth;
+  for (const Value* input : node.inputs) allowed += max_widening * constant_bytes(input);
+  allowed = std::min(allowed, left.bytes + freed_bytes(node));
+
+  Size size;
+  for (const Value* output : node.outputs) {
+    const auto shape = output->fact.concrete_shape();
+    const auto width = static_cast<int64_t>(size_of(output->fact.type));
+    if (!shape || element_count(*shape) > (allowed - size.bytes) / width) return std::nullopt;
+    size.elements += element_count(*shape);
+    size.bytes += element_count(*shape) * width;
+  }
+  if (size.elements > std::max<int64_t>(left.elements, max_tracked_values)) return std::nullopt;
+  return size;
 }
 
 bool has_known_inputs(const Node& node) {
@@ -64,33 +84,7 @@ Tensor with_shape(const Tensor& tensor, const Shape& shape) {
 
 }  // namespace
 
-ConstantFolder::ConstantFolder(Graph& graph) : graph_(graph), room_(max_graph_growth) {
-  std::vector<bool> counted(graph.value_count());
-  for (const Node& node : graph.nodes()) {
-    for (const Value* input : node.inputs) {
-      if (input == nullptr || counted[input->id]) continue;
-      counted[input->id] = true;
-      room_ += max_widening * constant_bytes(input);
-    }
-  }
-}
-
-bool ConstantFolder::reserve_room(const Node& node) {
-  int64_t allowed = max_node_growth;
-  for (const Value* input : node.inputs) allowed += max_widening * constant_bytes(input);
-  const int64_t freed = freed_bytes(node);
-  allowed = std::min(allowed, room_ + freed);
-
-  int64_t needed = 0;
-  for (const Value* output : node.outputs) {
-    const auto shape = output->fact.concrete_shape();
-    const auto width = static_cast<int64_t>(size_of(output->fact.type));
-    if (!shape || element_count(*shape) > (allowed - needed) / width) return false;
-    needed += element_count(*shape) * width;
-  }
-  room_ += freed - needed;
-  return true;
-}
+ConstantFolder::ConstantFolder(Graph& graph) : graph_(graph), allowance_(graph) {}
 
 std::vector<Tensor> ConstantFolder::results(const Node& node) {
   if (!node.op->is_pure()) return {};
@@ -102,14 +96,18 @@ std::vector<Tensor> ConstantFolder::results(const Node& node) {
   if (const auto shape = first.concrete_shape(); shape && node.op->as<Reshape>() != nullptr) {
     return {with_shape(node.input(0)->fact.constant, *shape)};
   }
-  if (!reserve_room(node)) return {};
+  FoldingAllowance& left = FoldingAllowance::current();
+  const std::optional<Size> size = affordable_size(node, left);
+  if (!size) return {};
 
   std::vector<const Fact*> inputs;
   inputs.reserve(node.inputs.size());
   for (const Value* input : node.inputs) inputs.push_back(input != nullptr ? &input->fact : nullptr);
   std::vector<Fact> outputs(node.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = node.output(i)->fact;
-  evaluate(*node.op, inputs, outputs);
+  left.elements -= size->elements;  // a kernel counts a long copy for less than it is
+  if (!finishes_within(left.elements, [&] { evaluate(*node.op, inputs, outputs); })) return {};
+  left.bytes += freed_bytes(node) - size->bytes;
   std::vector<Tensor> tensors(outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) tensors[i] = outputs[i].constant;
   return tensors;

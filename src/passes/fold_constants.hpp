@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/graph.hpp"
+#include "passes/folding_allowance.hpp"
 
 namespace plait::passes {
 
@@ -9,16 +10,15 @@ class ConstantFolder {
  public:
   explicit ConstantFolder(Graph& graph);
 
-  /// Removes the node and returns true, unless its results are unknown or too large to keep. Throws
+  /// Removes the node and returns true, unless its results are unknown or cost too much. Throws
   /// ModelError, naming the node, if its kernel refuses the constants.
   bool fold(Node& node);
 
  private:
-  bool reserve_room(const Node& node);
-  std::vector<Tensor> results(const Node& node);
+  static std::vector<Tensor> results(const Node& node);
 
   Graph& graph_;
-  int64_t room_;  // bytes by which the graph's constants may still grow
+  FoldingAllowance allowance_;  // unless the thread has one
 };
 
 }  // namespace plait::passes

@@ -28,6 +28,7 @@ std::optional<Window> widened(Window window, const Node& pad) {
     const int64_t begin = (*amounts)[i], end = (*amounts)[count + i];
     if (begin == 0 && end == 0) continue;
     if (axis < 2 || begin < 0 || end < 0) return std::nullopt;
+    if (std::max(begin, end) > INT32_MAX) return std::nullopt;  // kernels count on a window's range
     window.pads_begin[axis - 2] = checked_add(window.pads_begin[axis - 2], begin);
     window.pads_end[axis - 2] = checked_add(window.pads_end[axis - 2], end);
   }

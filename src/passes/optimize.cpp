@@ -63,6 +63,7 @@ void fuse(Graph& graph) {
 
 void optimize(Graph& graph) {
   graph.remove_unused();
+  const FoldingAllowance allowance(graph);
   if (std::any_of(graph.nodes().begin(), graph.nodes().end(), dequantizes)) compute_on_integers(graph);
   // Fusing waits until the shape arithmetic has gone, since a Shape node counts as a second reader.
   simplify(graph);

@@ -30,7 +30,11 @@ bool fold_selection(Graph& graph, Node& node) {
   const DynamicOp* const op = as_dynamic(*node.op);
   if (op == nullptr || as_flow(*op) != nullptr) return false;
   const auto is_small_constant = [](const Value* input) {
-    return input == nullptr || (input->is_constant() && input->fact.constant.size() <= max_folded_elements);
+    if (input == nullptr) return true;
+    // An empty tensor can have an axis of any length.
+    const Tensor& constant = input->fact.constant;
+    return constant && constant.size() <= max_folded_elements &&
+           std::ranges::all_of(constant.shape(), [](size_t size) { return size <= max_folded_elements; });
   };
   if (!node.output()->fact.is_tensor() ||
       !std::all_of(node.inputs.begin(), node.inputs.end(), is_small_constant))

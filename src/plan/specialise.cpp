@@ -29,7 +29,7 @@ void slice_batch(const Schedule& schedule, const Tensor& input, Plan& plan) {
   const int64_t batch = shape[0];
   const int64_t slices =
       std::min(batch, ceil_div(static_cast<int64_t>(plan.arena_bytes), cached_arena_bytes));
-  if (slices < 2) return;
+  if (slices < 2 || input.size() == 0) return;  // an empty batch can be of any length
   plan = {.outputs = std::move(plan.outputs), .output_bytes = plan.output_bytes};
   std::shared_ptr<const Plan> part;
   for (int64_t index = 0, first = 0; index < slices; ++index, first += shape[0]) {

@@ -3,6 +3,12 @@
 #include "base/checked.hpp"
 
 namespace plait {
+namespace {
+
+// Beyond any memory, and far enough below 2^63 that a kernel may pad a size, or count it in bytes, unchecked.
+constexpr int64_t max_elements = int64_t{1} << 48;
+
+}  // namespace
 
 int64_t element_count(std::span<const int64_t> shape) {
   // Sizes beside a 0 are checked too, so that strides and partial products are safe to compute unchecked.
@@ -12,6 +18,8 @@ int64_t element_count(std::span<const int64_t> shape) {
     empty = empty || size == 0;
     if (size != 0) count = checked_multiply(count, size);
   }
+  if (count > max_elements) [[unlikely]]
+    fail<LimitError>("the shape {} is too large; the limit is {} elements", Shape(shape), max_elements);
   return empty ? 0 : count;
 }
 

@@ -65,9 +65,33 @@ def test_integer_division_truncates_and_mod_follows_the_divisor(dtype):
     check("Mod", [a, b], exactly(lambda x, y: x - toward_zero(x, y) * y, a, b), fmod=1)
 
 
-@pytest.mark.parametrize("op", ["Div", "Mod"])
-def test_integer_division_by_zero_is_an_error(op):
-    check_refused(op, [ints(4, 9), ints(2, 0)], "9 by zero")
+DIVISIONS = [("Div", {}), ("Mod", {}), ("Mod", {"fmod": 1})]
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+@pytest.mark.parametrize(("op", "attributes"), DIVISIONS)
+def test_integer_division_by_zero_is_an_error(op, attributes, dtype):
+    check_refused(op, [np.array([4, 9], dtype), np.array([2, 0], dtype)], "9 by zero", **attributes)
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+@pytest.mark.parametrize(("op", "attributes"), DIVISIONS)
+def test_shape_arithmetic_divides_as_a_run_does(op, attributes, fixed):
+    def divide(x, dividend, divisor):
+        nodes = [
+            helper.make_node("Shape", ["x"], ["size"]),
+            helper.make_node("Neg", ["size"], ["negated"]),
+            helper.make_node("Mul", ["size", "lowest"], ["multiple"]),
+            helper.make_node(op, [dividend, divisor], ["y"], **attributes),
+        ]
+        constants = {"zero": ints(0), "lowest": ints(INT64.min), "minus_one": ints(-1)}
+        return run_graph(nodes, {"x": x}, constants, ["y"], fixed=fixed)[0].tolist()
+
+    for operands in [("lowest", "negated"), ("multiple", "minus_one"), ("multiple", "negated")]:
+        assert divide(noise(1), *operands) == [INT64.min if op == "Div" else 0]
+    for x, *operands in [(noise(3), "size", "zero"), (noise(0), "lowest", "size")]:
+        with pytest.raises((plait.ModelError, plait.InputError), match="by zero"):
+            divide(x, *operands)
 
 
 def test_integer_powers_are_exact():

@@ -173,7 +173,7 @@ TEST_P(Running, AHugeOutputIsRefusedBeforeItIsAllocated) {
   build(net.op("Expand", {x, net.input(integers({0, 0}))}));
   EXPECT_PRED_FORMAT2(
       ::testing::IsSubstring, "memory_limit",
-      refusal<LimitError>({floats({1}), integers({1 << 25, 1 << 25})}, {.memory_limit = 1 << 20}));
+      refusal<LimitError>({floats({1}), integers({1 << 20, 1 << 20})}, {.memory_limit = 1 << 20}));
   EXPECT_PRED_FORMAT2(::testing::IsSubstring, "'Expand0'",
                       refusal<LimitError>({floats({1}), integers({INT64_MAX, 3})}));
 }
