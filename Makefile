@@ -7,6 +7,7 @@ VENV ?= .venv
 # torch takes several gigabytes, so it has an environment of its own that only exports need.
 EXPORT_VENV ?= .venv-export
 WERROR ?= OFF
+FUZZ_SECONDS ?= 600
 DISTILGPT2 ?= $(or $(PLAIT_BENCH_MODELS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait-bench)/distilgpt2.onnx
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config libhwy-dev libprotozero-dev libdlpack-dev \
@@ -15,6 +16,7 @@ LINT_PACKAGES := git clang-format clang-tidy-22 libtbb-dev
 # Recorded speech, for Silero VAD.
 SAMPLE_PACKAGES := pocketsphinx-testdata
 OPENCL_PACKAGES := ocl-icd-libopencl1 pocl-opencl-icd oclgrind
+FUZZ_PACKAGES := clang-22 libclang-rt-22-dev llvm-22
 ARM_PACKAGES := $(if $(filter aarch64,$(shell uname -m)),,g++-aarch64-linux-gnu qemu-user)
 
 APT := scripts/install_packages.sh
@@ -107,6 +109,23 @@ test-tsan: build-tsan  ## Run the C++ tests under ThreadSanitizer
 test-arm: build-arm  ## Cross-build for arm64 and run the C++ tests under qemu-user
 	$(CTEST) --preset arm64 $(ARGS)
 
+# Fuzzing. The corpus, and any input that fails, stay in build-fuzz.
+
+build-fuzz: build-packages
+	@$(APT) $(FUZZ_PACKAGES)
+	cmake --preset fuzz
+	cmake --build --preset fuzz
+
+fuzz: fuzz-input-files fuzz-model  ## Fuzz each parser under the sanitizers, for FUZZ_SECONDS
+
+fuzz-input-files fuzz-model: TARGET = $(subst -,_,$*)
+fuzz-input-files fuzz-model: fuzz-%: build-fuzz $(call installed,test)
+	$(BIN)/python -m fuzz build-fuzz/seeds
+	mkdir -p build-fuzz/corpus/$(TARGET)
+	ASAN_OPTIONS=allocator_may_return_null=1:malloc_context_size=2:quarantine_size_mb=32 UBSAN_OPTIONS=print_stacktrace=1 \
+		build-fuzz/fuzz/fuzz_$(TARGET) -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=32768 -mutate_depth=3 -entropic=0 \
+		-print_final_stats=1 -artifact_prefix=build-fuzz/ $(ARGS) build-fuzz/corpus/$(TARGET) build-fuzz/seeds/$(TARGET)
+
 # Linters
 
 lint: lint-format lint-python lint-layers lint-loops lint-tidy lint-acl  ## Run every lint-* target
@@ -172,7 +191,7 @@ exports: $(TORCH)  ## Export the tiny models in tests/exports again
 	$(WITH_TORCH) tests/exports/make_exports.py
 
 clean:  ## Remove the build folders
-	rm -rf build build-asan build-tsan build-arm64 build-acl build-wheel dist
+	rm -rf build build-asan build-tsan build-fuzz build-arm64 build-acl build-wheel dist
 
 # Installing
 

@@ -15,13 +15,17 @@ function(plait_simd_target name highway_targets)
     PLAIT_TARGET=${name} HWY_COMPILE_ONLY_STATIC "HWY_BASELINE_TARGETS=${highway_targets}")
   # An emulated build is there to test these as they are shipped, and optimises little else.
   target_compile_options(plait_simd_${name} PRIVATE $<$<CONFIG:Emulate>:-O2>)
+  if(PLAIT_FUZZ)
+    # Tracing each comparison of an inner loop would slow the fuzzer and teach it nothing.
+    target_compile_options(plait_simd_${name} PRIVATE -fno-sanitize-coverage=trace-cmp)
+  endif()
   target_link_libraries(plait_kernels INTERFACE $<TARGET_OBJECTS:plait_simd_${name}>)
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   plait_simd_target(avx2 HWY_AVX2)
   # A sanitizer sees only code that runs, and this is the slowest to instrument.
-  if(PLAIT_SANITIZE)
+  if(PLAIT_SANITIZE AND NOT PLAIT_FUZZ)
     file(STRINGS /proc/cpuinfo has_avx512 REGEX "avx512f" LIMIT_COUNT 1)
   endif()
   if(PLAIT_SANITIZE AND NOT has_avx512)

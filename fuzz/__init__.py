@@ -1,0 +1,1 @@
+"""Seeds for the fuzzers: python -m fuzz FOLDER."""
