@@ -33,6 +33,7 @@ struct LineStep {
   int64_t images = 0;
   kernels::Slide height;
   Images in, out;
+  int64_t terms = 1;  ///< in each output
   /// The floats that every band reads again, and those that the cache holds.
   int64_t weights = 0, cache = 0;
   /// Whichever band an element falls in, it must get the same bits.

@@ -64,19 +64,26 @@ size_t BandChain::window_bytes() const { return all_window_floats(band_lines()) 
 int64_t BandChain::strips_for(int64_t threads) const {
   const auto is_large = [&](const LineStep& step) { return outgrows_cache(step, threads); };
   if (size() == 1 || std::none_of(steps_.begin(), steps_.end() - 1, is_large)) return 0;
-  // A run stops only between strips.
-  constexpr int64_t longest_strip = 128;
-  const LineStep& last = steps_.back();
-  const int64_t lines = last.height.output;
-  const int64_t unit = threads / std::gcd(threads, last.images);
-  const int64_t strips = round_up(ceil_div(lines, longest_strip), unit);
+  const auto work_for = [&](int64_t lines) {
+    constexpr double terms_per_store = 16;
+    double work = 0;
+    for (size_t step = 0; step < size(); ++step) {
+      work += static_cast<double>(lines_behind(step, lines) * steps_[step].out.line_stride) *
+              (static_cast<double>(steps_[step].terms) + terms_per_store);
+    }
+    return work;
+  };
+  // A run stops only between strips, so each takes some milliseconds at most.
+  constexpr double most_strip_work = 3e8;
+  const int64_t lines = steps_.back().height.output;
+  const double needed = work_for(lines);
+  if (needed / most_strip_work >= static_cast<double>(lines)) return 0;
+  const int64_t strips = round_up(static_cast<int64_t>(needed / most_strip_work) + 1,
+                                  threads / std::gcd(threads, steps_.back().images));
   // Neighbouring strips both compute the lines at their border; an eighth more work undoes the gain.
-  int64_t needed = 0, computed = 0;
-  for (size_t step = 0; step < size(); ++step) {
-    needed += steps_[step].out.image_stride;
-    computed += strips * lines_behind(step, ceil_div(lines, strips)) * steps_[step].out.line_stride;
-  }
-  return strips <= lines && computed <= needed + needed / 8 ? strips : 0;
+  return strips <= lines && static_cast<double>(strips) * work_for(ceil_div(lines, strips)) <= needed * 9 / 8
+             ? strips
+             : 0;
 }
 
 void BandChain::run_in_turn(const Frame& frame) const {

@@ -138,6 +138,7 @@ class ConvKernel final : public Kernel {
             .height = size.height,
             .in = in,
             .out = images_at(out.address, size.height.output, size.width.output, out.stride),
+            .terms = filters_.channels * filters_.taps,
             .weights = conv_.groups * filters_.filters * filters_.channels * filters_.taps,
             .cache = machine_.l2_floats,
             .run = run};

@@ -53,6 +53,7 @@ bool lower_window(Lowering& lowering, const kernels::Machine& machine, const Poo
                          .height = slides.height,
                          .in = images_at(lowering.input(0, order, Spacing::rows)),
                          .out = images_at(lowering.output(0, order, Spacing::rows)),
+                         .terms = slides.cells(),
                          .cache = machine.l2_floats,
                          .run = run});
   return true;
