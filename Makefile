@@ -84,7 +84,7 @@ test-install: build wheel $(call installed,test lint)  ## Try the wheel, pip and
 
 test-torch: wheel $(TORCH)  ## Import the wheel, torch and onnxruntime in every order
 	$(WITH_TORCH) -m pip install --quiet --no-deps --target build-wheel/site \
-		--constraint requirements/test.txt dist/*.whl onnxruntime
+		dist/*.whl $$(grep ^onnxruntime== requirements/test.txt)
 	PYTHONPATH=build-wheel/site $(WITH_TORCH) tests/install/import_orders.py plait onnxruntime torch
 
 define build_preset
