@@ -108,7 +108,7 @@ def test_the_wheel_is_small_and_has_stubs_but_no_headers(wheel):
     assert {
         "plait/py.typed",
         "plait/_core.pyi",
-        "plait/ort/_redirect/onnxruntime.dist-info/METADATA",
+        "plait/ort/_redirect/onnxruntime.egg-info/PKG-INFO",
     } <= names
     assert not [name for name in names if name.endswith((".h", ".hpp", ".a", ".pyc"))]
 

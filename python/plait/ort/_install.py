@@ -6,6 +6,7 @@ import sys
 import warnings
 
 # On a process's path, this folder gives it plait.ort, and answers importlib.metadata about "onnxruntime".
+# That is an .egg-info, since scikit-build-core leaves every .dist-info out of a wheel.
 REDIRECT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_redirect")
 
 _MODULES = {
