@@ -186,7 +186,10 @@ def test_minilm_is_nearer_to_onnxruntime_than_quantisation_is_to_floats(minilm, 
     expected = onnxruntime.InferenceSession(minilm).run(None, inputs)[0]
     floats = onnxruntime.InferenceSession(hf_hub_download(REPOSITORY, "onnx/model.onnx")).run(None, inputs)[0]
     assert relative_error(found, expected) < relative_error(expected, floats)
-    assert (pooled(found, inputs) * pooled(expected, inputs)).sum(axis=1).min() > 0.998
+    # No fixed bound holds: one rounding can shift a whole tensor's range. For the batch of four on AVX-512,
+    # onnxruntime's cosine to itself without its optimiser is 0.988.
+    ours, theirs, exact = (pooled(each, inputs) for each in (found, expected, floats))
+    assert (ours * theirs).sum(axis=1).min() > (exact * theirs).sum(axis=1).min()
 
 
 def test_each_of_minilms_products_has_onnxruntimes_very_bits(minilm, tokenize):  # noqa: F811
