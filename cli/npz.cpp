@@ -31,6 +31,11 @@ void require_success(bool succeeded, const Archive& archive) {
 
 // In pieces, since the size that an entry states may be a lie.
 std::string read_entry(const Archive& archive, zip_uint64_t index) {
+  zip_stat_t status;
+  require_success(zip_stat_index(archive.get(), index, 0, &status) == 0, archive);
+  // Deflate expands a thousandfold at most; with bzip2, a kilobyte can fill the memory.
+  expect(status.comp_method == ZIP_CM_STORE || status.comp_method == ZIP_CM_DEFLATE,
+         "it is compressed by zip's method {}; numpy only stores or deflates", status.comp_method);
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive.get(), index, 0),
                                                                 zip_fclose);
   require_success(file != nullptr, archive);

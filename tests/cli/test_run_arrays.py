@@ -1,5 +1,6 @@
 """plait run on .npy, .npz and .pb files, and what it prints and saves."""
 
+import zipfile
 from pathlib import Path
 
 import ml_dtypes
@@ -48,6 +49,14 @@ def test_short_floats_round_as_numpy_does(plait, name, dtype):
 def test_an_npz_feeds_inputs_by_name(plait, save):
     save("both.npz", b=np.float32([1]), a=np.float32([5]))
     assert saved_output(plait, DIFFERENCE, "both.npz") == 4
+
+
+def test_an_npz_is_not_unpacked_by_a_method_that_can_expand_without_bound(plait):
+    np.save("x.npy", X)
+    with zipfile.ZipFile("x.npz", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.write("x.npy")
+    result = plait("run", plait.model(identity("float[2, 3, 4]")), "--input", "x.npz", status=1)
+    assert "x.npz: x.npy: it is compressed by zip's method 12" in result.stderr
 
 
 def test_unnamed_files_feed_the_inputs_that_are_left(plait):
