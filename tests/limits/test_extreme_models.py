@@ -46,3 +46,24 @@ def test_a_run_can_stop_while_it_plans_a_resize():
         long = Expand(_1, length) y = Resize<mode = "cubic", antialias = 1>(long, "", "", one) }"""
     model = build(text, length=np.int64([1 << 24]), one=np.int64([1 << 23]))
     assert outcome(model, timeout=0.05).startswith("run: Timeout")
+
+
+def test_an_empty_batch_of_any_length_is_not_cut_into_slices():
+    text = """(bool _1) => (y) {
+        x = If(_1) <then_branch = yes () => (a) { a = ConstantOfShape(long) },
+                    else_branch = no () => (b) { b = ConstantOfShape(short) }>
+        sums = ReduceSum(x, axis) e = Exp(sums) y = Softmax(e) }"""
+    model = build(text, long=np.int64([1 << 48, 0]), short=np.int64([1, 0]), axis=np.int64([1]))
+    assert re.match("run: LimitError: .*the machine has", outcome(model))
+
+
+def test_padding_beyond_the_range_of_a_window_stays_out_of_the_convolution():
+    text = """(float[1, 1, 1, 1] _1) => (y) {
+        padded = Pad(_1, pads) y = Conv<strides = [2147483647, 1]>(padded, w) }"""
+    model = build(text, pads=np.int64([0, 0, 1 << 40, 0, 0, 0, 0, 0]), w=ones(1, 1, 1, 1))
+    assert re.match("run: LimitError: .*the machine has", outcome(model))
+
+
+def test_strides_are_no_shape_and_may_multiply_to_any_size():
+    text = "(float[1, 1, 3, 3] _1) => (y) { y = Conv<strides = [2147483647, 2147483647]>(_1, w) }"
+    assert outcome(build(text, w=ones(1, 1, 3, 3))) == "result: [[[[[9.0]]]]]"

@@ -145,7 +145,7 @@ class ConvKernel final : public Kernel {
   }
 
   bool may_use_winograd() const {
-    const auto all_ones = [](const Shape& sizes) { return element_count(sizes) == 1; };
+    const auto all_ones = [](const Shape& sizes) { return sizes == Shape(sizes.size(), 1); };
     return conv_.groups == 1 && kernel_ == Shape{3, 3} && all_ones(conv_.window.strides) &&
            all_ones(conv_.window.dilations);
   }
