@@ -67,3 +67,9 @@ def test_padding_beyond_the_range_of_a_window_stays_out_of_the_convolution():
 def test_strides_are_no_shape_and_may_multiply_to_any_size():
     text = "(float[1, 1, 3, 3] _1) => (y) { y = Conv<strides = [2147483647, 2147483647]>(_1, w) }"
     assert outcome(build(text, w=ones(1, 1, 3, 3))) == "result: [[[[[9.0]]]]]"
+
+
+def test_a_resize_makes_no_table_for_a_huge_axis_that_it_leaves_alone():
+    text = '(float[1] _1) => (y) { tall = Expand(_1, shape) y = Resize(tall, "", scales) }'
+    model = build(text, shape=np.int64([1, 4, 1 << 36, 1]), scales=np.float32([1, 1, 1, 2]))
+    assert re.match("run: LimitError: .*memory_limit", outcome(model, memory_limit=1 << 20))

@@ -11,6 +11,9 @@ namespace {
 
 using kernels::Blend;
 
+/// A plan holds a table as long as each axis, which memory_limit does not count. Making one can be stopped.
+constexpr int64_t longest_table = int64_t{1} << 24;
+
 std::vector<Blend> blends_along(const Resize& op, const ResizeAxis& axis) {
   std::vector<Blend> blends(axis.output);
   for (int64_t position = 0; position < axis.output; ++position) {
@@ -31,6 +34,7 @@ bool lower_by_pixels(Lowering& lowering, const kernels::Inner& inner, const Resi
     return false;
   const ResizeAxis height = axes[order[1]];
   const ResizeAxis width = axes[order[2]];
+  if (std::max(height.output, width.output) > longest_table) return false;  // even if it keeps its size
 
   const RowsAt in(lowering.input(0, order, Spacing::rows), order);
   const RowsAt out(lowering.output(0, order, Spacing::rows), order);
@@ -97,8 +101,6 @@ bool lower_resize(Lowering& lowering, const kernels::Inner& inner, const Resize&
       lists[i] = known_elements(*lowering.facts()[2 + i]);
   }
   const PerAxis<ResizeAxis> axes = op.resolve(lowering.input(0).shape, view_of(lists[0]), view_of(lists[1]));
-  // A plan holds a table as long as each axis, which memory_limit does not count. Making one can be stopped.
-  constexpr int64_t longest_table = int64_t{1} << 24;
   for (const ResizeAxis& axis : axes) {
     if (!axis.is_identity() && std::max(axis.output, op.antialias ? axis.input : 0) > longest_table)
       return false;
