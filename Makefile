@@ -123,7 +123,7 @@ fuzz-input-files fuzz-model: fuzz-%: build-fuzz $(call installed,test)
 	$(BIN)/python -m fuzz build-fuzz/seeds
 	mkdir -p build-fuzz/corpus/$(TARGET)
 	ASAN_OPTIONS=allocator_may_return_null=1:malloc_context_size=2:quarantine_size_mb=32 UBSAN_OPTIONS=print_stacktrace=1 \
-		build-fuzz/fuzz/fuzz_$(TARGET) -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=32768 -mutate_depth=3 -entropic=0 \
+		build-fuzz/fuzz/fuzz_$(TARGET) -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=32768 -mutate_depth=3 -entropic=0 -reload=0 \
 		-print_final_stats=1 -artifact_prefix=build-fuzz/ $(ARGS) build-fuzz/corpus/$(TARGET) build-fuzz/seeds/$(TARGET)
 
 # Linters
