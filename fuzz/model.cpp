@@ -37,9 +37,8 @@ class Feeder {
                           Limits::infinity()};
     T* const values = static_cast<T*>(tensor.data());
     for (size_t i = 0; i < tensor.size(); ++i) {
-      const uint64_t step = i + choice_ / 16;
-      values[i] =
-          is_extreme() ? extremes[step % std::size(extremes)] : static_cast<T>((step + 1) % 2 + step % 5 / 4);
+      const uint64_t step = i + choice_ / 16, small = (step + 1) % 2 + step % 5 / 4;
+      values[i] = is_extreme() ? extremes[step % std::size(extremes)] : static_cast<T>(small);
     }
   }
 

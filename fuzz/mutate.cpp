@@ -105,7 +105,12 @@ class Mutator {
     const auto suffix = static_cast<char>('A' + below(26));
     for (const Place place : places_of(*added, {Kind::name})) {
       std::string& name = place.field().bytes;
-      if (!name.empty()) name = name == taken ? given : name + suffix;
+      if (name.empty()) continue;
+      if (name == taken) {
+        name = given;
+      } else {
+        name += suffix;
+      }
     }
     std::ranges::move(added->children, std::back_inserter(graph->children));
     std::ranges::copy_if(next.children, std::back_inserter(root.children),

@@ -35,7 +35,8 @@ ScopedCheck::~ScopedCheck() { thread_check.check = outer_; }
 bool finishes_within(int64_t& allowed, FunctionRef<void()> body) {
   struct Exhausted : std::exception {};
   const auto spend = [&] {
-    if ((allowed -= elements_per_check) < 0) throw Exhausted();
+    allowed -= elements_per_check;
+    if (allowed < 0) throw Exhausted();
   };
   const FunctionRef<void()> check(spend);
   const ScopedCheck limited(&check);
