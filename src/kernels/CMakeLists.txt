@@ -11,8 +11,9 @@ endif()
 function(plait_simd_target name highway_targets)
   add_library(plait_simd_${name} OBJECT ${simd_sources})
   target_link_libraries(plait_simd_${name} PRIVATE plait_internal plait_highway)
+  # Highway's assertions would need libhwy, of which plait uses only the headers.
   target_compile_definitions(plait_simd_${name} PRIVATE
-    PLAIT_TARGET=${name} HWY_COMPILE_ONLY_STATIC "HWY_BASELINE_TARGETS=${highway_targets}")
+    PLAIT_TARGET=${name} HWY_IS_DEBUG_BUILD=0 HWY_COMPILE_ONLY_STATIC "HWY_BASELINE_TARGETS=${highway_targets}")
   # An emulated build is there to test these as they are shipped, and optimises little else.
   target_compile_options(plait_simd_${name} PRIVATE $<$<CONFIG:Emulate>:-O2>)
   if(PLAIT_FUZZ)
