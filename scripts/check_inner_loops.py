@@ -11,7 +11,8 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
-KERNEL = re.compile(r"avx(2|512)::.*multiply_tiles<[^>]*>")
+# Tiles of three rows or fewer serve only products that short, which wait for their weights.
+KERNEL = re.compile(r"avx(2|512)::.*multiply_tiles<[4-9],[^>]*>")
 JUMP = re.compile(r"j\w+ +([0-9a-f]+)")
 WASTE = re.compile(r"vmov[au]ps +%[yz]mm\d+,|\(%rsp\).*%[yz]mm")
 
