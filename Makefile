@@ -80,12 +80,12 @@ test: build samples $(call installed,test)  ## Run the C++ and Python tests
 
 test-install: build wheel $(call installed,test lint)  ## Try the wheel, pip and cmake --install outside the checkout
 	@$(APT) git
-	$(LIKE_BUILD) $(BIN)/python -m pytest tests/install $(ARGS)
+	$(LIKE_BUILD) $(BIN)/python -m pytest tests/interfaces/install $(ARGS)
 
 test-torch: wheel $(TORCH)  ## Import the wheel, torch and onnxruntime in every order
 	$(WITH_TORCH) -m pip install --quiet --no-deps --target build-wheel/site \
 		dist/*.whl $$(grep ^onnxruntime== requirements/test.txt)
-	PYTHONPATH=build-wheel/site $(WITH_TORCH) tests/install/import_orders.py plait onnxruntime torch
+	PYTHONPATH=build-wheel/site $(WITH_TORCH) tests/interfaces/install/import_orders.py plait onnxruntime torch
 
 define build_preset
 cmake --preset $(1) -DPLAIT_WERROR=$(WERROR)
@@ -148,7 +148,7 @@ lint-tidy: lint-tools configure  ## Run clang-tidy on every source file, or on t
 	$(BIN)/python scripts/tidy.py $(ARGS)
 
 lint-acl: lint-tools build-arm  ## Run clang-tidy on the Arm library's plug-in, which only the arm64 build compiles
-	$(BIN)/python scripts/tidy.py plugins/acl/*.cpp tests/plugins/acl/*.c*
+	$(BIN)/python scripts/tidy.py plugins/acl/*.cpp tests/unit/backends/plugin/acl/*.c*
 
 format: lint-tools  ## Format C++ and Python in place
 	@clang-format -i $(CXX_FILES)
@@ -176,7 +176,7 @@ bench-engine: build $(call installed,test)  ## Time the engine's tasks, idle CPU
 	$(WITH_PLAIT) -m bench.engine $(ARGS)
 
 bench-gpu: build $(call installed,test)  ## Test and time the OpenCL backend on the first device, a GPU if there is one
-	$(WITH_PLAIT) -m pytest tests/opencl/test_opencl_kernels.py
+	$(WITH_PLAIT) -m pytest tests/unit/backends/opencl/test_opencl_kernels.py
 	$(WITH_PLAIT) -m bench.opencl $(ARGS)
 
 bench-models: $(TORCH)  ## Export the benchmark's networks
@@ -187,8 +187,8 @@ bench-models: $(TORCH)  ## Export the benchmark's networks
 demo-model: $(TORCH)  ## Train the demo's model again
 	$(WITH_TORCH) examples/digits/train.py
 
-exports: $(TORCH)  ## Export the tiny models in tests/exports again
-	$(WITH_TORCH) tests/exports/make_exports.py
+exports: $(TORCH)  ## Export the tiny models in tests/models/exports again
+	$(WITH_TORCH) tests/models/exports/make_exports.py
 
 clean:  ## Remove the build folders
 	rm -rf build build-asan build-tsan build-fuzz build-arm64 build-acl build-wheel dist

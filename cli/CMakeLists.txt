@@ -5,14 +5,21 @@ plait_find_headers(zip zip.h libzip-dev)
 find_library(PLAIT_stb_LIBRARY stb)
 find_library(PLAIT_zip_LIBRARY zip)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+# These are mostly templates of CLI11 and nlohmann/json, slow to optimise and run once.
+set(unoptimised main.cpp bench.cpp check.cpp devices.cpp inspect.cpp profile.cpp results.cpp)
+add_library(plait_cli_commands OBJECT ${unoptimised})
+target_include_directories(plait_cli_commands PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(plait_cli_commands PRIVATE plait_cli11 plait_fmt plait_json)
+target_compile_options(plait_cli_commands PRIVATE -O0)
+target_precompile_headers(plait_cli_commands PRIVATE <filesystem> <fmt/core.h> <nlohmann/json.hpp>)
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(REMOVE_ITEM sources ${unoptimised})
 # The library does not export its copy of fmt.
 add_executable(plait_cli ${sources} ${PROJECT_SOURCE_DIR}/src/base/fmt.cpp)
-target_link_libraries(plait_cli PRIVATE plait::plait plait_cli11 plait_fmt plait_json plait_protozero
+target_link_libraries(plait_cli PRIVATE plait_cli_commands plait::plait plait_fmt plait_protozero
   plait_stb plait_zip ${PLAIT_stb_LIBRARY} ${PLAIT_zip_LIBRARY} Threads::Threads)
-# These are mostly templates of CLI11 and nlohmann/json, slow to optimise and run once.
-set_source_files_properties(main.cpp bench.cpp check.cpp devices.cpp inspect.cpp profile.cpp results.cpp
-  PROPERTIES COMPILE_OPTIONS -O0)
+plait_use_precompiled(plait_cli plait_headers)
 
 if(SKBUILD)
   # Inside the package, where plait/__main__.py starts it.

@@ -22,6 +22,7 @@ LAYERS = (
     "src/passes",
     "src/kernels",
     "src/device",
+    "src/backends/common",
     "src/backends",
     "src/plan",
     "src/api",

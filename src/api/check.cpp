@@ -7,7 +7,7 @@
 
 #include "api/inputs.hpp"
 #include "api/names.hpp"
-#include "ops/cast.hpp"
+#include "ops/math/cast.hpp"
 
 namespace plait::detail {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "api/targets.hpp"
-#include "onnx/import.hpp"
+#include "onnx/import/import.hpp"
 
 namespace plait::detail {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-#include "ops/elements.hpp"
+#include "ops/support/elements.hpp"
 
 namespace plait::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include "api/loaded_model.hpp"
 #include "base/error.hpp"
 #include "base/fork.hpp"
-#include "engine/scheduler.hpp"
+#include "engine/tasks/scheduler.hpp"
 
 namespace plait {
 

@@ -5,7 +5,7 @@
 
 #include "api/check.hpp"
 #include "api/loaded_model.hpp"
-#include "ops/flow.hpp"
+#include "ops/control/flow.hpp"
 
 namespace plait {
 namespace {

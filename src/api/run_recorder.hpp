@@ -1,7 +1,7 @@
 // Puts the steps of a run into the debug log and the open traces.
 #pragma once
 
-#include "plan/program.hpp"
+#include "plan/run/program.hpp"
 
 namespace plait::detail {
 

@@ -5,7 +5,7 @@
 #include "backends/opencl/kind.hpp"
 #include "base/error.hpp"
 #include "device/registry.hpp"
-#include "engine/team.hpp"
+#include "engine/pool/team.hpp"
 
 namespace plait {
 namespace {

@@ -5,7 +5,7 @@
 #include <plait/model.hpp>
 #include <vector>
 
-#include "plan/pipeline.hpp"
+#include "plan/placement/pipeline.hpp"
 
 namespace plait::detail {
 
@@ -23,7 +23,7 @@ class Targets {
  private:
   bool optimize_;
   FallBack fall_back_;
-  std::vector<std::unique_ptr<Backend>> devices_;  // those before the CPU, in order of preference
+  std::vector<std::shared_ptr<Backend>> devices_;  // those before the CPU, in order of preference
   std::unique_ptr<Backend> cpu_;                   // if there are none; null for the reference kernels
 };
 

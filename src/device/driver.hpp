@@ -78,7 +78,7 @@ class Driver {
   virtual std::unique_ptr<DeviceBlock> allocate(size_t bytes) = 0;
   virtual std::unique_ptr<Stream> make_stream() = 0;
   /// For one load, on one thread. `device` is the one that this driver drives.
-  virtual std::unique_ptr<Backend> make_backend(StartedDevice& device) = 0;
+  virtual std::shared_ptr<Backend> make_backend(StartedDevice& device) = 0;
 };
 
 }  // namespace plait

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
+#include "base/error.hpp"
 #include "base/memory.hpp"
-#include "device/backend.hpp"
 
 namespace plait {
 namespace {
@@ -47,7 +47,7 @@ class HostDriver final : public Driver {
   std::unique_ptr<DeviceBlock> allocate(size_t bytes) override { return std::make_unique<HostBlock>(bytes); }
   std::unique_ptr<Stream> make_stream() override { return std::make_unique<HostStream>(); }
   /// Null stands for the reference kernels. The tuned ones lie in a layer above.
-  std::unique_ptr<Backend> make_backend(StartedDevice& /*device*/) override { return nullptr; }
+  std::shared_ptr<Backend> make_backend(StartedDevice& /*device*/) override { return nullptr; }
 };
 
 }  // namespace

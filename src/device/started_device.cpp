@@ -6,7 +6,6 @@
 
 #include "base/checked.hpp"
 #include "base/fork.hpp"
-#include "device/backend.hpp"
 
 namespace plait {
 
@@ -72,7 +71,7 @@ DeviceMemory StartedDevice::upload(const void* data, size_t bytes) {
   return memory;
 }
 
-std::unique_ptr<Backend> StartedDevice::make_backend() {
+std::shared_ptr<Backend> StartedDevice::make_backend() {
   require_usable();
   return driver_->make_backend(*this);
 }

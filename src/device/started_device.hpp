@@ -76,7 +76,7 @@ class StartedDevice {
   DeviceMemory allocate(size_t bytes);
   /// Allocates, copies and waits: for weights.
   DeviceMemory upload(const void* data, size_t bytes);
-  std::unique_ptr<Backend> make_backend();
+  std::shared_ptr<Backend> make_backend();
 
  private:
   friend class DeviceMemory;

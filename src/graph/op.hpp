@@ -67,8 +67,8 @@ class Op {
   /// it.
   virtual bool is_pure() const { return true; }
 
-  /// True for a DynamicOp (ops/dynamic.hpp), whose outputs no plan can size. It runs on the host, between
-  /// segments, and no backend is asked about it.
+  /// True for a DynamicOp (ops/support/dynamic.hpp), whose outputs no plan can size. It runs on the host,
+  /// between segments, and no backend is asked about it.
   virtual bool is_dynamic() const { return false; }
 
   /// For a backend's own operator: true if, among inputs and outputs of one rank and one first size, each

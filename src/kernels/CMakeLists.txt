@@ -14,13 +14,15 @@ function(plait_simd_target name highway_targets)
   # Highway's assertions would need libhwy, of which plait uses only the headers.
   target_compile_definitions(plait_simd_${name} PRIVATE
     PLAIT_TARGET=${name} HWY_IS_DEBUG_BUILD=0 HWY_COMPILE_ONLY_STATIC "HWY_BASELINE_TARGETS=${highway_targets}")
+  target_precompile_headers(plait_simd_${name} PRIVATE <algorithm> <array> <cmath> <cstring> <span> <hwy/highway.h>)
   # An emulated build is there to test these as they are shipped, and optimises little else.
   target_compile_options(plait_simd_${name} PRIVATE $<$<CONFIG:Emulate>:-O2>)
   if(PLAIT_FUZZ)
     # Tracing each comparison of an inner loop would slow the fuzzer and teach it nothing.
     target_compile_options(plait_simd_${name} PRIVATE -fno-sanitize-coverage=trace-cmp)
   endif()
-  target_link_libraries(plait_kernels INTERFACE $<TARGET_OBJECTS:plait_simd_${name}>)
+  # CMake counts the precompiled header among the objects.
+  target_link_libraries(plait_kernels INTERFACE $<FILTER:$<TARGET_OBJECTS:plait_simd_${name}>,EXCLUDE,cmake_pch>)
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -33,6 +35,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     target_compile_definitions(plait_kernels PRIVATE PLAIT_WITHOUT_AVX512)
   else()
     plait_simd_target(avx512 HWY_AVX3)
+    # g++ 12 warns about its own AVX-512 intrinsics, and a precompiled header loses Highway's pragma against that.
+    # The other targets check the same files.
+    target_compile_options(plait_simd_avx512 PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
   endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   plait_simd_target(neon HWY_NEON)

@@ -5,7 +5,7 @@
 
 #include "base/per_axis.hpp"
 #include "base/rounding.hpp"
-#include "engine/workforce.hpp"
+#include "engine/pool/workforce.hpp"
 #include "kernels/inner.hpp"
 
 namespace plait::kernels {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ops/dynamic.hpp"
 #include "ops/families.hpp"
+#include "ops/support/dynamic.hpp"
 
 namespace plait {
 namespace {

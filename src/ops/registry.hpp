@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "graph/op.hpp"
-#include "ops/attributes.hpp"
+#include "ops/support/attributes.hpp"
 
 namespace plait {
 

@@ -4,10 +4,10 @@
 
 #include "base/checkpoint.hpp"
 #include "base/fuzzing.hpp"
-#include "ops/gather.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/reshape.hpp"
+#include "ops/math/matmul.hpp"
+#include "ops/movement/gather.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/movement/reshape.hpp"
 
 namespace plait::passes {
 namespace {

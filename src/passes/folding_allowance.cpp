@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "base/fuzzing.hpp"
-#include "ops/flow.hpp"
+#include "ops/control/flow.hpp"
 
 namespace plait::passes {
 namespace {

@@ -3,10 +3,10 @@
 #include <limits>
 
 #include "graph/constants.hpp"
-#include "ops/attention.hpp"
-#include "ops/binary.hpp"
-#include "ops/matmul.hpp"
-#include "ops/normalization.hpp"
+#include "ops/math/binary.hpp"
+#include "ops/math/matmul.hpp"
+#include "ops/nn/attention.hpp"
+#include "ops/nn/normalization.hpp"
 #include "passes/rewrites.hpp"
 
 namespace plait::passes {

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "graph/constants.hpp"
-#include "ops/conv.hpp"
-#include "ops/normalization.hpp"
+#include "ops/nn/conv.hpp"
+#include "ops/nn/normalization.hpp"
 #include "passes/rewrites.hpp"
 
 namespace plait::passes {

@@ -1,7 +1,7 @@
 // Zeros that a Pad puts around an image become the padding of the convolution that reads it.
 #include "base/checked.hpp"
-#include "ops/conv.hpp"
-#include "ops/pad.hpp"
+#include "ops/movement/pad.hpp"
+#include "ops/nn/conv.hpp"
 #include "passes/rewrites.hpp"
 
 namespace plait::passes {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/movement.hpp"
-#include "ops/normalization.hpp"
-#include "ops/reduce.hpp"
+#include "ops/math/reduce.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/nn/normalization.hpp"
 #include "passes/rewrites.hpp"
 
 namespace plait::passes {

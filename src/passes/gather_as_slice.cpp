@@ -1,9 +1,9 @@
 // x[i] is exported as a Gather, which copies. As a Slice and a Squeeze it can be a view, which is how
 // queries, keys and values are often taken from one tensor.
 #include "graph/constants.hpp"
-#include "ops/gather.hpp"
-#include "ops/movement.hpp"
-#include "ops/reshape.hpp"
+#include "ops/movement/gather.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/movement/reshape.hpp"
 #include "passes/rewrites.hpp"
 
 namespace plait::passes {

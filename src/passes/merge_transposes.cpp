@@ -1,7 +1,7 @@
 // Two transposes are one, and one that keeps the order is none.
 #include <algorithm>
 
-#include "ops/movement.hpp"
+#include "ops/movement/movement.hpp"
 #include "passes/rewrites.hpp"
 
 namespace plait::passes {

@@ -1,14 +1,14 @@
 // A product of dequantised factors is a product of integers, scaled. That sum is exact where float32's is
 // rounded, so a result that lies at a tie may be quantised to the neighbouring level.
 #include "graph/constants.hpp"
-#include "ops/binary.hpp"
-#include "ops/cast.hpp"
-#include "ops/integer_product.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/quantization.hpp"
-#include "ops/quantize.hpp"
-#include "ops/reshape.hpp"
+#include "ops/math/binary.hpp"
+#include "ops/math/cast.hpp"
+#include "ops/math/matmul.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/movement/reshape.hpp"
+#include "ops/quantized/integer_product.hpp"
+#include "ops/quantized/quantization.hpp"
+#include "ops/quantized/quantize.hpp"
 #include "passes/rewrites.hpp"
 
 namespace plait::passes {

@@ -1,6 +1,6 @@
 #include "passes/optimize.hpp"
 
-#include "ops/quantize.hpp"
+#include "ops/quantized/quantize.hpp"
 #include "passes/fold_constants.hpp"
 #include "passes/pick_early.hpp"
 #include "passes/resolve_dynamic.hpp"

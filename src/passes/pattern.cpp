@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/binary.hpp"
-#include "ops/cast.hpp"
-#include "ops/elements.hpp"
+#include "ops/math/binary.hpp"
+#include "ops/math/cast.hpp"
+#include "ops/support/elements.hpp"
 
 namespace plait::passes {
 namespace {

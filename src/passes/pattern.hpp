@@ -7,7 +7,7 @@
 
 #include "base/function_ref.hpp"
 #include "graph/graph.hpp"
-#include "ops/unary.hpp"
+#include "ops/math/unary.hpp"
 
 namespace plait::passes {
 

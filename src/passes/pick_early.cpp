@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "graph/constants.hpp"
-#include "ops/binary.hpp"
-#include "ops/gather.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/normalization.hpp"
-#include "ops/reshape.hpp"
-#include "ops/unary.hpp"
+#include "ops/math/binary.hpp"
+#include "ops/math/matmul.hpp"
+#include "ops/math/unary.hpp"
+#include "ops/movement/gather.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/movement/reshape.hpp"
+#include "ops/nn/normalization.hpp"
 
 namespace plait::passes {
 namespace {

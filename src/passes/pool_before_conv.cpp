@@ -1,7 +1,7 @@
 // An average of pixels commutes with a convolution that maps each pixel by itself. Taken first, it leaves the
 // convolution fewer pixels.
-#include "ops/conv.hpp"
-#include "ops/pool.hpp"
+#include "ops/nn/conv.hpp"
+#include "ops/nn/pool.hpp"
 #include "passes/rewrites.hpp"
 
 namespace plait::passes {

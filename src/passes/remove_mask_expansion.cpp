@@ -1,7 +1,7 @@
 // Where broadcasts its condition by itself. PyTorch's expand_as does it beforehand, which makes a mask as
 // large as the scores that it selects from, and gives them a second reader.
-#include "ops/binary.hpp"
-#include "ops/movement.hpp"
+#include "ops/math/binary.hpp"
+#include "ops/movement/movement.hpp"
 #include "passes/rewrites.hpp"
 
 namespace plait::passes {

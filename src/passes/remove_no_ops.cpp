@@ -1,9 +1,9 @@
 // Nodes that return their input as it is. Reshapes and transposes that do so go with their own kind.
 #include <algorithm>
 
-#include "ops/cast.hpp"
-#include "ops/movement.hpp"
-#include "ops/reshape.hpp"
+#include "ops/math/cast.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/movement/reshape.hpp"
 #include "passes/rewrites.hpp"
 
 namespace plait::passes {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "graph/body.hpp"
-#include "ops/flow.hpp"
+#include "ops/control/flow.hpp"
 
 namespace plait::passes {
 namespace {

@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "graph/constants.hpp"
-#include "ops/movement.hpp"
-#include "ops/reshape.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/movement/reshape.hpp"
 #include "passes/rewrites.hpp"
 
 namespace plait::passes {

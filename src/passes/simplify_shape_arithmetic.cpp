@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "graph/constants.hpp"
-#include "ops/binary.hpp"
-#include "ops/gather.hpp"
-#include "ops/generate.hpp"
-#include "ops/movement.hpp"
-#include "ops/reshape.hpp"
+#include "ops/math/binary.hpp"
+#include "ops/movement/gather.hpp"
+#include "ops/movement/generate.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/movement/reshape.hpp"
 #include "passes/rewrites.hpp"
 
 namespace plait::passes {

@@ -3,13 +3,13 @@
 #include <cmath>
 
 #include "graph/constants.hpp"
-#include "ops/binary.hpp"
-#include "ops/gather.hpp"
-#include "ops/movement.hpp"
-#include "ops/pool.hpp"
-#include "ops/quantization.hpp"
-#include "ops/quantize.hpp"
-#include "ops/reshape.hpp"
+#include "ops/math/binary.hpp"
+#include "ops/movement/gather.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/movement/reshape.hpp"
+#include "ops/nn/pool.hpp"
+#include "ops/quantized/quantization.hpp"
+#include "ops/quantized/quantize.hpp"
 #include "passes/rewrites.hpp"
 
 namespace plait::passes {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "ops/cast.hpp"
+#include "ops/math/cast.hpp"
 
 namespace plait::passes {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <cstdlib>
 
+#include "backends/common/activations.hpp"
 #include "backends/cpu/cast.hpp"
 #include "backends/cpu/context.hpp"
 #include "backends/cpu/fuse.hpp"
 #include "backends/cpu/integers.hpp"
-#include "device/functions.hpp"
-#include "kernels/copy.hpp"
+#include "kernels/rows/copy.hpp"
 
 namespace plait::cpu {
 namespace {

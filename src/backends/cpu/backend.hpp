@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "device/backend.hpp"
+#include "backends/common/backend.hpp"
 
 namespace plait::cpu {
 

@@ -1,8 +1,8 @@
 #include "backends/cpu/cast.hpp"
 
-#include "kernels/half.hpp"
 #include "kernels/loops.hpp"
-#include "ops/cast.hpp"
+#include "kernels/rows/half.hpp"
+#include "ops/math/cast.hpp"
 
 namespace plait::cpu {
 namespace {

@@ -1,8 +1,8 @@
 // What the CPU backend's kernels are compiled with, and the function that compiles each family.
 #pragma once
 
+#include "backends/common/views.hpp"
 #include "backends/cpu/weight_pool.hpp"
-#include "device/views.hpp"
 #include "kernels/machine.hpp"
 
 namespace plait::cpu {

@@ -1,12 +1,12 @@
 // Convolution with constant weights, in one or two dimensions: packs them once, and picks an algorithm for
 // each shape.
-#include "kernels/conv.hpp"
+#include "kernels/conv/conv.hpp"
 
+#include "backends/common/slides.hpp"
 #include "backends/cpu/elementwise.hpp"
 #include "backends/cpu/product.hpp"
-#include "device/slides.hpp"
-#include "kernels/pack.hpp"
-#include "kernels/winograd.hpp"
+#include "kernels/conv/winograd.hpp"
+#include "kernels/product/pack.hpp"
 
 namespace plait::cpu {
 namespace {

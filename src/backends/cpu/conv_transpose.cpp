@@ -1,5 +1,5 @@
 // Transposed convolution with constant weights, in one or two dimensions.
-#include "kernels/conv_transpose.hpp"
+#include "kernels/conv/conv_transpose.hpp"
 
 #include "backends/cpu/product.hpp"
 

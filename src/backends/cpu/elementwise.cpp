@@ -1,7 +1,7 @@
 #include "backends/cpu/elementwise.hpp"
 
-#include "device/functions.hpp"
-#include "device/fused.hpp"
+#include "backends/common/activations.hpp"
+#include "backends/common/fused.hpp"
 #include "kernels/loops.hpp"
 
 namespace plait::cpu {

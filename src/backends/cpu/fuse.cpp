@@ -1,8 +1,8 @@
 #include "backends/cpu/fuse.hpp"
 
+#include "backends/common/fuse.hpp"
+#include "backends/common/fused.hpp"
 #include "backends/cpu/tied_weights.hpp"
-#include "device/fuse.hpp"
-#include "device/fused.hpp"
 
 namespace plait::cpu {
 namespace {

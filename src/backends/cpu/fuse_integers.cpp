@@ -1,9 +1,9 @@
 // Finds the nodes that an IntegerFused or a Requantize can stand for.
+#include "backends/common/activations.hpp"
 #include "backends/cpu/integer_fused.hpp"
-#include "device/functions.hpp"
-#include "ops/cast.hpp"
-#include "ops/integer_product.hpp"
-#include "ops/quantize.hpp"
+#include "ops/math/cast.hpp"
+#include "ops/quantized/integer_product.hpp"
+#include "ops/quantized/quantize.hpp"
 
 namespace plait::cpu {
 namespace {

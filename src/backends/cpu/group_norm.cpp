@@ -1,8 +1,8 @@
 // GroupNormalization and InstanceNormalization, in the layout that the input has.
-#include "kernels/group_norm.hpp"
+#include "kernels/rows/group_norm.hpp"
 
 #include "backends/cpu/context.hpp"
-#include "ops/normalization.hpp"
+#include "ops/nn/normalization.hpp"
 
 namespace plait::cpu {
 namespace {

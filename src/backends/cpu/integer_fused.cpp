@@ -1,7 +1,7 @@
 #include "backends/cpu/integer_fused.hpp"
 
-#include "ops/integer_product.hpp"
-#include "ops/rules.hpp"
+#include "ops/quantized/integer_product.hpp"
+#include "ops/support/rules.hpp"
 
 namespace plait::cpu {
 

@@ -1,8 +1,8 @@
 // The operators into which the CPU backend fuses quantised nodes.
 #pragma once
 
-#include "device/fused.hpp"
-#include "ops/quantization.hpp"
+#include "backends/common/fused.hpp"
+#include "ops/quantized/quantization.hpp"
 
 namespace plait::cpu {
 

@@ -1,11 +1,11 @@
 // Products of 8-bit integers: by constant weights, packed once; and of two computed matrices.
-#include "ops/integer_product.hpp"
+#include "ops/quantized/integer_product.hpp"
 
+#include "backends/common/slides.hpp"
 #include "backends/cpu/integers.hpp"
-#include "device/slides.hpp"
-#include "kernels/integer_product.hpp"
 #include "kernels/loops.hpp"
-#include "kernels/pack.hpp"
+#include "kernels/product/integer_product.hpp"
+#include "kernels/product/pack.hpp"
 
 namespace plait::cpu {
 namespace {

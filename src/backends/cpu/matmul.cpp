@@ -1,9 +1,9 @@
 // Matrix products: by a constant matrix, packed once; of two computed tensors; and attention.
-#include "ops/matmul.hpp"
+#include "ops/math/matmul.hpp"
 
 #include "backends/cpu/product.hpp"
-#include "kernels/thin_attention.hpp"
-#include "ops/attention.hpp"
+#include "kernels/attention/thin_attention.hpp"
+#include "ops/nn/attention.hpp"
 
 namespace plait::cpu {
 namespace {

@@ -1,5 +1,5 @@
 // Softmax and layer normalisation.
-#include "ops/normalization.hpp"
+#include "ops/nn/normalization.hpp"
 
 #include "backends/cpu/product.hpp"
 #include "kernels/loops.hpp"

@@ -1,11 +1,11 @@
 // Pooling, and the sums and means over neighbouring axes that global pooling is one of.
-#include "ops/pool.hpp"
+#include "ops/nn/pool.hpp"
 
+#include "backends/common/slides.hpp"
 #include "backends/cpu/product.hpp"
 #include "base/checkpoint.hpp"
-#include "device/slides.hpp"
 #include "kernels/loops.hpp"
-#include "ops/reduce.hpp"
+#include "ops/math/reduce.hpp"
 
 namespace plait::cpu {
 namespace {

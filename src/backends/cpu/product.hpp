@@ -1,9 +1,9 @@
 // What convolution and matrix products share: rows of a place, and finishing a Fused node.
 #pragma once
 
+#include "backends/common/fused.hpp"
 #include "backends/cpu/context.hpp"
-#include "device/fused.hpp"
-#include "kernels/gemm.hpp"
+#include "kernels/product/gemm.hpp"
 
 namespace plait::cpu {
 

@@ -1,13 +1,13 @@
 // What lies between integer products: conversions to and from bytes, element-wise functions and max pooling.
-#include "ops/quantize.hpp"
+#include "ops/quantized/quantize.hpp"
 
 #include <cmath>
 #include <cstring>
 
+#include "backends/common/slides.hpp"
 #include "backends/cpu/integers.hpp"
-#include "device/slides.hpp"
 #include "kernels/loops.hpp"
-#include "ops/pool.hpp"
+#include "ops/nn/pool.hpp"
 
 namespace plait::cpu {
 namespace {

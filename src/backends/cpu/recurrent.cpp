@@ -1,10 +1,10 @@
 // RNN, GRU and LSTM. Constant weights are packed once; any others at the start of each run.
-#include "kernels/recurrent.hpp"
+#include "kernels/product/recurrent.hpp"
 
 #include <cmath>
 
 #include "backends/cpu/product.hpp"
-#include "ops/recurrent.hpp"
+#include "ops/nn/recurrent.hpp"
 
 namespace plait::cpu {
 namespace {

@@ -1,10 +1,10 @@
 // Resize. Images with many channels take nearest and linear sampling in one pass, a whole pixel at a time;
 // everything else goes one axis after another.
-#include "ops/resize.hpp"
+#include "ops/nn/resize.hpp"
 
 #include "backends/cpu/product.hpp"
 #include "kernels/loops.hpp"
-#include "kernels/resample_axis.hpp"
+#include "kernels/rows/resample_axis.hpp"
 
 namespace plait::cpu {
 namespace {

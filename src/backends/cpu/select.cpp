@@ -1,7 +1,7 @@
 // Where, on elements of any type and operands that lie anyhow.
 #include "backends/cpu/context.hpp"
 #include "kernels/loops.hpp"
-#include "ops/binary.hpp"
+#include "ops/math/binary.hpp"
 
 namespace plait::cpu {
 namespace {

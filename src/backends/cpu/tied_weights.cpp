@@ -4,10 +4,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "backends/common/fused.hpp"
 #include "backends/cpu/context.hpp"
-#include "device/fused.hpp"
 #include "kernels/loops.hpp"
-#include "ops/gather.hpp"
+#include "ops/movement/gather.hpp"
 
 namespace plait::cpu {
 namespace {

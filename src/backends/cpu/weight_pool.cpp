@@ -6,7 +6,7 @@
 #include "base/checked.hpp"
 #include "base/rounding.hpp"
 #include "graph/graph.hpp"
-#include "kernels/pack.hpp"
+#include "kernels/product/pack.hpp"
 
 namespace plait::cpu {
 

@@ -1,6 +1,6 @@
 #include "backends/opencl/backend.hpp"
 
-#include "device/fuse.hpp"
+#include "backends/common/fuse.hpp"
 
 namespace plait::opencl {
 namespace {

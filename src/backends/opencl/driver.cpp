@@ -43,7 +43,7 @@ class OpenClDriver final : public Driver {
     return std::make_unique<Queue>(context_.get(), device_.id);
   }
 
-  std::unique_ptr<Backend> make_backend(StartedDevice& device) override {
+  std::shared_ptr<Backend> make_backend(StartedDevice& device) override {
     return opencl::make_backend({device, programs_, choose_variant(device_)});
   }
 

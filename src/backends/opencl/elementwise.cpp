@@ -1,11 +1,11 @@
 #include "backends/opencl/elementwise.hpp"
 
+#include "backends/common/activations.hpp"
+#include "backends/common/fused.hpp"
 #include "backends/opencl/backend.hpp"
-#include "device/functions.hpp"
-#include "device/fused.hpp"
-#include "ops/binary.hpp"
-#include "ops/cast.hpp"
-#include "ops/unary.hpp"
+#include "ops/math/binary.hpp"
+#include "ops/math/cast.hpp"
+#include "ops/math/unary.hpp"
 
 namespace plait::opencl {
 namespace {

@@ -1,12 +1,12 @@
 // Matrix products: by a constant matrix, packed once; of two computed tensors; and attention.
-#include "ops/matmul.hpp"
+#include "ops/math/matmul.hpp"
 
 #include <utility>
 
 #include "backends/opencl/backend.hpp"
 #include "backends/opencl/product.hpp"
 #include "backends/opencl/rows.hpp"
-#include "ops/attention.hpp"
+#include "ops/nn/attention.hpp"
 
 namespace plait::opencl {
 namespace {

@@ -2,9 +2,9 @@
 #include <cstring>
 
 #include "backends/opencl/backend.hpp"
-#include "ops/gather.hpp"
-#include "ops/generate.hpp"
-#include "ops/resize.hpp"
+#include "ops/movement/gather.hpp"
+#include "ops/movement/generate.hpp"
+#include "ops/nn/resize.hpp"
 
 namespace plait::opencl {
 namespace {

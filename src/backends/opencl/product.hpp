@@ -2,9 +2,9 @@
 // Fused node.
 #pragma once
 
+#include "backends/common/fused.hpp"
 #include "backends/opencl/routine.hpp"
 #include "base/function_ref.hpp"
-#include "device/fused.hpp"
 
 namespace plait::opencl {
 

@@ -5,10 +5,10 @@
 #include <initializer_list>
 #include <string>
 
+#include "backends/common/views.hpp"
 #include "backends/opencl/kernels/parameters.h"
 #include "backends/opencl/variant.hpp"
 #include "device/started_device.hpp"
-#include "device/views.hpp"
 
 namespace plait::opencl {
 

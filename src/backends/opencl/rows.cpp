@@ -3,9 +3,9 @@
 
 #include "backends/opencl/backend.hpp"
 #include "backends/opencl/elementwise.hpp"
-#include "ops/normalization.hpp"
-#include "ops/pool.hpp"
-#include "ops/reduce.hpp"
+#include "ops/math/reduce.hpp"
+#include "ops/nn/normalization.hpp"
+#include "ops/nn/pool.hpp"
 
 namespace plait::opencl {
 namespace {

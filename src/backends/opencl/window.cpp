@@ -1,10 +1,10 @@
 // Convolution and pooling in one or two dimensions, on images whose channels lie side by side.
+#include "backends/common/slides.hpp"
 #include "backends/opencl/backend.hpp"
 #include "backends/opencl/elementwise.hpp"
 #include "backends/opencl/product.hpp"
 #include "base/rounding.hpp"
-#include "device/slides.hpp"
-#include "ops/pool.hpp"
+#include "ops/nn/pool.hpp"
 
 namespace plait::opencl {
 namespace {

@@ -1,8 +1,8 @@
 // Offers nodes to a plug-in, and has it compile each of its partitions for each new signature.
 #pragma once
 
+#include "backends/common/backend.hpp"
 #include "backends/plugin/driver.hpp"
-#include "device/backend.hpp"
 
 namespace plait::plugin {
 

@@ -7,8 +7,8 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "device/lowering.hpp"
-#include "ops/attributes.hpp"
+#include "backends/common/lowering.hpp"
+#include "ops/support/attributes.hpp"
 
 struct plait_plugin_tensor {
   plait::DataType type = plait::DataType::undefined;

@@ -1,7 +1,7 @@
 // The layouts of a plug-in's buffers: the default one, and checking and filling those that it states.
 #pragma once
 
-#include "device/lowering.hpp"
+#include "backends/common/lowering.hpp"
 
 namespace plait::plugin {
 

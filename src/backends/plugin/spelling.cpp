@@ -1,16 +1,16 @@
 #include "backends/plugin/spelling.hpp"
 
-#include "ops/binary.hpp"
-#include "ops/cast.hpp"
-#include "ops/conv.hpp"
-#include "ops/gather.hpp"
-#include "ops/generate.hpp"
-#include "ops/integer_product.hpp"
-#include "ops/movement.hpp"
-#include "ops/normalization.hpp"
-#include "ops/quantize.hpp"
-#include "ops/reshape.hpp"
-#include "ops/unary.hpp"
+#include "ops/math/binary.hpp"
+#include "ops/math/cast.hpp"
+#include "ops/math/unary.hpp"
+#include "ops/movement/gather.hpp"
+#include "ops/movement/generate.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/movement/reshape.hpp"
+#include "ops/nn/conv.hpp"
+#include "ops/nn/normalization.hpp"
+#include "ops/quantized/integer_product.hpp"
+#include "ops/quantized/quantize.hpp"
 
 namespace plait::plugin {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "graph/graph.hpp"
-#include "ops/attributes.hpp"
+#include "ops/support/attributes.hpp"
 
 namespace plait::plugin {
 

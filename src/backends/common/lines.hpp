@@ -1,0 +1,53 @@
+// A step over images that can also compute any band of its output's lines by itself. The planner runs several
+// such steps band by band, so that the images between them never leave the cache.
+#pragma once
+
+#include <functional>
+
+#include "backends/common/place.hpp"
+#include "kernels/inner.hpp"
+
+namespace plait {
+
+struct Frame;
+
+/// Whole images, or some lines of one, as a problem of its own.
+struct Band {
+  int64_t first_image = 0, images = 1;
+  int64_t first_line = 0;  ///< of the output
+  kernels::Slide height;
+  /// The pixels, from the first line of each that `height` counts.
+  kernels::ConstRows in;
+  kernels::Rows out;
+};
+
+struct LineStep {
+  /// Float32 images, as a step keeps them.
+  struct Images {
+    Address address;
+    int64_t image_stride = 0, line_stride = 0, pixel_stride = 0;
+
+    bool operator==(const Images&) const = default;
+  };
+
+  int64_t images = 0;
+  kernels::Slide height;
+  Images in, out;
+  int64_t terms = 1;  ///< in each output
+  /// The floats that every band reads again, and those that the cache holds.
+  int64_t weights = 0, cache = 0;
+  /// Whichever band an element falls in, it must get the same bits.
+  std::function<void(const Frame&, const Band&)> run;
+};
+
+inline LineStep::Images images_at(Address address, int64_t height, int64_t width, int64_t pixel_stride) {
+  return {address, height * width * pixel_stride, width * pixel_stride, pixel_stride};
+}
+
+/// For a place of [images, channels, width] or [images, channels, height, width] that is rows of channels.
+inline LineStep::Images images_at(const Place& place) {
+  return images_at(place.address, place.rank() == 4 ? place.shape[2] : 1, place.shape.back(),
+                   place.row_stride(channels_last(place.rank())).value());
+}
+
+}  // namespace plait

@@ -1,0 +1,68 @@
+#include "engine/pool/board.hpp"
+
+namespace plait {
+namespace {
+
+uint32_t begin_of(uint64_t range) { return static_cast<uint32_t>(range); }
+uint32_t end_of(uint64_t range) { return static_cast<uint32_t>(range >> 32); }
+uint64_t range_of(uint32_t begin, uint32_t end) { return uint64_t{end} << 32 | begin; }
+
+}  // namespace
+
+void Board::Share::assign(uint32_t begin, uint32_t end) {
+  range_.store(range_of(begin, end), std::memory_order_release);
+}
+
+std::optional<uint32_t> Board::Share::claim(bool from_front) {
+  uint64_t range = range_.load(std::memory_order_relaxed);
+  while (begin_of(range) != end_of(range)) {
+    const uint32_t begin = begin_of(range), end = end_of(range);
+    const uint64_t rest = from_front ? range_of(begin + 1, end) : range_of(begin, end - 1);
+    if (range_.compare_exchange_weak(range, rest, std::memory_order_acquire, std::memory_order_relaxed)) {
+      return from_front ? begin : end - 1;
+    }
+  }
+  return std::nullopt;
+}
+
+uint32_t Board::Share::clear() {
+  const uint64_t range = range_.exchange(0, std::memory_order_relaxed);
+  return end_of(range) - begin_of(range);
+}
+
+void Board::post(int64_t first, uint32_t count, const Body& body) {
+  first_ = first;
+  body_ = body;
+  unfinished_.store(count, std::memory_order_relaxed);
+  // Rounding up gives the odd indices to the caller, who starts first.
+  const auto border = [&](uint64_t member) { return (member * count + size() - 1) / size(); };
+  for (unsigned member = 0; member < size(); ++member) {
+    shares_[member].assign(border(member), border(member + 1));
+  }
+  loop_number_.store(loop_number_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+}
+
+void Board::work(unsigned member, FunctionRef<bool()> proceed) {
+  // One report for all of a member's indices, made even if `proceed` throws.
+  struct Tally {
+    std::atomic<uint32_t>& unfinished;
+    uint32_t done = 0;
+    ~Tally() {
+      if (done > 0) unfinished.fetch_sub(done, std::memory_order_release);
+    }
+  } tally{unfinished_};
+  for (unsigned offset = 0; offset < size(); ++offset) {
+    Share& share = shares_[(member + offset) % size()];
+    while (const std::optional<uint32_t> index = share.claim(offset == 0)) {
+      ++tally.done;
+      (*body_)(first_ + *index, member);
+      if (!proceed()) return;
+    }
+  }
+}
+
+void Board::drop_unclaimed() {
+  for (Share& share : shares_) unfinished_.fetch_sub(share.clear(), std::memory_order_relaxed);
+}
+
+}  // namespace plait

@@ -1,0 +1,96 @@
+#include "engine/pool/team.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/fork.hpp"
+#include "base/thread_registry.hpp"
+#include "engine/pool/pool.hpp"
+#include "engine/pool/spin.hpp"
+
+namespace plait {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// The pool in which this thread counts as a caller, so that nested teams count it once.
+constinit thread_local const Pool* calling_pool = nullptr;
+
+}  // namespace
+
+unsigned pool_size() { return Pool::instance().size(); }
+void set_pool_size(unsigned threads) { Pool::instance().resize(threads); }
+
+Team::Team(unsigned threads, const StopCondition& stop)
+    : pool_(Pool::instance()),
+      size_(std::min(threads == 0 ? std::numeric_limits<unsigned>::max() : threads, pool_.size())),
+      stop_(stop),
+      generation_(fork_generation()),
+      outer_pool_(std::exchange(calling_pool, &pool_)) {
+  register_thread();
+  if (outer_pool_ != &pool_) pool_.add_callers(1);
+  if (stop_.interrupted != nullptr) next_poll_ = Clock::now() + poll_interval;
+}
+
+Team::~Team() {
+  if (table_ != nullptr) pool_.close_table(*table_);
+  if (outer_pool_ != &pool_) pool_.add_callers(-1);
+  calling_pool = outer_pool_;
+}
+
+void Team::for_each(int64_t count, FunctionRef<void(int64_t index, unsigned member)> body) {
+  for (int64_t next = 0; next < count;) {
+    check_stop();
+    if (size_ == 1 || count - next == 1 || !pool_.has_spare_cores()) {
+      body(next++, 0);
+    } else {
+      const auto batch = std::min<int64_t>(count - next, std::numeric_limits<uint32_t>::max());
+      share(next, batch, body);
+      next += batch;
+    }
+  }
+}
+
+void Team::share(int64_t first, uint32_t count, FunctionRef<void(int64_t, unsigned)> body) {
+  if (table_ == nullptr) table_ = &pool_.open_table(size_);
+  Board& board = table_->board;
+  const auto join = [&] {
+    for (Spin spin; !board.finished() && generation_ == fork_generation();) spin.pause();
+  };
+  board.post(first, count, body);
+  try {
+    pool_.recruit(*table_);
+    board.work(0, [&] {
+      check_stop();
+      pool_.recruit(*table_);
+      return true;
+    });
+  } catch (...) {
+    // Workers may still be inside `body`, which lives on the stack that is about to unwind.
+    board.drop_unclaimed();
+    join();
+    throw;
+  }
+  join();
+}
+
+void Team::check_stop() {
+  if (stop_.cancelled != nullptr && stop_.cancelled->load(std::memory_order_relaxed)) {
+    throw Cancelled("the run was cancelled");
+  }
+  if (stop_.deadline || stop_.interrupted != nullptr) check_clock();
+  if (generation_ != fork_generation()) throw Cancelled("the run was in flight when the process forked");
+}
+
+void Team::check_clock() {
+  const Clock::time_point now = Clock::now();
+  if (stop_.deadline && now >= *stop_.deadline) throw Timeout("the run did not finish within its timeout");
+  if (stop_.interrupted == nullptr || now < next_poll_) return;
+  const ScopedFloatMode host_mode(float_mode_.outer());
+  if ((*stop_.interrupted)()) throw Cancelled("the run was interrupted");
+  next_poll_ = Clock::now() + poll_interval;
+}
+
+}  // namespace plait

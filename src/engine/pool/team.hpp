@@ -1,0 +1,56 @@
+// The threads of one run: its caller, and whichever workers of the process's one compute pool are free.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+#include "base/function_ref.hpp"
+#include "engine/pool/float_mode.hpp"
+#include "engine/pool/stop.hpp"
+
+namespace plait {
+
+struct Table;
+class Pool;
+
+/// The most threads that a run can use, its caller included.
+unsigned pool_size();
+/// 0 restores the default: PLAIT_THREADS, or the smaller of the affinity mask and the cgroup quota.
+void set_pool_size(unsigned threads);
+
+/// Lives on the caller's stack for one run. While it does, denormals are flushed to zero on that thread, as
+/// they are on the workers. Once the pool has started, neither it nor its loops allocate.
+class Team {
+ public:
+  /// `threads` is clamped to the pool's size; 0 means all of it.
+  explicit Team(unsigned threads, const StopCondition& stop = {});
+  ~Team();
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+
+  /// Fixed for the team's life, even if the pool is resized.
+  unsigned size() const { return size_; }
+
+  /// Calls `body(index, member)` once for each index below `count`, and returns when all have finished.
+  /// `member` is below size(), and no two threads have the same one at once, so it can select scratch memory.
+  /// `body` must not throw. If the run is stopped, the remaining indices are dropped and this throws.
+  void for_each(int64_t count, FunctionRef<void(int64_t index, unsigned member)> body);
+
+  /// Throws Cancelled or Timeout if the run should stop. Only for the thread that made the team.
+  void check_stop();
+
+ private:
+  void share(int64_t first, uint32_t count, FunctionRef<void(int64_t, unsigned)> body);
+  void check_clock();
+
+  Pool& pool_;
+  unsigned size_;
+  StopCondition stop_;
+  unsigned generation_;     ///< of the process that made the team
+  const Pool* outer_pool_;  ///< that of a team already live on this thread
+  Table* table_ = nullptr;  ///< taken when a loop first has use for workers
+  std::chrono::steady_clock::time_point next_poll_;
+  ScopedFloatMode float_mode_{kernel_float_mode};
+};
+
+}  // namespace plait

@@ -1,0 +1,32 @@
+// What a kernel works with: the run's team, and scratch memory for each of its members.
+#pragma once
+
+#include <cstddef>
+
+#include "engine/pool/team.hpp"
+
+namespace plait {
+
+struct Workforce {
+  Team* team;  ///< null for the calling thread alone
+  std::byte* scratch;
+  size_t scratch_stride;
+
+  /// For a task that calls whole kernels.
+  static Workforce alone(std::byte* scratch) { return {nullptr, scratch, 0}; }
+
+  int64_t size() const { return team != nullptr ? team->size() : 1; }
+
+  /// Calls `body(index, scratch)` for each index below `count`, as Team::for_each does.
+  template <class Body>
+  void for_each(int64_t count, const Body& body) const {
+    if (team == nullptr) {
+      for (int64_t index = 0; index < count; ++index) body(index, scratch);
+      return;
+    }
+    team->for_each(count,
+                   [&](int64_t index, unsigned member) { body(index, scratch + member * scratch_stride); });
+  }
+};
+
+}  // namespace plait

@@ -1,0 +1,56 @@
+#include "engine/tasks/task_group.hpp"
+
+#include <shared_mutex>
+
+#include "base/fork.hpp"
+#include "engine/tasks/scheduler.hpp"
+
+namespace plait {
+
+struct TaskGroup::State {
+  const unsigned generation = fork_generation();
+  std::shared_mutex running;  // shared by the tasks that are in their bodies
+  std::atomic<bool> stopped = false;
+  std::exception_ptr failure;  // written by whoever sets `stopped`
+
+  void attempt(FunctionRef<void()> work) {
+    try {
+      if (!stopped) work();
+    } catch (const std::exception&) {
+      if (!stopped.exchange(true)) failure = std::current_exception();
+    }
+  }
+};
+
+TaskGroup::TaskGroup() : state_(std::make_shared<State>()) {}
+
+TaskGroup::~TaskGroup() {
+  state_->stopped = true;
+  // A child has none of the threads that hold the lock.
+  if (state_->generation == fork_generation()) const std::lock_guard no_task_runs(state_->running);
+}
+
+void TaskGroup::push(std::function<void()> body, engine::TaskOptions options) {
+  only_devices_ = only_devices_ && engine::is_device_lane(options.lane);
+  options.reads.push_back(all_);
+  engine::push(
+      [state = state_, body = std::move(body)] {
+        const std::shared_lock lock(state->running);
+        state->attempt(body);
+      },
+      options);
+}
+
+void TaskGroup::wait(Team& team) {
+  const auto poll = [&] {
+    state_->attempt([&] { team.check_stop(); });
+    return false;
+  };
+  // If a run that waits for a device let the next one start, a long queue of them would each take a thread.
+  engine::Scheduler::instance().wait(&engine::Task::variable_of(all_), poll, only_devices_);
+  if (state_->failure) std::rethrow_exception(state_->failure);
+}
+
+const std::atomic<bool>& TaskGroup::stopped() const { return state_->stopped; }
+
+}  // namespace plait

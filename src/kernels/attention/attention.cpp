@@ -1,0 +1,94 @@
+#include "kernels/attention/attention.hpp"
+
+#include <bit>
+
+namespace plait::kernels {
+namespace {
+
+constexpr int64_t block_queries = 48;
+/// Bounds a task's length, at the price of packing a head again.
+constexpr int64_t task_queries = 512;
+
+ProductSize product_with(const Attention::Layout& layout, const StridedMatrix& right) {
+  return {
+      .groups = layout.heads.count(), .rows = layout.queries, .columns = right.columns, .depth = right.depth};
+}
+
+void clear_row(float* __restrict scores, const float* __restrict mask, int64_t count, float fill) {
+  const auto clear = [=](int64_t i) {
+    scores[i] = std::bit_cast<float>(std::bit_cast<int32_t>(scores[i]) & (int32_t{mask[i] <= fill} - 1));
+  };
+  // At -O2 only a loop of a fixed length is vectorised.
+  constexpr int64_t run = 8;
+  int64_t done = 0;
+  for (; done + run <= count; done += run) {
+    for (int64_t i = 0; i < run; ++i) clear(done + i);
+  }
+  for (; done < count; ++done) clear(done);
+}
+
+}  // namespace
+
+void Attention::Layout::clear_replaced(Rows scores, ConstRows mask, int64_t rows) const {
+  for (int64_t row = 0; fill && row < rows; ++row)
+    clear_row(scores.at(row).data, mask.at(row).data, keys.columns, *fill);
+}
+
+Attention::Attention(const Machine& machine, const Layout& layout)
+    : inner_(machine.inner),
+      layout_(layout),
+      scores_(machine, product_with(layout, layout.keys)),
+      mix_(machine, product_with(layout, layout.values)),
+      key_floats_(round_up(packed_size(*inner_, layout.keys.depth, layout.keys.columns), cache_line)),
+      value_floats_(round_up(packed_size(*inner_, layout.values.depth, layout.values.columns), cache_line)),
+      score_stride_(staggered(layout.keys.columns)) {}
+
+size_t Attention::scratch_bytes() const {
+  return (key_floats_ + value_floats_ + block_queries * score_stride_) * sizeof(float);
+}
+
+void Attention::run(const Workforce& workforce, const Tensors& tensors) const {
+  const int64_t heads = layout_.heads.count();
+  const int64_t parts_wanted = ceil_div(workforce.size(), heads);
+  const int64_t share = even_share(
+      layout_.queries, std::min(task_queries, ceil_div(layout_.queries, parts_wanted)), Inner::tile_rows);
+  const int64_t parts = ceil_div(layout_.queries, share);
+  const int64_t block = even_share(share, block_queries, Inner::tile_rows);
+  const int64_t positions = layout_.keys.columns;
+
+  workforce.for_each(heads * parts, [&](int64_t task, std::byte* scratch) {
+    const auto offsets = layout_.heads.offsets(task / parts);
+    auto* packed_keys = reinterpret_cast<float*>(scratch);
+    float* packed_values = packed_keys + key_floats_;
+    const Rows scores{packed_values + value_floats_, score_stride_};
+    StridedMatrix keys = layout_.keys;
+    StridedMatrix values = layout_.values;
+    keys.data = tensors.keys + offsets[1];
+    values.data = tensors.values + offsets[2];
+    pack_panels(*inner_, keys, packed_keys);
+    pack_panels(*inner_, values, packed_values);
+
+    const ConstRows queries{tensors.queries + offsets[0], layout_.query_stride};
+    const ConstRows mask = ConstRows{tensors.mask, layout_.mask_stride}.at(0, offsets[3]);
+    const Rows out{tensors.out + offsets[4], layout_.out_stride};
+    const int64_t first = task % parts * share;
+    const int64_t last = std::min(first + share, layout_.queries);
+    for (int64_t row = first; row < last; row += block) {
+      const int64_t rows = std::min(block, last - row);
+      float shares[block_queries];
+      scores_.multiply({{queries.at(row)}, packed_keys, scores}, rows, 0, positions);
+      layout_.clear_replaced(scores, mask.at(row), rows);
+      inner_->softmax(
+          {{rows, positions}, scores, scores, layout_.scale, mask.at(row), layout_.nan_to_zero, shares});
+      mix_.multiply({{scores}, packed_values, out.at(row)}, rows, 0, values.columns);
+      // Softmax's division is cheaper here, where a row is short.
+      inner_->elementwise({.op = Elementwise::Op::mul,
+                           .extent = {rows, values.columns},
+                           .a = {out.at(row)},
+                           .b = {{shares, 1}, true},
+                           .out = out.at(row)});
+    }
+  });
+}
+
+}  // namespace plait::kernels

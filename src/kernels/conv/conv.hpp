@@ -1,0 +1,94 @@
+// Two-dimensional convolution of channels-last images: direct, by Winograd's algorithm, and depthwise.
+#pragma once
+
+#include <optional>
+
+#include "kernels/product/gemm.hpp"
+
+namespace plait::kernels {
+
+struct ConvSize {
+  int64_t images = 1, groups = 1;
+  int64_t channels = 0, filters = 0;  ///< in each group
+  Slide height, width;
+  int64_t run = 0;  ///< with which the weights were packed
+
+  int64_t taps() const { return height.kernel * width.kernel; }
+  int64_t pixels() const { return images * height.output * width.output; }
+  bool is_pointwise() const { return height.is_pointwise() && width.is_pointwise(); }
+  ProductSize product() const { return {groups, pixels(), filters, taps(), channels, run}; }
+};
+
+/// x = activation(x * scale + shift), by channel, as a pointwise convolution reads x.
+struct Prologue {
+  ConstRows scale;               ///< a row for each image; null for no prologue
+  const float* shift = nullptr;  ///< laid out like `scale`; or null
+  Activation activation;
+
+  Prologue from_image(int64_t image) const {
+    return {scale.at(image), ConstRows{shift, scale.stride}.at(image).data, activation};
+  }
+};
+
+/// Here `Rows` are the pixels of all the images.
+struct ConvOperands {
+  ConstRows in;
+  const float* weights = nullptr;  ///< from pack_filters, group after group, or from pack_depthwise
+  const float* zeros = nullptr;    ///< as many as the input has channels
+  Rows out;
+  Epilogue epilogue;  ///< its bias is never null, and is padded group by group
+  Prologue prologue;
+};
+
+/// A matrix product whose rows are read through pointers, one for each pixel and tap.
+class DirectConv {
+ public:
+  DirectConv(const Machine& machine, const ConvSize& size);
+  size_t scratch_bytes(bool has_prologue) const;
+  void run(const Workforce& workforce, const ConvOperands& operands) const;
+
+ private:
+  Left gather(const ConvOperands& operands, int64_t first, int64_t count, std::byte* scratch) const;
+  void point_at_taps(const ConvOperands& operands, int64_t first, int64_t count,
+                     const float** pointers) const;
+  std::span<const float> read_after(const ConvOperands& operands, const Gemm::Task& task) const;
+  void apply_prologue(const ConvOperands& operands, int64_t first, int64_t count, float* out) const;
+
+  const Inner* inner_;
+  ConvSize size_;
+  Gemm gemm_;
+};
+
+/// Each lane computes a filter from the channels of its own group, so that narrow groups fill the vectors. It
+/// takes no residual.
+class DepthwiseConv {
+ public:
+  /// For groups of that many channels and filters.
+  static bool takes(const Inner& inner, int64_t channels, int64_t filters) {
+    return channels == filters && inner.lanes % channels == 0;
+  }
+
+  DepthwiseConv(const Machine& machine, const ConvSize& size) : inner_(machine.inner), size_(size) {}
+  size_t scratch_bytes() const;
+  void run(const Workforce& workforce, const ConvOperands& operands) const;
+
+ private:
+  const Inner* inner_;
+  ConvSize size_;
+};
+
+/// Images at any strides.
+struct StridedImages {
+  const float* data = nullptr;
+  int64_t image_stride = 0, channel_stride = 0, row_stride = 0, column_stride = 0;
+};
+
+/// With few channels a tap is too short a run for the product. In a padded, dense copy of the input, a whole
+/// row of taps is one run: this gives the convolution that reads such a copy so, if that pays. The weights
+/// stay the same.
+std::optional<ConvSize> with_merged_taps(const ConvSize& size);
+
+/// Makes that copy, which is the output of `size`, a window of one pixel.
+void pad_images(const Workforce& workforce, const ConvSize& size, const StridedImages& in, float* out);
+
+}  // namespace plait::kernels

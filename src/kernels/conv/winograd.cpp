@@ -1,0 +1,139 @@
+#include "kernels/conv/winograd.hpp"
+
+#include "kernels/loops.hpp"
+
+namespace plait::kernels {
+namespace {
+
+constexpr int64_t points = WinogradTiles::points;
+/// With this many tiles, transforming the weights is a twentieth of the work.
+constexpr int64_t most_block_tiles = 102;
+/// Deep enough to hide the loading and storing of sums; the transformed weights then take 144 KiB of L2 on
+/// AVX2.
+constexpr int64_t chunk_channels = 64;
+
+int64_t count_tiles(const ConvSize& size) {
+  return size.images * ceil_div(size.height.output, 4) * ceil_div(size.width.output, 4);
+}
+
+}  // namespace
+
+bool WinogradConv::pays(const Inner& inner, const ConvSize& size) {
+  // Costs in vector multiply-adds, as measured on Zen 3.
+  constexpr double input_transform = 260;
+  constexpr double weight_transform = 180;
+  constexpr double output_transform = 400;
+  const auto tiles = static_cast<double>(count_tiles(size));
+  const auto channels = static_cast<double>(size.channels);
+  const auto channel_vectors = static_cast<double>(ceil_div(size.channels, inner.lanes));
+  const auto filter_vectors = static_cast<double>(ceil_div(size.filters, inner.lanes));
+  const double winograd =
+      tiles * (input_transform * channel_vectors + output_transform * filter_vectors) +
+      channels * filter_vectors *
+          (points * std::max(tiles, 4.0) + weight_transform * (1 + tiles / most_block_tiles));
+  return winograd < 9 * static_cast<double>(size.pixels()) * channels * filter_vectors;
+}
+
+WinogradConv::WinogradConv(const Machine& machine, const ConvSize& size)
+    : inner_(machine.inner),
+      size_(size),
+      tiles_(count_tiles(size)),
+      block_tiles_(std::min(tiles_, even_share(tiles_, most_block_tiles, Inner::tile_rows))),
+      chunk_(even_share(size.channels, chunk_channels, channel_run)),
+      input_stride_(staggered(block_tiles_ * chunk_)),
+      weight_stride_(staggered(chunk_ * inner_->panel_width)),
+      sum_stride_(staggered(block_tiles_ * inner_->panel_width)) {}
+
+int64_t WinogradConv::shared_floats() const {
+  return ceil_div(size_.channels, chunk_) * points * input_stride_;
+}
+
+/// A block of a wide layer is too long a task, and too large a copy for each thread.
+bool WinogradConv::may_take_whole_blocks() const { return size_.filters * size_.channels <= 256 * 256; }
+
+size_t WinogradConv::scratch_bytes() const {
+  return (points * (weight_stride_ + sum_stride_) + (may_take_whole_blocks() ? shared_floats() : 0)) *
+         sizeof(float);
+}
+
+WinogradTiles WinogradConv::tiles_from(int64_t first, int64_t count) const {
+  return {size_.height, size_.width, first, std::min(count, tiles_ - first)};
+}
+
+/// Transformed inputs lie as [chunk of channels][point][tile][channel], the order in which the products read
+/// them.
+WinogradPoints WinogradConv::inputs_at(float* inputs, int64_t channel) const {
+  return {inputs + channel / chunk_ * points * input_stride_, input_stride_, chunk_};
+}
+
+void WinogradConv::transform_inputs(const ConvOperands& operands, const WinogradTiles& tiles,
+                                    float* inputs) const {
+  for (int64_t channel = 0; channel < size_.channels; channel += chunk_) {
+    inner_->winograd_input({tiles, std::min(chunk_, size_.channels - channel), operands.in.at(0, channel),
+                            operands.zeros, inputs_at(inputs, channel)});
+  }
+}
+
+void WinogradConv::finish_panel(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs,
+                                int64_t filter, float* scratch) const {
+  const int64_t filters = std::min(inner_->panel_width, size_.filters - filter);
+  const int64_t width = round_up(filters, inner_->lanes);
+  const Rows weights{scratch, weight_stride_};
+  const WinogradPoints sums{scratch + points * weight_stride_, sum_stride_, width};
+  const float* panel = operands.weights + filter * 9 * size_.channels;
+
+  for (int64_t channel = 0; channel < size_.channels; channel += chunk_) {
+    const int64_t channels = std::min(chunk_, size_.channels - channel);
+    const float* taps = panel + channel * 9 * width;
+    for (int64_t start = 0; start < channels; start += channel_run) {
+      inner_->winograd_weights({std::min(channel_run, channels - start) * width, taps + start * 9 * width,
+                                weights.at(0, start * width)});
+    }
+    const WinogradPoints left = inputs_at(inputs, channel);
+    const bool is_last = channel + channels == size_.channels && filter + filters == size_.filters;
+    const int64_t chunk_size = channels * 9 * width;
+    inner_->multiply({.extent = {tiles.count, width},
+                      .depth = channels,
+                      .left = {{left.data, left.row_stride}},
+                      .panel = weights.data,
+                      .out = {sums.data, width},
+                      .accumulate = channel > 0,
+                      .prefetch = is_last ? operands.weights : taps + chunk_size,
+                      .prefetch_bytes = chunk_size * static_cast<int64_t>(sizeof(float))},
+                     {points, left.point_stride, weights.stride, sums.point_stride});
+  }
+  const Epilogue& epilogue = operands.epilogue;
+  inner_->winograd_output({tiles, filters, sums, epilogue.bias + filter, epilogue.residual.at(0, filter),
+                           epilogue.activation, operands.out.at(0, filter)});
+}
+
+void WinogradConv::run(const Workforce& workforce, const ConvOperands& operands, float* shared) const {
+  const int64_t panel_width = inner_->panel_width;
+  const int64_t panels = ceil_div(size_.filters, panel_width);
+  const int64_t threads = workforce.size();
+  // Threads that take whole blocks each transform all the weights. Threads that share a block and take its
+  // panels read each other's inputs from another core's cache instead, which costs less only for few tiles.
+  if (may_take_whole_blocks() && tiles_ >= 2 * panels * threads) {
+    const int64_t share = ceil_div(tiles_, round_up(ceil_div(tiles_, block_tiles_), threads));
+    return workforce.for_each(ceil_div(tiles_, share), [&](int64_t index, std::byte* bytes) {
+      const WinogradTiles tiles = tiles_from(index * share, share);
+      auto* scratch = reinterpret_cast<float*>(bytes);
+      float* inputs = scratch + points * (weight_stride_ + sum_stride_);
+      transform_inputs(operands, tiles, inputs);
+      for (int64_t panel = 0; panel < panels; ++panel)
+        finish_panel(operands, tiles, inputs, panel * panel_width, scratch);
+    });
+  }
+  for (int64_t start = 0; start < tiles_; start += block_tiles_) {
+    const WinogradTiles tiles = tiles_from(start, block_tiles_);
+    for_runs(workforce, tiles.count, points * size_.channels / 4,
+             [&](int64_t first, int64_t count, std::byte*) {
+               transform_inputs(operands, tiles_from(start + first, count), shared + first * chunk_);
+             });
+    workforce.for_each(panels, [&](int64_t panel, std::byte* scratch) {
+      finish_panel(operands, tiles, shared, panel * panel_width, reinterpret_cast<float*>(scratch));
+    });
+  }
+}
+
+}  // namespace plait::kernels

@@ -1,0 +1,44 @@
+// 3x3 convolution by Winograd's F(4x4, 3x3), which needs a quarter of the multiplications.
+//
+// Transformed weights are four times as large, and on small maps reading them would cost more than is saved.
+// So they are never stored: a chunk of a panel is transformed into the cache just before it is used. The
+// direct algorithm reads the same packed weights, which leaves the choice between the two until the image's
+// size is known.
+#pragma once
+
+#include "kernels/conv/conv.hpp"
+
+namespace plait::kernels {
+
+class WinogradConv {
+ public:
+  /// The run of channels with which the weights must be packed: the nine taps of a chunk are then read in
+  /// order.
+  static constexpr int64_t channel_run = 16;
+
+  /// For one group of 3x3 filters, with stride and dilation 1: true if it is estimated to beat DirectConv.
+  /// Only the shapes and the vector width decide.
+  static bool pays(const Inner& inner, const ConvSize& size);
+
+  WinogradConv(const Machine& machine, const ConvSize& size);
+
+  size_t scratch_bytes() const;
+  /// Room that all threads share.
+  int64_t shared_floats() const;
+  void run(const Workforce& workforce, const ConvOperands& operands, float* shared) const;
+
+ private:
+  WinogradPoints inputs_at(float* inputs, int64_t channel) const;
+  void transform_inputs(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs) const;
+  void finish_panel(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs, int64_t filter,
+                    float* scratch) const;
+  WinogradTiles tiles_from(int64_t first, int64_t count) const;
+  bool may_take_whole_blocks() const;
+
+  const Inner* inner_;
+  ConvSize size_;
+  int64_t tiles_, block_tiles_, chunk_;
+  int64_t input_stride_, weight_stride_, sum_stride_;  // between points
+};
+
+}  // namespace plait::kernels

@@ -1,0 +1,42 @@
+#include "kernels/rows/resample_axis.hpp"
+
+#include "kernels/loops.hpp"
+
+namespace plait::kernels {
+
+void AxisResampler::add_output(int64_t first, std::span<const double> weights) {
+  outputs_.push_back({first, std::ssize(weights), weights_.size()});
+  for (const double weight : weights) weights_.push_back(static_cast<float>(weight));
+}
+
+inline void AxisResampler::resample(const Output& output, int64_t columns, const float* in,
+                                    float* out) const {
+  const float* weights = weights_.data() + output.weights;
+  in += output.first * inner_;
+  // A call to the vector code is not worth a few columns.
+  if (inner_ < cache_line / 2) {
+    for (int64_t column = 0; column < columns; ++column) {
+      float sum = weights[0] * in[column];
+      for (int64_t tap = 1; tap < output.count; ++tap) sum += weights[tap] * in[tap * inner_ + column];
+      out[column] = sum;
+    }
+  } else if (output.count == 1 && weights[0] == 1) {
+    std::copy_n(in, columns, out);
+  } else {
+    target_->multiply_thin(
+        {.extent = {1, columns}, .depth = output.count, .left = {{weights}}, .panel = in, .out = {out}},
+        {inner_, target_->panel_width});
+  }
+}
+
+void AxisResampler::run(const Workforce& workforce, const float* in, float* out) const {
+  const auto count = std::ssize(outputs_);
+  for_blocks(workforce, outer_, {count, inner_}, 1, [&](const Block& block) {
+    for (int64_t row = block.row; row < block.row + block.extent.rows; ++row) {
+      resample(outputs_[row], block.extent.columns, in + block.plane * length_ * inner_ + block.column,
+               out + (block.plane * count + row) * inner_ + block.column);
+    }
+  });
+}
+
+}  // namespace plait::kernels

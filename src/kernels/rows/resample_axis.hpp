@@ -1,0 +1,36 @@
+// Resampling along one axis of a dense tensor with any filter: each output is a weighted sum of consecutive
+// inputs. A pass for each axis makes any Resize.
+#pragma once
+
+#include <span>
+
+#include "engine/pool/workforce.hpp"
+#include "kernels/inner.hpp"
+
+namespace plait::kernels {
+
+class AxisResampler {
+ public:
+  /// The input is [outer, length, inner].
+  AxisResampler(const Inner& target, int64_t outer, int64_t length, int64_t inner)
+      : target_(&target), outer_(outer), length_(length), inner_(inner) {}
+
+  /// Appends an output, which sums the inputs from `first` on.
+  void add_output(int64_t first, std::span<const double> weights);
+  void run(const Workforce& workforce, const float* in, float* out) const;
+
+ private:
+  struct Output {
+    int64_t first, count;
+    size_t weights;  ///< where its own start
+  };
+
+  void resample(const Output& output, int64_t columns, const float* in, float* out) const;
+
+  const Inner* target_;
+  int64_t outer_, length_, inner_;
+  std::vector<Output> outputs_;
+  std::vector<float> weights_;
+};
+
+}  // namespace plait::kernels

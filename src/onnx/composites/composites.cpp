@@ -1,0 +1,245 @@
+#include "onnx/composites/composites.hpp"
+
+#include <numeric>
+
+#include "onnx/composites/speller.hpp"
+#include "onnx/import/upgrade.hpp"
+#include "ops/math/cast.hpp"
+#include "ops/nn/fold.hpp"
+#include "ops/nn/pool.hpp"
+#include "ops/support/walk.hpp"
+
+namespace plait::onnx {
+namespace {
+
+using Integers = std::vector<int64_t>;
+
+/// A reference kernel may not allocate, so one that needs memory has it planned as a second output.
+Values with_workspace(NodeBuilder& node) {
+  require(node.output_count == 1, "it has {} outputs; expected 1", node.output_count);
+  node.output_count = 2;
+  Value* const result = upgrade(node)[0];
+  result->producer->attributes = nullptr;  // it is no longer ONNX's operator, so plug-ins are not offered it
+  return {result};
+}
+
+Value* mean_over(const NodeBuilder& node, Value* x, const Integers& axes) {
+  return node.add("ReduceMean", {x, node.integers(axes)});
+}
+
+/// Squares overflow 16 bits.
+Value* widened(const Speller& spell, Value* x) {
+  return is_half(x->fact.type) ? spell.cast(x, DataType::float32) : x;
+}
+
+Values mean_variance_norm(NodeBuilder& node) {
+  node.require_arity(1, 1, 1);
+  const auto axes = node.attributes.take_or<Integers>("axes", {0, 2, 3});
+  node.require_no_attributes();
+  const Speller spell(node);
+  Value* const x = widened(spell, node.input(0));
+  Value* const centred = spell("Sub", {x, mean_over(node, x, axes)});
+  Value* const deviation = spell("Sqrt", {mean_over(node, spell("Mul", {centred, centred}), axes)});
+  Value* const y = spell("Div", {centred, spell.sum(deviation, spell.number(1e-9F, x->fact.type))});
+  return {spell.cast(y, node.input(0)->fact.type)};
+}
+
+/// The statistics come from the batch, and the running ones move towards them.
+Values training_batch_norm(NodeBuilder& node) {
+  node.require_arity(5, 5, 3);
+  const float momentum = node.attributes.take_or("momentum", 0.9F);
+  const Speller spell(node);
+  Value* const x = widened(spell, node.input(0));
+  const DataType type = x->fact.type;
+  Integers axes(known_rank(x, "the input", 1, max_rank));
+  std::iota(axes.begin(), axes.end(), 0);
+  std::erase(axes, 1);
+  Value* const mean = mean_over(node, x, axes);
+  Value* const centred = spell("Sub", {x, mean});
+  Value* const variance = mean_over(node, spell("Mul", {centred, centred}), axes);
+  Values outputs(1);
+  for (const size_t index : {3, 4}) {
+    Value* const running = node.input(index);
+    node.inputs[index] = spell.reshape_like(index == 3 ? mean : variance, running);
+    Value* const kept = spell("Mul", {spell.cast(running, type), spell.number(momentum, type)});
+    Value* const added = spell("Mul", {node.input(index), spell.number(1 - momentum, type)});
+    outputs.push_back(spell.cast(spell.sum(kept, added), running->fact.type));
+  }
+  outputs.resize(std::exchange(node.output_count, 1));
+  outputs[0] = node.emit()[0];
+  return outputs;
+}
+
+/// With spatial=0 each element of a sample has parameters of its own, as if it were a channel.
+Values elementwise_batch_norm(NodeBuilder& node) {
+  node.require_arity(5, 5, 5);
+  const Speller spell(node);
+  Value* const x = node.input(0);
+  node.inputs[0] = spell("Flatten", {x});
+  for (size_t i = 1; i < node.inputs.size(); ++i)
+    node.inputs[i] = spell.reshape(node.input(i), {spell.size(-1)});
+  return {spell.reshape_like(upgrade(node)[0], x)};
+}
+
+Values batch_norm(NodeBuilder& node) {
+  if (node.source.opset >= 14 && node.attributes.take_flag("training_mode")) return training_batch_norm(node);
+  if (node.source.opset >= 14 || node.attributes.take_or<int64_t>("spatial", 1) != 0) return upgrade(node);
+  // Before opset 7 the attribute only said how the statistics had been gathered.
+  return node.source.opset >= 7 ? elementwise_batch_norm(node) : upgrade(node);
+}
+
+/// Before opset 21 the scale and the bias had one value for each group.
+Values group_norm(NodeBuilder& node) {
+  if (node.source.opset >= 21) return node.emit();
+  node.require_arity(3, 3, 1);
+  const Speller spell(node);
+  const int64_t count = take_count(node.attributes, "num_groups");
+  node.attributes.set("num_groups", count);
+  Value *const groups = spell.size(count), *const channels = spell.size(node.input(0), 1);
+  Value* const shape = spell.list({groups, spell("Div", {channels, groups})});
+  for (const size_t index : {1, 2}) {
+    Value* const column = spell.reshape(node.input(index), {groups, spell.size(1)});
+    node.inputs[index] = spell.reshape(spell("Expand", {column, shape}), {channels});
+  }
+  return node.emit();
+}
+
+Values cross_entropy(NodeBuilder& node) {
+  node.require_arity(2, 3, 2);
+  Value* const logarithms = node.inputs[0] = Speller(node)("LogSoftmax", {node.input(0)}, {{"axis", 1}});
+  const size_t count = std::exchange(node.output_count, 1);
+  node.op_type = "NegativeLogLikelihoodLoss";
+  Values outputs = node.emit();
+  outputs.resize(count, logarithms);
+  return outputs;
+}
+
+Values center_crop_pad(NodeBuilder& node) {
+  node.require_arity(2, 2, 1);
+  const auto listed = node.attributes.take<Integers>("axes");
+  node.require_no_attributes();
+  const Speller spell(node);
+  Value *const x = node.input(0), *const axes = listed ? node.integers(*listed) : nullptr;
+  Value* sizes = spell("Shape", {x});
+  if (axes != nullptr) sizes = spell("Gather", {sizes, axes});
+  Value* const growth =
+      spell("Sub", {spell.reshape_like(spell.cast(node.input(1), DataType::int64), sizes), sizes});
+  // Division towards zero leaves an odd element to the end, in cropping as in padding.
+  Value* const before = spell("Div", {growth, spell.size(2)});
+  return {spell("Pad", {x, spell.list({before, spell("Sub", {growth, before})}), nullptr, axes})};
+}
+
+Values deformable_conv(NodeBuilder& node) {
+  node.require_arity(3, 5, 1);
+  const auto sampler = std::make_shared<DeformedColumns>(node.attributes);
+  node.require_no_attributes();
+  const Speller spell(node);
+  Value *const x = node.input(0), *const weights = node.input(1), *const offsets = node.input(2);
+  Value* const columns = node.add(sampler, {x, weights, offsets, node.optional_input(4)});
+  Value *const groups = spell.size(sampler->groups), *const filters = spell.size(weights, 0);
+  Value* const rows = spell("Div", {filters, groups});
+  Value* y = spell("MatMul", {spell.reshape(weights, {groups, rows, spell.size(columns, 2)}), columns});
+  if (Value* bias = node.optional_input(3))
+    y = spell.sum(y, spell.reshape(bias, {groups, rows, spell.size(1)}));
+  return {spell.reshape(y, {spell.size(x, 0), filters, spell("Shape", {offsets}, {{"start", 2}})})};
+}
+
+Values max_unpool(NodeBuilder& node) {
+  node.require_arity(2, 3, 1);
+  const auto op = std::make_shared<MaxUnpool>(node.attributes);
+  node.require_no_attributes();
+  const Node* const source = node.input(1)->producer;
+  op->indexes_given_shape = source != nullptr && source->op->as<Pooling>() != nullptr;
+  return {node.add(op, node.inputs)};
+}
+
+/// The kernel walks a few operands at once, so the first of many are contracted by themselves, keeping the
+/// letters that the rest of the equation uses.
+Values einsum(NodeBuilder& node) {
+  constexpr size_t most = Walk::max_operands;
+  if (node.inputs.size() <= most) return node.emit();
+  auto equation = node.attributes.take_required<std::string>("equation");
+  if (equation.find("->") == std::string::npos) {
+    std::string result = "->...";
+    for (char letter = 'A'; letter <= 'z'; ++letter) {
+      if (std::count(equation.begin(), equation.end(), letter) == 1) result += letter;
+    }
+    equation += result;
+  }
+  const auto terms = static_cast<size_t>(std::count(equation.begin(), equation.end(), ',')) + 1;
+  require(terms == node.inputs.size(), "the equation has {} terms, but the node has {} inputs", terms,
+          node.inputs.size());
+  require<LimitError>(terms <= 1024, "it has {} inputs; the limit is 1024", terms);
+  while (node.inputs.size() > most) {
+    size_t border = 0;
+    for (size_t i = 0; i < most; ++i) border = equation.find(',', i == 0 ? 0 : border + 1);
+    std::string first = equation.substr(0, border), kept = "...";
+    equation.erase(0, border);
+    for (char letter = 'A'; letter <= 'z'; ++letter) {
+      if (first.find(letter) != std::string::npos && equation.find(letter) != std::string::npos)
+        kept += letter;
+    }
+    equation.insert(0, kept);
+    const auto end = node.inputs.begin() + most;
+    end[-1] =
+        Speller(node)("Einsum", {node.inputs.begin(), end}, {{"equation", first.append("->").append(kept)}});
+    node.inputs.erase(node.inputs.begin(), end - 1);
+  }
+  node.attributes.set("equation", equation);
+  return node.emit();
+}
+
+constexpr Composite composites[] = {
+    {"BatchNormalization", batch_norm},
+    {"CenterCropPad", center_crop_pad},
+    {"DFT", with_workspace},
+    {"DeformConv", deformable_conv},
+    {"Det", with_workspace},
+    {"Einsum", einsum},
+    {"GroupNormalization", group_norm},
+    {"MaxUnpool", max_unpool},
+    {"MeanVarianceNormalization", mean_variance_norm},
+    {"Multinomial", with_workspace},
+    {"STFT", with_workspace},
+    {"SoftmaxCrossEntropyLoss", cross_entropy},
+};
+
+const Composite* find_in(std::span<const Composite> table, std::string_view op_type) {
+  for (const Composite& composite : table) {
+    if (composite.op_type == op_type) return &composite;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+constinit const std::span<const Composite> general_composites = composites;
+
+const Composite* find_composite(const NodeProto& node) {
+  if (node.domain == "com.microsoft") {
+    const Composite* const found = find_in(microsoft_composites, node.op_type);
+    return found != nullptr ? found : find_in(quantized_composites, node.op_type);
+  }
+  if (!node.domain.empty()) return nullptr;
+  const Composite* const found = find_in(general_composites, node.op_type);
+  return found != nullptr ? found : find_in(transformer_composites, node.op_type);
+}
+
+Values spell_training_dropout(NodeBuilder& node, std::optional<int64_t> seed) {
+  const Speller spell(node);
+  constexpr DataType wide = DataType::float64;
+  Value* const x = node.input(0);
+  Value* const given = node.optional_input(1) != nullptr ? node.input(1) : spell.number(0.5F);
+  Value* const ratio = spell.reshape(
+      spell("Where", {node.input(2), spell.cast(given, wide), spell.number(0, wide)}), {node.integers({})});
+  Attributes settings;
+  settings.set("dtype", static_cast<int64_t>(wide));
+  if (seed) settings.set("seed", static_cast<float>(*seed));
+  Value* const kept = spell("GreaterOrEqual", {node.add("RandomUniformLike", {x}, settings), ratio});
+  Value* const share = spell.cast(spell("Sub", {spell.number(1, wide), ratio}), x->fact.type);
+  Values outputs{spell("Where", {kept, spell("Div", {x, share}), spell.number(0, x->fact.type)}), kept};
+  outputs.resize(node.output_count);
+  return outputs;
+}
+
+}  // namespace plait::onnx

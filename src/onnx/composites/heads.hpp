@@ -1,0 +1,40 @@
+// Multi-head attention in plain operators, for every operator that stands for it. It is spelled so that the
+// rewrites make one DotProductAttention of it, unless its scores are capped or wanted.
+#pragma once
+
+#include "onnx/composites/speller.hpp"
+
+namespace plait::onnx {
+
+/// From [batch, steps, heads * size] to [batch, heads, steps, size], and back.
+Value* split_heads(const Speller& spell, Value* x, int64_t heads);
+Value* merge_heads(const Speller& spell, Value* x);
+
+/// The steps of `past`, which may be null, and then those of `x`. It is a new value.
+Value* after_past(const Speller& spell, Value* past, Value* x);
+
+/// float32 [queries, keys]: minus infinity where a key comes after the query, which comes after `past`.
+Value* causal_bias(const Speller& spell, Value* queries, Value* keys, Value* past);
+
+/// float32 [batch, keys]: `fill` from each sample's end on, and 0 before it.
+Value* padding_bias(const Speller& spell, Value* ends, Value* keys, float fill);
+
+/// The type in which attention over tensors of this type is computed.
+inline DataType working_type(DataType type) { return type == DataType::float64 ? type : DataType::float32; }
+
+struct HeadAttention {
+  enum class Stage { product, capped, biased, probabilities };
+
+  /// The result, in the queries' type, and then the scores at `wanted`, if it is set.
+  Values build(const Speller& spell) const;
+
+  /// Each [batch, heads, steps, size]. The queries may have several heads for each of the others'.
+  Value *queries, *keys, *values;
+  Value* bias = nullptr;       ///< broadcasts to [batch, query heads, query steps, key steps]
+  std::optional<float> scale;  ///< by default 1 / sqrt(size)
+  float cap = 0;
+  DataType type = DataType::float32;  ///< in which it computes
+  std::optional<Stage> wanted;
+};
+
+}  // namespace plait::onnx

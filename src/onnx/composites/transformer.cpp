@@ -1,0 +1,163 @@
+// The standard's operators for language models.
+#include <cmath>
+
+#include "onnx/composites/composites.hpp"
+#include "onnx/composites/heads.hpp"
+#include "ops/math/cast.hpp"
+#include "ops/nn/linear_attention.hpp"
+
+namespace plait::onnx {
+namespace {
+
+/// From opset 24 a mask may be shorter than the keys, and hides the rest.
+Value* mask_as_bias(const NodeBuilder& node, Value* mask, Value* keys, DataType type) {
+  const Speller spell(node);
+  Value* const hidden = spell.number(-HUGE_VALF, type);
+  Value* const bias = mask->fact.type == DataType::boolean
+                          ? spell("Where", {mask, spell.number(0, type), hidden})
+                          : spell.cast(mask, type);
+  if (node.source.opset < 24 || known_rank(bias, "the mask") == 0) return bias;
+  if (keys->fact.ranked && bias->fact.dim(-1) == keys->fact.dim(2)) return bias;
+  Value* const missing = spell("Sub", {spell.size(keys, 2), spell.size(bias, -1)});
+  Value* const pads = spell.list({spell.size(0), spell("Max", {missing, spell.size(0)})});
+  return spell("Pad", {bias, pads, hidden, spell.size(-1)});
+}
+
+Values attention(NodeBuilder& node) {
+  enum Input : size_t { query, key, value, mask, past_key, past_value, lengths };
+  node.require_arity(3, 7, 4);
+  const Speller spell(node);
+  Attributes& attributes = node.attributes;
+  const size_t rank = known_rank(node.input(query), "the query", 3, 4);
+  const auto unused = rank == 4 ? std::optional<int64_t>(1) : std::nullopt;
+  const int64_t query_heads = take_count(attributes, "q_num_heads", unused);
+  const int64_t key_heads = take_count(attributes, "kv_num_heads", unused);
+  const auto heads_of = [&](size_t index) {
+    Value* const x = node.input(index);
+    known_rank(x, index == key ? "the key" : "the value", rank, rank);
+    require(is_floating(x->fact.type), "input {} has type {}; expected a floating-point type", index,
+            x->fact.type);
+    return rank == 4 ? x : split_heads(spell, x, index == query ? query_heads : key_heads);
+  };
+  Value* const past = node.optional_input(past_key);
+  require((past == nullptr) == (node.optional_input(past_value) == nullptr),
+          "it has only one of the past key and the past value");
+
+  HeadAttention heads{heads_of(query), after_past(spell, past, heads_of(key)),
+                      after_past(spell, node.optional_input(past_value), heads_of(value))};
+  heads.scale = attributes.take<float>("scale");
+  heads.cap = attributes.take_or("softcap", 0.0F);
+  const bool asks_for_double = take_type(attributes, "softmax_precision") == DataType::float64;
+  heads.type = asks_for_double ? DataType::float64 : working_type(heads.queries->fact.type);
+  const auto stage = attributes.take_or<int64_t>("qk_matmul_output_mode", 0);
+  require(stage >= 0 && stage <= 3, "attribute 'qk_matmul_output_mode' is {}; expected 0 to 3", stage);
+  if (is_wanted(node, 3)) heads.wanted = static_cast<HeadAttention::Stage>(stage);
+
+  const auto add_bias = [&](Value* bias) {
+    heads.bias = spell.sum(heads.bias, spell.cast(bias, heads.type));
+  };
+  if (Value* given = node.optional_input(mask)) add_bias(mask_as_bias(node, given, heads.keys, heads.type));
+  if (attributes.take_flag("is_causal")) add_bias(causal_bias(spell, heads.queries, heads.keys, past));
+  if (Value* ends = node.optional_input(lengths))
+    add_bias(spell.unsqueeze(padding_bias(spell, ends, heads.keys, -HUGE_VALF), {1, 2}));
+  node.require_no_attributes();
+
+  const Values results = heads.build(spell);
+  Values outputs{rank == 4 ? results[0] : merge_heads(spell, results[0]), heads.keys, heads.values,
+                 results.back()};
+  outputs.resize(node.output_count);
+  return outputs;
+}
+
+Values rotary_embedding(NodeBuilder& node) {
+  node.require_arity(3, 4, 1);
+  const Speller spell(node);
+  Value* x = node.input(0);
+  const bool is_packed = known_rank(x, "the input", 3, 4) == 3;
+  if (is_packed) x = split_heads(spell, x, take_count(node.attributes, "num_heads"));
+  node.attributes.take<int64_t>("num_heads");
+  const bool interleaved = node.attributes.take_flag("interleaved");
+  const auto declared = node.attributes.take_or<int64_t>("rotary_embedding_dim", 0);
+  require(declared >= 0 && declared % 2 == 0, "attribute 'rotary_embedding_dim' is {}; expected an even size",
+          declared);
+  node.require_no_attributes();
+
+  Value* const end = declared > 0 ? spell.size(declared) : spell.size(x, 3);
+  Value* const half = spell("Div", {end, spell.size(2)});
+  const auto table = [&](size_t index) {
+    Value *rows = node.input(index), *const positions = node.optional_input(3);
+    if (positions != nullptr) rows = spell("Gather", {rows, positions});
+    known_rank(rows, "the table of angles for these positions", 3, 3);
+    return spell.reshape(rows, {spell.size(rows, 0), spell.size(1), spell.size(rows, 1), half});
+  };
+  Value *const cosine = table(1), *const sine = table(2);
+  Value* const real =
+      interleaved ? spell.slice(x, 3, spell.size(0), end, 2) : spell.slice(x, 3, spell.size(0), half);
+  Value* const imaginary =
+      interleaved ? spell.slice(x, 3, spell.size(1), end, 2) : spell.slice(x, 3, half, end);
+  Values parts{spell("Sub", {spell("Mul", {real, cosine}), spell("Mul", {imaginary, sine})}),
+               spell("Add", {spell("Mul", {real, sine}), spell("Mul", {imaginary, cosine})})};
+  if (interleaved) {
+    Value* const pairs =
+        spell("Concat", {spell.unsqueeze(parts[0], {4}), spell.unsqueeze(parts[1], {4})}, {{"axis", 4}});
+    parts = {spell.reshape(pairs, {spell("Shape", {x}, {{"end", 3}}), end})};
+  }
+  if (declared > 0) parts.push_back(spell.slice(x, 3, end, nullptr));
+  Value* const y = spell.reshape_like(spell("Concat", parts, {{"axis", 3}}), x);
+  return {is_packed ? merge_heads(spell, y) : y};
+}
+
+Values linear_attention(NodeBuilder& node) {
+  node.require_arity(3, 6, 2);
+  const auto op = std::make_shared<LinearAttention>(node.attributes);
+  node.require_no_attributes();
+  const Speller spell(node);
+  const DataType type = node.input(0)->fact.type;
+  const DataType state_type = node.optional_input(3) != nullptr ? node.input(3)->fact.type : type;
+  for (Value*& input : node.inputs) {
+    if (input != nullptr && is_half(input->fact.type)) input = spell.cast(input, DataType::float32);
+  }
+  const Values results = node.add_node(op, node.inputs, 2);
+  Values outputs{spell.cast(results[0], type), spell.cast(results[1], state_type)};
+  outputs.resize(node.output_count);
+  return outputs;
+}
+
+Values causal_conv(NodeBuilder& node) {
+  node.require_arity(2, 4, 2);
+  const bool activates = node.attributes.take_choice<int>("activation", {"none", "silu", "swish"}) != 0;
+  node.require_no_attributes();
+  const Speller spell(node);
+  Value *const x = node.input(0), *const weights = node.input(1), *const past = node.optional_input(3);
+  known_rank(x, "the input", 3, 3);
+  known_rank(weights, "the tensor of weights", 3, 3);
+  const Dim channels = merge(x->fact.shape[1], weights->fact.shape[0]);
+  require<UnsupportedError>(channels.is_constant(), "the number of channels must be known at load");
+
+  Value* const kept = spell("Sub", {spell.size(weights, 2), spell.size(1)});
+  Value* const joined =
+      past != nullptr ? spell("Concat", {spell.reshape(past, {spell.size(x, 0), spell.size(x, 1), kept}), x},
+                              {{"axis", 2}})
+                      : spell("Pad", {x, spell.list({kept, spell.size(0)}), nullptr, spell.size(2)});
+  // One more step of padding, whose result is dropped, lets the window fit even if there are no new steps.
+  Value* y = spell("Conv", {joined, weights, node.optional_input(2)},
+                   {{"group", std::max<int64_t>(channels.value(), 1)}, {"pads", std::vector<int64_t>{0, 1}}});
+  if (activates) y = spell("Swish", {y});
+  Values outputs{spell.slice(y, 2, spell.size(0), spell.size(-1)),
+                 spell.slice(joined, 2, spell.size(x, 2), nullptr)};
+  outputs.resize(node.output_count);
+  return outputs;
+}
+
+constexpr Composite composites[] = {
+    {"Attention", attention},
+    {"CausalConvWithState", causal_conv},
+    {"LinearAttention", linear_attention},
+    {"RotaryEmbedding", rotary_embedding},
+};
+
+}  // namespace
+
+constinit const std::span<const Composite> transformer_composites = composites;
+
+}  // namespace plait::onnx

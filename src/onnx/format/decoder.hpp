@@ -1,0 +1,37 @@
+// Turns encoded tensors and attributes into values.
+#pragma once
+
+#include <unordered_map>
+
+#include "onnx/format/external_data.hpp"
+#include "onnx/format/proto.hpp"
+#include "ops/support/attributes.hpp"
+
+namespace plait::onnx {
+
+/// Its calls throw Invalid, ModelError, UnsupportedError or LimitError; the caller adds whose value it was.
+class Decoder {
+ public:
+  /// `file` holds the model, or is null if that is in the caller's memory.
+  Decoder(const MappedFile* file, std::optional<std::filesystem::path> data_dir, Files& files)
+      : file_(file), external_(std::move(data_dir), files) {}
+
+  /// Large tensors that are stored as plain bytes are borrowed; all others are copied.
+  Tensor tensor(std::string_view message);
+  /// The dense form of a SparseTensorProto.
+  Tensor sparse_tensor(std::string_view message);
+  Attributes attributes(const NodeProto& node);
+
+ private:
+  Attribute attribute(std::string_view message);
+  Tensor decode(std::string_view message);
+  Tensor densify(std::string_view message);
+
+  const MappedFile* file_;
+  ExternalData external_;
+  /// By where they lie in the file, since each call of a function reads its constants again.
+  std::unordered_map<const char*, Tensor> decoded_;
+  size_t densified_bytes_ = 0;
+};
+
+}  // namespace plait::onnx

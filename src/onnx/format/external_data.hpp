@@ -1,0 +1,40 @@
+// Tensor data that lies in files beside the model.
+#pragma once
+
+#include <optional>
+
+#include "onnx/format/mapped_file.hpp"
+#include "onnx/import/import.hpp"
+
+namespace plait::onnx {
+
+/// Where a tensor says that its data is; the numbers are decimal text.
+struct ExternalLocation {
+  std::string_view path;
+  std::optional<std::string_view> offset, length;
+};
+
+/// Bytes, and the file that they lie in; that is null for the caller's own memory.
+struct Extent {
+  std::string_view bytes;
+  const MappedFile* file = nullptr;
+};
+
+class ExternalData {
+ public:
+  /// A file that `files` lacks is opened and added to it.
+  ExternalData(std::optional<std::filesystem::path> folder, Files& files)
+      : folder_(std::move(folder)), files_(files) {}
+
+  /// The stated path must stay inside the folder, but links are followed wherever they lead: model caches
+  /// are built of them. Throws Invalid, naming the file, unless it has `size` bytes at that place.
+  Extent find(const ExternalLocation& location, size_t size);
+
+ private:
+  const MappedFile& open(const std::filesystem::path& path);
+
+  std::optional<std::filesystem::path> folder_;
+  Files& files_;
+};
+
+}  // namespace plait::onnx

@@ -1,0 +1,43 @@
+// One node of the file on its way into the graph, with the means to rewrite it or to spell it as several.
+#pragma once
+
+#include "graph/graph.hpp"
+#include "onnx/format/proto.hpp"
+#include "ops/support/attributes.hpp"
+
+namespace plait::onnx {
+
+struct Reading;
+using Values = std::vector<Value*>;
+
+/// Its calls throw Invalid, without the node's name.
+struct NodeBuilder {
+  Graph& graph;
+  const NodeProto& source;
+  std::string_view op_type;
+  Values inputs;  ///< null for an omitted one
+  Attributes attributes;
+  size_t output_count = 1;
+  Reading* reading = nullptr;  ///< for building bodies
+
+  /// Throws if it is omitted.
+  Value* input(size_t index) const;
+  Value* optional_input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
+  void set_input(size_t index, Value* value);
+  void require_arity(size_t min_inputs, size_t max_inputs, size_t max_outputs) const;
+  /// Throws if an attribute has not been taken.
+  void require_no_attributes() const;
+
+  /// Adds the node as it now stands, which must be the newest opset's form.
+  Values emit();
+  /// Adds a further node that does part of this one's work.
+  Value* add(std::string_view part_type, Values part_inputs, Attributes part_attributes = {}) const;
+  Value* add(OpPtr op, Values part_inputs) const;
+  Values add_node(OpPtr op, Values node_inputs, size_t count) const;
+
+  Value* integers(const std::vector<int64_t>& values) const;
+  Value* reals(const std::vector<float>& values) const;
+  Value* scalar(float value, DataType type) const;
+};
+
+}  // namespace plait::onnx

@@ -1,0 +1,96 @@
+#include "onnx/import/scope.hpp"
+
+#include "onnx/import/lower.hpp"
+#include "onnx/import/lower_custom.hpp"
+
+namespace plait::onnx {
+namespace {
+
+/// Trailing omitted outputs do not count, except where their number means something.
+size_t count_outputs(const NodeProto& node) {
+  size_t count = node.outputs.size();
+  while (node.op_type != "Split" && node.outputs[count - 1].empty()) --count;
+  return count;
+}
+
+/// The graph labels the errors of an operator's rules; those of parsing and lowering have no label.
+std::string_view without_label(const Error& error, const NodeProto& node) {
+  const std::string_view message = error.what();
+  const std::string start = fmt::format("node '{}' (", node.name);
+  const size_t end = message.starts_with(start) ? message.find("): ", start.size()) : std::string_view::npos;
+  return end == std::string_view::npos ? message : message.substr(end + 3);
+}
+
+}  // namespace
+
+void Scope::define(std::string_view kind, std::string_view name, FunctionRef<Value*()> add) {
+  try {
+    definitions.find(name)->value = add();
+  } catch (const UnsupportedError& error) {
+    reading_.missing.add(fmt::format("{} '{}': {}", kind, name, error.what()));
+  } catch (const Error&) {
+    rethrow_with_context(fmt::format("{} '{}'", kind, name), Blame::model);
+  }
+}
+
+void Scope::add_nodes(const std::vector<const NodeProto*>& order) {
+  add_initializers();
+  for (const NodeProto* node : order) add_node(*node);
+}
+
+void Scope::add_initializers() {
+  Decoder& decoder = reading_.decoder;
+  for (const InitializerProto& initializer : source_.initializers) {
+    const Definition* const definition = definitions.find(initializer.name);
+    if (definition == nullptr || !definition->needed || definition->initializer == nullptr) continue;
+    define("initializer", initializer.name, [&] {
+      Tensor tensor = initializer.sparse ? decoder.sparse_tensor(initializer.message)
+                                         : decoder.tensor(initializer.message);
+      return graph_.add_constant(std::move(tensor), std::string(initializer.name));
+    });
+  }
+}
+
+void Scope::note_missing_operators(const NodeProto& node) {
+  if (!is_supported(node) && !find_custom_op(reading_.options.operators, node.domain, node.op_type))
+    reading_.missing.add_node(node);
+  for (const AttributeProto& attribute : node.attributes) {
+    if (!attribute.graph) continue;
+    for (const NodeProto& inner : attribute.graph->nodes) note_missing_operators(inner);
+  }
+}
+
+void Scope::add_node(const NodeProto& node) {
+  if (node.op_type.empty()) fail("node '{}' names no operator", node.name);
+  if (node.domain.empty() && node.opset < 1)
+    fail("{}: the model imports no opset of the domain ai.onnx", node.label());
+  const auto custom = find_custom_op(reading_.options.operators, node.domain, node.op_type);
+  if (!custom && !is_supported(node)) return note_missing_operators(node);
+  Values inputs;
+  for (const std::string_view name : node.inputs) {
+    inputs.push_back(name.empty() ? nullptr : definitions.find(name)->value);
+    if (!name.empty() && inputs.back() == nullptr) return note_missing_operators(node);
+  }
+  try {
+    NodeBuilder builder{graph_,
+                        node,
+                        node.op_type,
+                        std::move(inputs),
+                        reading_.decoder.attributes(node),
+                        count_outputs(node),
+                        &reading_};
+    const Values outputs = custom ? lower_custom(builder, custom) : lower(builder);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (node.outputs[i].empty()) continue;
+      outputs[i]->name = node.outputs[i];
+      definitions.find(node.outputs[i])->value = outputs[i];
+    }
+  } catch (const UnsupportedError& error) {
+    reading_.missing.add_node(node, without_label(error, node));
+  } catch (const Error& error) {
+    if (without_label(error, node) != error.what()) throw;
+    rethrow_with_context(node.label(), Blame::model);
+  }
+}
+
+}  // namespace plait::onnx

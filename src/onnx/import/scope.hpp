@@ -1,0 +1,43 @@
+// Builds the nodes of one graph of the file, the model's own or a body, and keeps what its names stand for.
+#pragma once
+
+#include "base/function_ref.hpp"
+#include "onnx/format/decoder.hpp"
+#include "onnx/import/definitions.hpp"
+#include "onnx/import/missing.hpp"
+
+namespace plait::onnx {
+
+/// What all the scopes of a model share.
+struct Reading {
+  const ImportOptions& options;
+  Decoder& decoder;
+  Missing missing;
+};
+
+/// Whatever is not supported is noted and left out, and so is all that depends on it.
+class Scope {
+ public:
+  /// Throws Invalid if a name is defined twice.
+  Scope(const GraphProto& source, Graph& graph, Reading& reading)
+      : definitions(source), source_(source), graph_(graph), reading_(reading) {}
+
+  /// Gives an input or an initializer the value that `add` makes.
+  void define(std::string_view kind, std::string_view name, FunctionRef<Value*()> add);
+  /// Adds the initializers that are needed, and then these nodes.
+  void add_nodes(const std::vector<const NodeProto*>& order);
+
+  Definitions definitions;
+
+ private:
+  void add_initializers();
+  void add_node(const NodeProto& node);
+  /// For a node that is left out.
+  void note_missing_operators(const NodeProto& node);
+
+  const GraphProto& source_;
+  Graph& graph_;
+  Reading& reading_;
+};
+
+}  // namespace plait::onnx

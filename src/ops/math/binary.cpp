@@ -1,0 +1,243 @@
+#include "ops/math/binary.hpp"
+
+#include <cstring>
+
+#include "ops/families.hpp"
+#include "ops/support/arithmetic.hpp"
+#include "ops/support/rules.hpp"
+#include "ops/support/walk.hpp"
+
+namespace plait {
+namespace {
+
+using Kind = Binary::Kind;
+
+/// Integers round toward zero.
+template <class T>
+T quotient(T a, T b) {
+  if constexpr (std::is_integral_v<T>) {
+    require(b != 0, "cannot divide the integer {} by zero", a);
+    if (is_negative(b) && b == static_cast<T>(-1)) return negated(a);
+  }
+  return a / b;
+}
+
+/// Has the sign of the dividend.
+template <class T>
+T truncated_remainder(T a, T b) {
+  if constexpr (std::is_floating_point_v<T>) return std::fmod(a, b);
+  return minus(a, times(quotient(a, b), b));
+}
+
+/// Has the sign of the divisor.
+template <class T>
+T floored_remainder(T a, T b) {
+  const T rest = truncated_remainder(a, b);
+  return rest != 0 && is_negative(rest) != is_negative(b) ? rest + b : rest;
+}
+
+template <class T>
+T power(T base, T exponent) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return std::pow(base, exponent);
+  } else {
+    if (is_negative(exponent)) base = quotient(T{1}, base);
+    T result = 1;
+    for (auto rest = static_cast<uint64_t>(magnitude(exponent)); rest != 0; rest /= 2) {
+      if (rest % 2 == 1) result = times(result, base);
+      base = times(base, base);
+    }
+    return result;
+  }
+}
+
+/// Replaces each of `left` with its result.
+template <class T>
+void apply(Kind kind, T* left, const T* right, int64_t count) {
+  const auto each = [=](auto function) {
+    for (int64_t i = 0; i < count; ++i) left[i] = static_cast<T>(function(left[i], right[i]));
+  };
+  // clang-format off
+  switch (kind) {
+    case Kind::add: return each([](T a, T b) { return plus(a, b); });
+    case Kind::sub: return each([](T a, T b) { return minus(a, b); });
+    case Kind::mul: return each([](T a, T b) { return times(a, b); });
+    case Kind::div: return each(quotient<T>);
+    case Kind::pow: return each(power<T>);
+    case Kind::mod: return each(floored_remainder<T>);
+    case Kind::fmod: return each(truncated_remainder<T>);
+    case Kind::max: return each([](T a, T b) { return larger(a, b); });
+    case Kind::min: return each([](T a, T b) { return smaller(a, b); });
+    case Kind::prelu: return each([](T a, T b) { return is_negative(a) ? times(a, b) : a; });
+    case Kind::equal: return each([](T a, T b) { return a == b; });
+    case Kind::less: return each([](T a, T b) { return a < b; });
+    case Kind::less_or_equal: return each([](T a, T b) { return a <= b; });
+    case Kind::greater: return each([](T a, T b) { return a > b; });
+    case Kind::greater_or_equal: return each([](T a, T b) { return a >= b; });
+    default: break;
+  }
+  if constexpr (std::is_integral_v<T>) {
+    switch (kind) {
+      case Kind::logical_and: case Kind::bitwise_and: return each([](T a, T b) { return a & b; });
+      case Kind::logical_or: case Kind::bitwise_or: return each([](T a, T b) { return a | b; });
+      case Kind::logical_xor: case Kind::bitwise_xor: return each([](T a, T b) { return a ^ b; });
+      case Kind::shift_left: return each([](uint64_t a, uint64_t b) { return b < 64 ? a << b : 0; });
+      default: return each([](uint64_t a, uint64_t b) { return b < 64 ? a >> b : 0; });
+    }
+  }
+  // clang-format on
+}
+
+Dim tracked_result(Kind kind, Dim a, Dim b) {
+  const bool divides = kind == Kind::div || kind == Kind::mod || kind == Kind::fmod;
+  if (divides && b.is(0)) return Dim::unknown();
+  int64_t left = a.value(), right = b.value(), unused = 0;
+  if (a.is_constant() && b.is_constant()) {
+    apply(kind, &left, &right, 1);
+    return left;
+  }
+  // Dim's arithmetic throws on overflow, where the kernel wraps.
+  if (left == INT64_MIN || right == INT64_MIN) return Dim::unknown();
+  if (kind == Kind::add) return __builtin_add_overflow(left, right, &unused) ? Dim::unknown() : a + b;
+  if (kind == Kind::sub) return __builtin_sub_overflow(left, right, &unused) ? Dim::unknown() : a - b;
+  if (kind == Kind::mul) return __builtin_mul_overflow(left, right, &unused) ? Dim::unknown() : a * b;
+  if (divides) {
+    const Dim exact = exact_div(a, b);
+    return kind == Kind::div || exact.is_unknown() ? exact : 0;
+  }
+  if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
+  // Max or Min. Symbols are never negative, so factors on either side of 0 settle the order.
+  if (a == b) return a;
+  if (left >= 0 && right <= 0) return kind == Kind::max ? a : b;
+  if (left <= 0 && right >= 0) return kind == Kind::max ? b : a;
+  return Dim::unknown();
+}
+
+bool compares(Kind kind) { return kind >= Kind::equal && kind <= Kind::greater_or_equal; }
+
+const Types& allowed_types(Kind kind) {
+  if (kind >= Kind::shift_left) return types::unsigned_integers;
+  if (kind >= Kind::bitwise_and || kind == Kind::mod) return types::integers;
+  if (kind >= Kind::logical_and) return types::only_bool;
+  return kind == Kind::equal ? types::any : types::numbers;
+}
+
+OpPtr parse_mod(Attributes& attributes) {
+  return make_op(Binary(attributes.take_flag("fmod") ? Kind::fmod : Kind::mod));
+}
+
+OpPtr parse_bit_shift(Attributes& attributes) {
+  require(attributes.has("direction"), "the required attribute 'direction' is missing");
+  const bool right = attributes.take_choice<bool>("direction", {"LEFT", "RIGHT"});
+  return make_op(Binary(right ? Kind::shift_right : Kind::shift_left));
+}
+
+template <Kind kind>
+constexpr auto bare = plain<Binary, kind>;
+
+// In the order of Binary::Kind, which finds its name here. The forms of Mod, and of BitShift, share an entry.
+constexpr OpEntry entries[] = {
+    {"Add", bare<Kind::add>, 2, 2},
+    {"Sub", bare<Kind::sub>, 2, 2},
+    {"Mul", bare<Kind::mul>, 2, 2},
+    {"Div", bare<Kind::div>, 2, 2},
+    {"Pow", bare<Kind::pow>, 2, 2},
+    {"Mod", parse_mod, 2, 2},
+    {"Max", bare<Kind::max>, 2, 2},
+    {"Min", bare<Kind::min>, 2, 2},
+    {"PRelu", bare<Kind::prelu>, 2, 2},
+    {"Equal", bare<Kind::equal>, 2, 2},
+    {"Less", bare<Kind::less>, 2, 2},
+    {"LessOrEqual", bare<Kind::less_or_equal>, 2, 2},
+    {"Greater", bare<Kind::greater>, 2, 2},
+    {"GreaterOrEqual", bare<Kind::greater_or_equal>, 2, 2},
+    {"And", bare<Kind::logical_and>, 2, 2},
+    {"Or", bare<Kind::logical_or>, 2, 2},
+    {"Xor", bare<Kind::logical_xor>, 2, 2},
+    {"BitwiseAnd", bare<Kind::bitwise_and>, 2, 2},
+    {"BitwiseOr", bare<Kind::bitwise_or>, 2, 2},
+    {"BitwiseXor", bare<Kind::bitwise_xor>, 2, 2},
+    {"BitShift", parse_bit_shift, 2, 2},
+    {"Where", plain<Where>, 3, 3},
+};
+
+}  // namespace
+
+constinit const OpTable binary_ops = entries;
+
+std::string_view Binary::name() const {
+  const size_t shared = (kind >= Kind::fmod ? 1 : 0) + (kind >= Kind::shift_right ? 1 : 0);
+  return entries[static_cast<size_t>(kind) - shared].name;
+}
+
+void Binary::infer_types(const Inference& node) const {
+  require_types(node, 0, allowed_types(kind));
+  const DataType type =
+      kind == Kind::pow ? common_type(node, 0, types::signed_numbers, 1) : common_type(node, 0, types::any);
+  node.output().type = compares(kind) ? DataType::boolean : type;
+}
+
+void Binary::infer_shapes(const Inference& node) const {
+  const Fact &a = node.input(0), &b = node.input(1);
+  Fact& y = node.output();
+  if (kind == Kind::prelu) require_broadcasts_to(b.shape, a.shape, "the slope");
+  y.set_shape(kind == Kind::prelu ? a.shape : broadcast(a.shape, b.shape));
+
+  const size_t count = kind <= Kind::min && kind != Kind::pow ? trackable_count(y) : 0;
+  if (count == 0) return;
+  const Integers left(a), right(b);
+  const auto lines_up = [&](const Integers& values) {
+    return values && (values.size() == 1 || values.size() == count);
+  };
+  if (!lines_up(left) || !lines_up(right)) return;
+  track(y, [&](size_t i) {
+    return narrowed(tracked_result(kind, left[i % left.size()], right[i % right.size()]), y.type);
+  });
+}
+
+void Binary::compute(const Arguments& node) const {
+  const TensorView &a = node.input(0), &b = node.input(1), &y = node.output();
+  const Walk walk(y.shape, {stretched(a.shape, y.shape), stretched(b.shape, y.shape)});
+  // Only Pow mixes types. Its integer base wraps to the same result in the exponent's wide type.
+  with_wide_type(is_floating(a.type) ? a.type : b.type, [&]<class T>(T) {
+    walk.for_each_run([&](const Walk::Run& run) {
+      Block<T> left, right;
+      load(a, run.operands[0], left.data());
+      load(b, run.operands[1], right.data());
+      apply(kind, left.data(), right.data(), run.dense.count);
+      store(y, run.dense, left.data());
+    });
+  });
+}
+
+std::string_view Where::name() const { return "Where"; }
+
+void Where::infer_types(const Inference& node) const {
+  require_types(node, 0, types::only_bool, 1);
+  node.output().type = common_type(node, 1, types::any);
+}
+
+void Where::infer_shapes(const Inference& node) const {
+  node.output().set_shape(
+      broadcast(node.input(0).shape, broadcast(node.input(1).shape, node.input(2).shape)));
+}
+
+void Where::compute(const Arguments& node) const {
+  const TensorView &condition = node.input(0), &a = node.input(1), &b = node.input(2), &y = node.output();
+  const Walk walk(y.shape, {stretched(condition.shape, y.shape), stretched(a.shape, y.shape),
+                            stretched(b.shape, y.shape)});
+  with_bits_type(y.type, [&]<class Bits>(Bits) {
+    walk.for_each_run([&](const Walk::Run& run) {
+      const auto [tests, chosen, others, unused] = run.operands;
+      const auto* const flags = condition.as<const uint8_t>();
+      const Bits *const first = a.as<const Bits>(), *const second = b.as<const Bits>();
+      Bits* const out = y.as<Bits>() + run.dense.offset;
+      for (int64_t i = 0; i < tests.count; ++i) {
+        std::memcpy(out + i, flags[tests.at(i)] != 0 ? first + chosen.at(i) : second + others.at(i),
+                    sizeof(Bits));
+      }
+    });
+  });
+}
+
+}  // namespace plait

@@ -1,0 +1,79 @@
+#include "ops/math/cast.hpp"
+
+#include "ops/families.hpp"
+#include "ops/support/rules.hpp"
+#include "ops/support/walk.hpp"
+
+namespace plait {
+namespace {
+
+DataType take_target(Attributes& attributes) {
+  require(attributes.has("to"), "the required attribute 'to' is missing");
+  return take_type(attributes, "to");
+}
+
+OpPtr parse_cast(Attributes& attributes) {
+  // These two concern only 8-bit floats.
+  attributes.take_flag("saturate");
+  attributes.take_choice<int>("round_mode", {"up", "down", "nearest"});
+  return make_op(Cast(take_target(attributes)));
+}
+
+struct BitCast final : Op {
+  explicit BitCast(DataType type) : to(type) {}
+  std::string_view name() const override { return "BitCast"; }
+
+  void infer_types(const Inference& node) const override {
+    const DataType from = common_type(node, 0, types::any);
+    require(size_of(from) == size_of(to), "cannot read {} as {}: their widths differ", from, to);
+    node.output().type = to;
+  }
+
+  void infer_shapes(const Inference& node) const override { node.output().set_shape(node.input(0).shape); }
+
+  void compute(const Arguments& node) const override {
+    copy_line(node.input(0), all_of(node.input(0)), node.output(), all_of(node.output()));
+  }
+
+  DataType to;
+};
+
+OpPtr parse_bit_cast(Attributes& attributes) { return make_op(BitCast(take_target(attributes))); }
+
+constexpr OpEntry entries[] = {{"Cast", parse_cast}, {"BitCast", parse_bit_cast}};
+
+}  // namespace
+
+constinit const OpTable cast_ops = entries;
+
+DataType take_type(Attributes& attributes, std::string_view name, DataType fallback) {
+  const auto number = attributes.take<int64_t>(name);
+  if (!number) return fallback;
+  const auto type = static_cast<DataType>(*number);
+  require(*number > 0 && *number <= INT32_MAX && name_of(type) != "unknown",
+          "attribute '{}' is {}, which is not an element type", name, *number);
+  require<UnsupportedError>(size_of(type) != 0, "a result of type {} is not supported", type);
+  return type;
+}
+
+std::string_view Cast::name() const { return "Cast"; }
+
+void Cast::infer_types(const Inference& node) const {
+  require_types(node, 0, types::any);
+  node.output().type = to;
+}
+
+void Cast::infer_shapes(const Inference& node) const {
+  node.output().set_shape(node.input(0).shape);
+  if (const Integers values(node.input(0)); values) {
+    track(node.output(), [&](size_t i) { return narrowed(values[i], to); });
+  }
+}
+
+void Cast::compute(const Arguments& node) const {
+  const TensorView &x = node.input(0), &y = node.output();
+  if (x.type == to) return copy_line(x, all_of(x), y, all_of(y));
+  with_wide_type(x.type, [&]<class T>(T) { map_values<T>(x, y, all_of(x), [](T value) { return value; }); });
+}
+
+}  // namespace plait

@@ -1,0 +1,22 @@
+// Conversion between element types.
+#pragma once
+
+#include "graph/op.hpp"
+#include "ops/support/attributes.hpp"
+
+namespace plait {
+
+constexpr bool is_half(DataType type) { return type == DataType::float16 || type == DataType::bfloat16; }
+
+struct Cast final : Op {
+  explicit Cast(DataType type) : to(type) {}
+  PLAIT_OP_RULES;
+
+  DataType to;
+};
+
+/// An attribute that names an element type, or `fallback` if it is missing. Throws UnsupportedError for a
+/// type that plait cannot hold.
+DataType take_type(Attributes& attributes, std::string_view name, DataType fallback = DataType::undefined);
+
+}  // namespace plait

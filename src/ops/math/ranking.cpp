@@ -1,0 +1,177 @@
+// Operators that find the largest or smallest elements along an axis.
+#include <bit>
+
+#include "ops/families.hpp"
+#include "ops/support/arithmetic.hpp"
+#include "ops/support/rules.hpp"
+#include "ops/support/walk.hpp"
+
+namespace plait {
+namespace {
+
+/// An element's place in an order, and then its index, which breaks ties.
+using Ranked = std::pair<uint64_t, int64_t>;
+
+constexpr uint64_t sign_bit = uint64_t{1} << 63;
+constexpr uint64_t nan_key = UINT64_MAX;
+
+/// Keys compare as the values do, with NaN above all.
+uint64_t key_of(uint64_t value) { return value; }
+uint64_t key_of(int64_t value) { return static_cast<uint64_t>(value) ^ sign_bit; }
+uint64_t key_of(double value) {
+  if (is_nan(value)) return nan_key;
+  const auto bits = std::bit_cast<uint64_t>(value);
+  return value < 0 ? ~bits : bits | sign_bit;
+}
+
+void for_each_key(const TensorView& x, Line line, FunctionRef<void(uint64_t key, int64_t index)> visit) {
+  int64_t index = 0;
+  with_wide_type(x.type, [&]<class T>(T) {
+    for_each_value<T>(x, line, [&](T value) { visit(key_of(value), index++); });
+  });
+}
+
+/// As in numpy, a NaN is both the largest and the smallest.
+int64_t find_extreme(const TensorView& x, Line line, bool largest, bool last) {
+  Ranked best{0, 0};
+  for_each_key(x, line, [&](uint64_t key, int64_t index) {
+    if (!largest && !(is_floating(x.type) && key == nan_key)) key = ~key;
+    if (key > best.first || (last && key == best.first)) best = {key, index};
+  });
+  return best.second;
+}
+
+struct ArgExtreme final : Op {
+  std::string_view name() const override { return largest ? "ArgMax" : "ArgMin"; }
+
+  void infer_types(const Inference& node) const override {
+    require_types(node, 0, types::numbers);
+    node.output().type = DataType::int64;
+  }
+
+  void infer_shapes(const Inference& node) const override {
+    Dims shape = node.input(0).shape;
+    const size_t along = resolve_axis(axis, shape.size());
+    require(!shape[along].is(0), "axis {} of {} has no element to choose", axis, shape);
+    shape[along] = 1;
+    if (!keep_dims) shape.erase(along);
+    node.output().set_shape(shape);
+  }
+
+  void compute(const Arguments& node) const override {
+    const AroundAxis around(node.input(0).shape, axis);
+    for (int64_t number = 0; number < around.line_count(); ++number) {
+      write(node.output(), number, find_extreme(node.input(0), around.line(number), largest, last));
+    }
+  }
+
+  int64_t axis = 0;
+  bool largest = true, last = false, keep_dims = true;
+};
+
+struct Hardmax final : Op {
+  std::string_view name() const override { return "Hardmax"; }
+  void infer_types(const Inference& node) const override {
+    node.output().type = common_type(node, 0, types::floats);
+  }
+  void infer_shapes(const Inference& node) const override { infer_shape_along(node, axis); }
+
+  void compute(const Arguments& node) const override {
+    const TensorView& y = node.output();
+    fill_zero(y, 0, y.size());
+    const AroundAxis around(y.shape, axis);
+    for (int64_t number = 0; number < around.line_count(); ++number) {
+      const Line line = around.line(number);
+      write(y, line.at(find_extreme(node.input(0), line, true, false)), 1.0);
+    }
+  }
+
+  int64_t axis = -1;
+};
+
+/// Inputs: x, k. Outputs: the values, always sorted, and their indices.
+struct TopK final : Op {
+  std::string_view name() const override { return "TopK"; }
+  InputUse input_use(size_t index) const override { return shaped_by_later_inputs(index); }
+
+  void infer_types(const Inference& node) const override {
+    require_types(node, 0, types::numbers, 1);
+    infer_rearranged_types(node);
+    if (node.outputs.size() > 1) node.output(1).type = DataType::int64;
+  }
+
+  void infer_shapes(const Inference& node) const override {
+    Dims shape = node.input(0).shape;
+    Dim& size = shape[resolve_axis(axis, shape.size())];
+    const Dim k = integer_scalar(node.input(1), "k");
+    require(!k.is_constant() || (k.value() >= 0 && (!size.is_constant() || k.value() <= size.value())),
+            "k is {}; expected 0 to {}, the size of axis {}", k, size, axis);
+    size = k.value() < 0 ? Dim::unknown() : k;
+    for (Fact& output : node.outputs) output.set_shape(shape);
+  }
+
+  void compute(const Arguments& node) const override {
+    const AroundAxis sources(node.input(0).shape, axis),
+        targets(node.output(node.wants(0) ? 0 : 1).shape, axis);
+    for (int64_t number = 0; number < sources.line_count(); ++number)
+      select(node, sources.line(number), targets.line(number));
+  }
+
+  /// With no memory to sort in, each pass over the line takes the next batch in order, using a heap.
+  void select(const Arguments& node, Line source, Line target) const {
+    std::array<Ranked, 1024> heap;
+    Ranked taken{0, -1};
+    for (int64_t done = 0; done < target.count;) {
+      Ranked *const first = heap.data(), *last = first;
+      const Ranked* const full = first + std::min(std::ssize(heap), target.count - done);
+      for_each_key(node.input(0), source, [&](uint64_t key, int64_t index) {
+        const Ranked item{largest ? ~key : key, index};
+        if (item <= taken || (last == full && item > *first)) return;
+        if (last == full) std::pop_heap(first, last--);
+        *last++ = item;
+        std::push_heap(first, last);
+      });
+      std::sort_heap(first, last);
+      for (const Ranked* item = first; item != last; ++item, ++done) {
+        if (node.wants(0))
+          copy_line(node.input(0), {source.at(item->second), 1, 1}, node.output(), {target.at(done), 1, 1});
+        if (node.wants(1)) write(node.output(1), target.at(done), item->second);
+        taken = *item;
+      }
+    }
+  }
+
+  int64_t axis = -1;
+  bool largest = true;
+};
+
+template <bool largest>
+OpPtr parse_arg_extreme(Attributes& attributes) {
+  ArgExtreme op;
+  op.largest = largest;
+  op.axis = attributes.take_or("axis", op.axis);
+  op.keep_dims = attributes.take_flag("keepdims", true);
+  op.last = attributes.take_flag("select_last_index");
+  return make_op(op);
+}
+
+OpPtr parse_top_k(Attributes& attributes) {
+  TopK op;
+  op.axis = attributes.take_or("axis", op.axis);
+  op.largest = attributes.take_flag("largest", true);
+  attributes.take_flag("sorted");  // without it, any order will do
+  return make_op(op);
+}
+
+constexpr OpEntry entries[] = {
+    {"ArgMax", parse_arg_extreme<true>},
+    {"ArgMin", parse_arg_extreme<false>},
+    {"Hardmax", with_axis<Hardmax>},
+    {"TopK", parse_top_k, 2, 2, 2},
+};
+
+}  // namespace
+
+constinit const OpTable ranking_ops = entries;
+
+}  // namespace plait

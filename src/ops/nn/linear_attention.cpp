@@ -1,0 +1,147 @@
+#include "ops/nn/linear_attention.hpp"
+
+#include <cmath>
+
+#include "base/checkpoint.hpp"
+#include "ops/support/rules.hpp"
+#include "ops/support/walk.hpp"
+
+namespace plait {
+namespace {
+
+enum Input : size_t { query, key, value, past_state, decay, rate };
+
+/// Some columns of one head's state. Columns do not affect each other, so a block of them goes through all
+/// the steps by itself.
+struct State {
+  /// weights^T * state
+  Block<double> read_with(const float* weights) const {
+    Block<double> sums;
+    std::fill_n(sums.begin(), columns, 0);
+    for (int64_t row = 0; row < rows; ++row) {
+      const double weight = weights[row];
+      for (int64_t i = 0; i < columns; ++i) sums[i] += weight * data[row * stride + i];
+    }
+    checkpoint(rows * columns);
+    return sums;
+  }
+
+  /// `step` is 0 if all the rows share one logarithm.
+  void fade(const float* logarithms, int64_t step) const {
+    for (int64_t row = 0; row < rows; ++row) {
+      const float factor = std::exp(logarithms[row * step]);
+      for (int64_t i = 0; i < columns; ++i) data[row * stride + i] *= factor;
+    }
+  }
+
+  void add_outer_product(const float* left, const Block<double>& right) const {
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t i = 0; i < columns; ++i)
+        data[row * stride + i] += static_cast<float>(left[row] * right[i]);
+    }
+  }
+
+  float* data;
+  int64_t rows, columns, stride;
+};
+
+Dim head_size(const Fact& packed, int64_t heads, std::string_view what) {
+  const Dim size = exact_div(packed.shape[2], heads);
+  require(size.is_constant() || !packed.shape[2].is_constant(),
+          "{} has shape {}, which does not hold {} heads", what, packed.shape, heads);
+  return size;
+}
+
+}  // namespace
+
+LinearAttention::LinearAttention(Attributes& attributes)
+    : query_heads(attributes.take_required<int64_t>("q_num_heads")),
+      key_heads(attributes.take_required<int64_t>("kv_num_heads")),
+      scale(attributes.take_or("scale", 0.0F)) {
+  require(key_heads >= 1 && query_heads >= 1 && query_heads % key_heads == 0,
+          "it has {} query heads; expected a multiple of its {} key heads", query_heads, key_heads);
+  attributes.take<int64_t>("chunk_size");  // a hint for parallel algorithms
+  const int rule = attributes.take_choice<int>("update_rule", {"gated_delta", "gated", "delta", "linear"});
+  decays = rule < 2;
+  corrects = rule % 2 == 0;
+}
+
+std::string_view LinearAttention::name() const { return "LinearAttention"; }
+
+void LinearAttention::infer_types(const Inference& node) const {
+  require(node.has(decay) == decays, "the update rule {} the input 'decay'", decays ? "needs" : "forbids");
+  require(node.has(rate) == corrects, "the update rule {} the input 'beta'", corrects ? "needs" : "forbids");
+  for (Fact& output : node.outputs) output.type = common_type(node, 0, types::only_float32);
+}
+
+void LinearAttention::infer_shapes(const Inference& node) const {
+  const Dims& queries = node.input(query).shape;
+  for (const size_t index : {query, key, value, decay, rate}) {
+    if (!node.has(index)) continue;
+    const Dims& shape = node.input(index).shape;
+    require(shape.size() == 3 && may_equal(shape[0], queries[0]) && may_equal(shape[1], queries[1]),
+            "input {} has shape {}; expected rank 3, with the query's batch and steps", index, shape);
+  }
+  const Dim depth = head_size(node.input(key), key_heads, "the key");
+  const Dim width = head_size(node.input(value), key_heads, "the value");
+  require(may_equal(queries[2], depth * query_heads), "the query has shape {}; expected {} heads of size {}",
+          queries, query_heads, depth);
+  const auto require_either = [&](size_t index, Dim first, Dim second) {
+    if (!node.has(index)) return;
+    const Dim size = node.input(index).shape[2];
+    require(may_equal(size, first) || may_equal(size, second),
+            "input {} has a last size of {}; expected {} or {}", index, size, first, second);
+  };
+  require_either(decay, key_heads, depth * key_heads);
+  require_either(rate, key_heads, 1);
+  const Dims state{queries[0], key_heads, depth, width};
+  if (node.has(past_state)) {
+    const Dims& given = node.input(past_state).shape;
+    require(std::equal(given.begin(), given.end(), state.begin(), state.end(), may_equal),
+            "the state has shape {}; expected {}", given, state);
+  }
+  node.output().set_shape({queries[0], queries[1], width * query_heads});
+  node.output(1).set_shape(state);
+}
+
+void LinearAttention::compute(const Arguments& node) const {
+  const TensorView &y = node.output(), &states = node.output(1);
+  const int64_t steps = y.shape[1], depth = states.shape[2], width = states.shape[3];
+  const int64_t group = query_heads / key_heads;
+  const double factor = scale != 0 || depth == 0 ? scale : 1 / std::sqrt(depth);
+  if (node.has(past_state)) {
+    copy_line(node.input(past_state), all_of(states), states, all_of(states));
+  } else {
+    fill_zero(states, 0, states.size());
+  }
+  const auto at = [&](size_t input, int64_t offset) { return node.input(input).as<const float>() + offset; };
+  for (int64_t matrix = 0; matrix < y.shape[0] * key_heads; ++matrix) {
+    for (int64_t first = 0; first < width; first += block_size) {
+      const State state{states.as<float>() + matrix * depth * width + first, depth,
+                        std::min(block_size, width - first), width};
+      for (int64_t step = 0; step < steps; ++step) {
+        const int64_t token = matrix / key_heads * steps + step,
+                      head = token * key_heads + matrix % key_heads;
+        if (decays) {
+          const bool per_head = node.input(decay).shape[2] == key_heads;
+          state.fade(at(decay, per_head ? head : head * depth), per_head ? 0 : 1);
+        }
+        Block<double> written;
+        std::copy_n(at(value, head * width + first), state.columns, written.begin());
+        if (corrects) {
+          const Block<double> recalled = state.read_with(at(key, head * depth));
+          const double beta = *at(rate, node.input(rate).shape[2] == 1 ? token : head);
+          for (int64_t i = 0; i < state.columns; ++i) written[i] = beta * (written[i] - recalled[i]);
+        }
+        state.add_outer_product(at(key, head * depth), written);
+        for (int64_t reader = head * group; reader < (head + 1) * group; ++reader) {
+          Block<double> result = state.read_with(at(query, reader * depth));
+          for (int64_t i = 0; i < state.columns; ++i) result[i] *= factor;
+          store(y, {reader * width + first, 1, state.columns}, result.data());
+        }
+      }
+    }
+  }
+}
+
+}  // namespace plait

@@ -1,0 +1,117 @@
+#include "plan/run/device_run.hpp"
+
+#include <deque>
+
+#include "device/guard.hpp"
+#include "engine/tasks/task_group.hpp"
+
+namespace plait {
+namespace {
+
+class DeviceRun {
+ public:
+  DeviceRun(const Schedule& schedule, const Plan& plan, const RunMemory& memory, RunContext& context)
+      : schedule_(schedule), plan_(plan), memory_(memory), context_(context), stream_(*schedule.device) {
+    if (schedule.guard == Guard::none) arena_.emplace(context.arenas, plan.arena_bytes);
+    for (size_t i = 0; i < plan.buffers.size(); ++i) buffers_.push_back(locate(i));
+    frame_.device_buffers = buffers_.data();
+  }
+
+  void run() {
+    frame_.stream = &stream_.use();
+    const StartedDevice& device = *schedule_.device;
+    TaskGroup tasks;
+    const engine::Var order;
+    tasks.push([this] { upload(); }, {.writes = {order}, .lane = device.copy_lane()});
+    tasks.push([&] { launch(tasks.stopped()); }, {.writes = {order}, .lane = device.launch_lane()});
+    tasks.push([this] { download(); }, {.writes = {order}, .lane = device.copy_lane()});
+    tasks.wait(context_.team);
+    // Events tell the time best while the stream is still at work.
+    if (!events_.empty()) report_steps();
+    try {
+      stream_.finish();
+    } catch (const Invalid&) {
+      rethrow_with_context(fmt::format("on device '{}'", device.name()), Blame::input);
+    }
+    for (const GuardedBuffer& guard : guards_) guard.verify();
+    context_.team.check_stop();
+  }
+
+ private:
+  DevicePointer locate(size_t index) {
+    const Plan::Buffer& buffer = plan_.buffers[index];
+    if (buffer.kind == Plan::Buffer::Kind::resident) return {schedule_.residents.at(buffer.index).handle()};
+    if (arena_) return {arena_->data(), buffer.index};
+    const auto& [bytes, owner] = plan_.extents[index];
+    if (schedule_.guard == Guard::exact)
+      return {blocks_.emplace_back(schedule_.device->allocate(bytes)).handle()};
+    return guards_.emplace_back(*schedule_.device, bytes, owner != nullptr ? owner->label() : "a copy")
+        .pointer();
+  }
+
+  std::byte* on_host(const Plan::Transfer& transfer) const {
+    return plan_.locate(transfer.host, memory_) + transfer.host_offset;
+  }
+
+  void upload() {
+    for (GuardedBuffer& guard : guards_) guard.arm(*frame_.stream);
+    for (const Plan::Transfer& transfer : plan_.uploads) {
+      frame_.stream->upload(frame_.on_device(transfer.device), on_host(transfer), transfer.rows);
+    }
+  }
+
+  void launch(const std::atomic<bool>& stopped) {
+    const bool timed = context_.settings.observer != nullptr;
+    if (timed) events_.push_back(frame_.stream->record());
+    for (const Plan::Entry& entry : plan_.steps) {
+      if (stopped) return;
+      try {
+        entry.step(frame_);
+      } catch (const Error&) {
+        if (entry.task == Plan::no_task) throw;
+        rethrow_with_context(schedule_.tasks[entry.task].node->label(), Blame::input);
+      }
+      if (timed) events_.push_back(frame_.stream->record());
+    }
+  }
+
+  void download() {
+    for (const Plan::Transfer& transfer : plan_.downloads) {
+      frame_.stream->download(on_host(transfer), frame_.on_device(transfer.device), transfer.rows);
+    }
+    for (GuardedBuffer& guard : guards_) guard.read_back(*frame_.stream);
+  }
+
+  void report_steps() {
+    std::vector<Event::Clock::time_point> times;
+    times.reserve(events_.size());
+    for (const auto& event : events_) times.push_back(event->wait());
+    events_.clear();
+    for (size_t i = 0; i < plan_.steps.size(); ++i) {
+      if (plan_.steps[i].task == Plan::no_task) continue;
+      context_.settings.observer->stepped(plan_.describe(schedule_, plan_.steps[i], context_.steps_done++),
+                                          times[i], times[i + 1]);
+    }
+  }
+
+  const Schedule& schedule_;
+  const Plan& plan_;
+  const RunMemory& memory_;
+  RunContext& context_;
+  std::optional<ArenaPool::Loan> arena_;
+  std::deque<GuardedBuffer> guards_;  // in its place, under PLAIT_GUARD
+  std::vector<DeviceMemory> blocks_;  // likewise
+  std::vector<DevicePointer> buffers_;
+  Frame frame_{};
+  // After the memory, so that the stream has come to rest before any is given back.
+  StartedDevice::StreamLoan stream_;
+  std::vector<std::unique_ptr<Event>> events_;  // before the first step, and after each
+};
+
+}  // namespace
+
+void run_on_device(const Schedule& schedule, const Plan& plan, const RunMemory& memory, RunContext& context) {
+  DeviceRun(schedule, plan, memory, context).run();
+}
+
+}  // namespace plait

@@ -1,0 +1,48 @@
+// Runs a graph that no one plan covers: its segments and dynamic nodes in turn, with the values between them
+// held by handle until their last use.
+#pragma once
+
+#include "plan/run/dynamic_kernel.hpp"
+#include "plan/run/segment.hpp"
+
+namespace plait {
+
+class Interpreter {
+ public:
+  /// The graph's constants are the program's own by now.
+  explicit Interpreter(const Graph& graph);
+
+  /// In the order in which they run; then `finish`.
+  void add(std::unique_ptr<Segment> segment);
+  void add(const DynamicKernel& kernel);
+  void finish(const Graph& graph);
+
+  /// The outputs may share elements with the inputs, the constants and each other.
+  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, RunContext& context) const;
+
+ private:
+  /// Where a run holds a value. The first holds nothing, for omitted inputs.
+  using Slot = uint32_t;
+
+  struct Item {
+    std::unique_ptr<Segment> segment;
+    const DynamicKernel* dynamic = nullptr;  // if it is no segment
+    std::vector<Slot> inputs;
+    Slot first_output = 0, output_count = 0;
+    std::vector<Slot> last_uses;
+  };
+
+  Slot slot_of(const Value* value);
+  template <class Values>
+  Item& add_item(const Values& inputs, const Values& outputs);
+
+  std::vector<Item> items_;
+  std::vector<Slot> slots_;                      // by the value's id; 0 if it has none yet
+  std::vector<std::pair<size_t, Slot>> inputs_;  // those of the graph's that are read
+  std::vector<std::pair<Tensor, Slot>> constants_;
+  std::vector<Slot> outputs_;
+  Slot slot_count_ = 1;
+  size_t most_inputs_ = 0;
+};
+
+}  // namespace plait

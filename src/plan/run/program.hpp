@@ -1,0 +1,82 @@
+// A graph made ready to run: cut into segments, with kernels chosen and weights packed. It is immutable, and
+// serves any number of threads at once.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "backends/common/backend.hpp"
+#include "engine/pool/stop.hpp"
+#include "graph/graph.hpp"
+
+namespace plait {
+
+/// One step of a run. A node takes no step if it is a view or shape arithmetic, and several if it needs
+/// copies.
+struct StepInfo {
+  size_t id = 0;  ///< counts from 0 in each run
+  const Node* node = nullptr;
+  std::string_view kernel;  ///< such as "conv.winograd", "copy" or "reference"
+  std::string_view device = "cpu";
+  std::vector<Shape> inputs, outputs;
+  double flops = 0;  ///< of the direct algorithm; 0 where it is not counted
+};
+
+/// Watches a run, on the thread that runs it. A watched run allocates.
+class RunObserver {
+ public:
+  using Clock = std::chrono::steady_clock;
+  virtual ~RunObserver() = default;
+  /// A segment met a signature that its cache did not hold.
+  virtual void specialised(Clock::time_point /*start*/, Clock::time_point /*end*/) {}
+  virtual void stepped(const StepInfo& /*step*/, Clock::time_point /*start*/, Clock::time_point /*end*/) {}
+};
+
+struct RunSettings {
+  unsigned threads = 0;     ///< 0: the whole pool
+  size_t memory_limit = 0;  ///< bytes of arena and tensors; 0: none
+  StopCondition stop;
+  RunObserver* observer = nullptr;
+};
+
+class ArenaPool;
+class ConstantCopies;
+class DynamicKernel;
+class Segment;
+class Interpreter;
+struct RunContext;
+
+class Program {
+ public:
+  /// `graph` has been through `backend.rewrite`. Without a backend, every node runs its reference kernel.
+  /// Afterwards nothing is borrowed from the model's files. `outer` is given for the body of a node.
+  Program(Graph graph, const Backend* backend, ConstantCopies* outer = nullptr);
+  ~Program();
+
+  /// `inputs` follow the graph's, and are aligned and agree with its facts in type, rank and constant sizes.
+  /// Fills `outputs` with new tensors. Throws InputError, naming the node, if shapes or values do not fit.
+  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, const RunSettings& settings) const;
+  /// For a body, within a run. Its outputs may share elements with its inputs and constants.
+  void run_body(std::span<const Tensor> inputs, std::span<Tensor> outputs, RunContext& context) const;
+
+  /// Weights that a kernel has packed are gone from their facts.
+  const Graph& graph() const { return graph_; }
+  /// False if the node runs its reference kernel.
+  bool has_tuned_kernel(const Node& node) const;
+  /// Those of a control-flow node's bodies that can run.
+  std::vector<const Program*> bodies(const Node& node) const;
+
+ private:
+  void compile(const Backend* backend, ConstantCopies& copies);
+  const DynamicKernel& dynamic_kernel(const Node& node) const;
+
+  Graph graph_;
+  std::vector<std::unique_ptr<Kernel>> kernels_;  // by the id of the node's first output
+  std::unique_ptr<ArenaPool> arenas_;
+  std::unique_ptr<Segment> whole_;            // if one plan covers the graph
+  std::unique_ptr<Interpreter> interpreter_;  // if not
+};
+
+}  // namespace plait

@@ -1,0 +1,82 @@
+#include "plan/run/segment.hpp"
+
+#include "base/checked.hpp"
+#include "base/checkpoint.hpp"
+#include "base/memory.hpp"
+#include "base/recycling.hpp"
+#include "base/rounding.hpp"
+#include "plan/run/device_run.hpp"
+#include "plan/specialise/specialise.hpp"
+#include "tensor/budget.hpp"
+
+namespace plait {
+namespace {
+
+using Clock = RunObserver::Clock;
+
+}  // namespace
+
+std::shared_ptr<const Plan> Segment::plan_for(std::span<const Tensor> inputs, RunObserver* observer) const {
+  if (auto plan = cache_.find(inputs, schedule_.by_value)) return plan;
+  const auto start = Clock::now();
+  auto plan = specialise(schedule_, inputs);
+  cache_.insert(plan);
+  if (observer != nullptr) observer->specialised(start, Clock::now());
+  return plan;
+}
+
+void Segment::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, RunContext& context) const {
+  if (schedule_.device != nullptr) schedule_.device->require_usable();
+  std::shared_ptr<const Plan> plan;
+  {
+    // Finding a shape may take any computation.
+    const auto check_stop = [&] { context.team.check_stop(); };
+    const FunctionRef<void()> check(check_stop);
+    const ScopedCheck stoppable(&check);
+    plan = plan_for(inputs, context.settings.observer);
+  }
+  if (plan->refusal) throw Refused(*plan->refusal);
+
+  // The arena holds the table of buffers, each thread's scratch memory, then the tensors.
+  const int64_t table_bytes =
+      round_up(static_cast<int64_t>(plan->buffer_count * sizeof(void*)), memory_alignment);
+  const int64_t head_bytes =
+      checked_add(table_bytes, checked_multiply(plan->scratch_bytes, context.team.size()));
+  const int64_t arena_bytes = checked_add(head_bytes, plan->arena_bytes);
+  Budget::require_room(checked_add(arena_bytes, plan->output_bytes));
+
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const ScopedRecycling recycling;
+    outputs[i] = Tensor(plan->outputs[i].type, plan->outputs[i].shape);
+  }
+  if (schedule_.device != nullptr) return run_on_device(schedule_, *plan, {inputs, outputs}, context);
+
+  const ArenaPool::Loan arena(context.arenas, arena_bytes);
+  auto** table = reinterpret_cast<std::byte**>(arena.data());
+  const auto run_from = [&](const Plan& part, int64_t first_sample) {
+    for (size_t i = 0; i < part.buffers.size(); ++i) {
+      table[i] = part.locate(part.buffers[i], {inputs, outputs, arena.data() + head_bytes, first_sample});
+    }
+    walk(part, {table, {&context.team, arena.data() + table_bytes, plan->scratch_bytes}}, context);
+  };
+  if (plan->slices.empty()) run_from(*plan, 0);
+  for (const Plan::Slice& slice : plan->slices) run_from(*slice.plan, slice.first);
+}
+
+void Segment::walk(const Plan& plan, const Frame& frame, RunContext& context) const {
+  for (const Plan::Entry& entry : plan.steps) {
+    context.team.check_stop();
+    RunObserver* observer = entry.task != Plan::no_task ? context.settings.observer : nullptr;
+    const auto start = observer != nullptr ? Clock::now() : Clock::time_point();
+    try {
+      entry.step(frame);
+    } catch (const Invalid&) {
+      rethrow_with_context(schedule_.tasks[entry.task].node->label(), Blame::input);
+    }
+    if (observer == nullptr) continue;
+    const auto end = Clock::now();
+    observer->stepped(plan.describe(schedule_, entry, context.steps_done++), start, end);
+  }
+}
+
+}  // namespace plait

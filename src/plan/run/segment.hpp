@@ -1,0 +1,38 @@
+// A stretch of a graph that runs from one plan: finds or makes the plan, borrows an arena and walks the
+// steps.
+#pragma once
+
+#include "plan/run/arena_pool.hpp"
+#include "plan/run/program.hpp"
+#include "plan/specialise/plan_cache.hpp"
+#include "plan/specialise/schedule.hpp"
+
+namespace plait {
+
+/// What the segments of one run share.
+struct RunContext {
+  const RunSettings& settings;
+  Team& team;
+  ArenaPool& arenas;
+  size_t steps_done = 0;
+};
+
+class Segment {
+ public:
+  Segment(Part part, std::span<const Kernel* const> kernels, const Backend* backend)
+      : part_(std::move(part)), schedule_(part_, kernels, backend) {}
+
+  const Part& part() const { return part_; }
+  /// Throws Refused if its device cannot run these shapes.
+  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, RunContext& context) const;
+
+ private:
+  std::shared_ptr<const Plan> plan_for(std::span<const Tensor> inputs, RunObserver* observer) const;
+  void walk(const Plan& plan, const Frame& frame, RunContext& context) const;
+
+  Part part_;
+  Schedule schedule_;
+  mutable PlanCache cache_;
+};
+
+}  // namespace plait

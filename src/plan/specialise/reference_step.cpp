@@ -1,0 +1,48 @@
+#include "plan/specialise/reference_step.hpp"
+
+#include <cstring>
+#include <new>
+
+#include "base/checkpoint.hpp"
+
+namespace plait {
+
+void lower_to_reference(const Node& node, Lowering& lowering) {
+  struct Argument {
+    TensorView view;
+    Address address;
+  };
+  const size_t input_count = node.inputs.size();
+  std::vector<Argument> arguments(input_count + node.outputs.size());
+  const auto bind = [&](size_t index, const Place& place) {
+    arguments[index] = {{place.type, place.shape}, place.address};
+  };
+  for (size_t i = 0; i < input_count; ++i) {
+    if (lowering.has(i)) bind(i, lowering.input(i, row_major(lowering.facts()[i]->rank()), Spacing::dense));
+  }
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    bind(input_count + i, lowering.output(i, row_major(lowering.output_shape(i).size()), Spacing::dense));
+  }
+  lowering.reserve_scratch(arguments.size() * sizeof(TensorView));
+  lowering.emit("reference", 0,
+                [op = node.op.get(), input_count, arguments = std::move(arguments)](const Frame& frame) {
+                  auto* views = reinterpret_cast<TensorView*>(frame.workforce.scratch);
+                  for (size_t i = 0; i < arguments.size(); ++i) {
+                    (new (views + i) TensorView(arguments[i].view))->data =
+                        frame.at<std::byte>(arguments[i].address);
+                  }
+                  const auto check_stop = [&] { frame.workforce.team->check_stop(); };
+                  const FunctionRef<void()> check(check_stop);
+                  const ScopedCheck stoppable(&check);
+                  op->compute({{views, input_count}, {views + input_count, arguments.size() - input_count}});
+                });
+}
+
+Step copy_dense(const Place& from, const Place& to) {
+  return [source = from.address, target = to.address,
+          bytes = from.size() * size_of(from.type)](const Frame& frame) {
+    std::memcpy(frame.at<std::byte>(target), frame.at<std::byte>(source), bytes);
+  };
+}
+
+}  // namespace plait

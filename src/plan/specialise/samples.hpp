@@ -1,0 +1,12 @@
+// Whether a batch may run a few samples at a time, which keeps a large one's tensors in the cache.
+#pragma once
+
+#include "plan/specialise/segmentation.hpp"
+
+namespace plait {
+
+/// True if the part has one input, and each index along its first axis affects only that index of every
+/// output.
+bool keeps_samples_apart(const Part& part);
+
+}  // namespace plait

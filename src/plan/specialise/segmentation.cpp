@@ -1,0 +1,79 @@
+#include "plan/specialise/segmentation.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace plait {
+namespace {
+
+constexpr size_t nowhere = std::numeric_limits<size_t>::max();
+
+/// Splits the nodes, and notes for each value the part that computes it.
+std::vector<Part> split(const Graph& graph, std::vector<size_t>& part_of) {
+  std::vector<Part> parts;
+  std::vector<bool> early(graph.value_count());  // it can be computed while its part is specialised
+  const auto is_inside = [&](const Value* value) { return part_of[value->id] == parts.size() - 1; };
+  const auto is_early = [&](const Value* value) {
+    return is_inside(value) ? early[value->id] : value->is_constant() || value->fact.is_small();
+  };
+  for (const Node& node : graph.nodes()) {
+    if (parts.empty() || parts.back().is_dynamic() || node.op->is_dynamic()) parts.emplace_back();
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const Value* input = node.inputs[i];
+      if (input && node.op->input_use(i) == InputUse::decides_shape && is_inside(input) && !is_early(input)) {
+        parts.emplace_back();
+      }
+    }
+    bool inputs_early = node.op->is_pure();
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const Value* input = node.inputs[i];
+      if (input && node.op->input_use(i) != InputUse::shape_only && !is_early(input)) inputs_early = false;
+    }
+    for (const Value* output : node.outputs) {
+      part_of[output->id] = parts.size() - 1;
+      early[output->id] = inputs_early;
+    }
+    parts.back().nodes.push_back(&node);
+  }
+  return parts;
+}
+
+}  // namespace
+
+std::vector<Part> partition(const Graph& graph) {
+  std::vector<size_t> part_of(graph.value_count(), nowhere);
+  std::vector<Part> parts = split(graph, part_of);
+  std::vector<size_t> last_taker(graph.value_count(), nowhere);
+  // Returns true the first time that a part reads a value from outside.
+  const auto take = [&](const Value* value, size_t part) {
+    if (!value || value->is_constant() || part_of[value->id] == part || last_taker[value->id] == part)
+      return false;
+    if (value->producer && last_taker[value->id] == nowhere)
+      parts[part_of[value->id]].outputs.push_back(value);
+    last_taker[value->id] = part;
+    return true;
+  };
+  for (size_t part = 0; part < parts.size(); ++part) {
+    for (const Node* node : parts[part].nodes) {
+      for (const Value* input : node->inputs) {
+        if (take(input, part)) parts[part].inputs.push_back(input);
+      }
+    }
+  }
+  for (const Value* output : graph.outputs()) take(output, parts.size());
+  return parts;
+}
+
+std::optional<Part> as_one_part(const Graph& graph, const std::vector<Part>& parts) {
+  const auto is_tensor = [](const Value* value) { return value->fact.is_tensor(); };
+  if (parts.size() > 1 || (!parts.empty() && parts[0].is_dynamic()) ||
+      !std::all_of(graph.inputs().begin(), graph.inputs().end(), is_tensor)) {
+    return std::nullopt;
+  }
+  Part whole = parts.empty() ? Part() : parts[0];
+  whole.inputs.assign(graph.inputs().begin(), graph.inputs().end());
+  whole.outputs.assign(graph.outputs().begin(), graph.outputs().end());
+  return whole;
+}
+
+}  // namespace plait
