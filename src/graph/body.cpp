@@ -3,29 +3,25 @@
 #include <algorithm>
 
 #include "base/checkpoint.hpp"
+#include "graph/analysis.hpp"
 
 namespace plait {
 namespace {
 
-bool is_small(const Fact& fact) {
-  const auto shape = fact.concrete_shape();
-  return shape && static_cast<size_t>(element_count(*shape)) <= max_tracked_values;
-}
-
 /// Shape arithmetic and conditions are worth computing; weights are not.
-bool is_cheap_to_evaluate(const Op& op, const Inference& node) {
-  if (!op.is_pure() || !std::all_of(node.outputs.begin(), node.outputs.end(), is_small)) return false;
-  for (size_t i = 0; i < node.inputs.size(); ++i) {
-    if (node.has(i) && !(is_small(node.input(i)) && known_elements(node.input(i)))) return false;
-  }
-  return true;
+bool is_cheap_to_evaluate(const Node& node, const Inference& facts) {
+  const auto has_shape = [](const Fact* input) { return input == nullptr || input->concrete_shape(); };
+  const auto is_known = [&](size_t i) { return facts.input(i).is_small() && known_elements(facts.input(i)); };
+  return std::ranges::all_of(facts.outputs, &Fact::is_small) &&
+         std::ranges::all_of(facts.inputs, has_shape) && follows_from_shapes(node, is_known);
 }
 
-void infer_node(const Op& op, const Inference& node) {
+void infer_node(const Node& source, const Inference& node) {
+  const Op& op = *source.op;
   const auto is_ranked = [](const Fact* input) { return input == nullptr || input->ranked; };
   if (op.is_dynamic() || std::all_of(node.inputs.begin(), node.inputs.end(), is_ranked))
     op.infer_shapes(node);
-  if (!is_cheap_to_evaluate(op, node)) return;
+  if (!is_cheap_to_evaluate(source, node)) return;
   // Few elements can still be any amount of work, as RoiAlign's samples are.
   int64_t allowed = 0;
   if (finishes_within(allowed, [&] { evaluate(op, node.inputs, node.outputs); })) return;
@@ -81,7 +77,7 @@ std::vector<Fact> infer_outputs(const Graph& graph, std::span<const Fact> inputs
       known[node.output(i)->id] = &made[i];
     }
     try {
-      infer_node(*node.op, {taken, made});
+      infer_node(node, {taken, made});
     } catch (const Error&) {
       rethrow_with_context(node.label(), Blame::model);
     }

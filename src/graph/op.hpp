@@ -39,6 +39,49 @@ enum class InputUse {
   shape_only,     ///< nothing reads its elements, as with Shape
 };
 
+/// What a change in the last place of a floating-point input can do to the results. It decides where a 16-bit
+/// model may skip a rounding (passes/widen_halves.hpp).
+enum class Continuity {
+  continuous,      ///< it changes them a little, as in a product
+  moves_elements,  ///< the results are copies of elements, as in a transpose
+  sensitive,       ///< it may change them a lot, as in a comparison, or near the edge of Acos's domain
+};
+
+/// How a node reads one input, for the indices along one axis of its output.
+struct AxisUse {
+  enum class Kind {
+    unknown,  ///< indices may affect each other, or the operator has not said
+    shared,   ///< every index reads the whole input, in the same way
+    aligned,  ///< each index reads only the same index along `axis` of the input
+  };
+
+  static AxisUse shared() { return {Kind::shared}; }
+  static AxisUse aligned(size_t input_axis) { return {Kind::aligned, input_axis}; }
+
+  Kind kind = Kind::unknown;
+  size_t axis = 0;
+};
+
+/// The question that an AxisUse answers, and the two usual answers. Every fact has a rank.
+struct AxisQuestion {
+  const Fact& input() const { return *inputs[index]; }
+  /// For an input that broadcasts to the output.
+  AxisUse broadcasts() const {
+    const size_t missing = output.rank() - input().rank();
+    return axis < missing || input().shape[axis - missing].is(1) ? AxisUse::shared()
+                                                                 : AxisUse::aligned(axis - missing);
+  }
+  /// For an operator whose other inputs are parameters.
+  AxisUse first_input_along(size_t input_axis) const {
+    return index == 0 ? AxisUse::aligned(input_axis) : AxisUse::shared();
+  }
+
+  std::span<const Fact* const> inputs;
+  const Fact& output;
+  size_t axis;   ///< of the output
+  size_t index;  ///< of the input, which is not omitted
+};
+
 class Op {
  public:
   virtual ~Op() = default;
@@ -63,17 +106,23 @@ class Op {
 
   virtual InputUse input_use(size_t /*index*/) const { return InputUse::elements; }
 
-  /// False if it must never be computed ahead of a run: its result may vary, or only a backend can compute
-  /// it.
+  virtual Continuity continuity() const = 0;
+
+  /// Asked only of a node with one output. If no input's answer is `unknown`, the operator promises that a
+  /// range of each aligned input, with the shared inputs as they are, gives that range of the output. A batch
+  /// can then run in slices, and a token can be picked before the node instead of after it.
+  virtual AxisUse axis_use(const AxisQuestion& /*question*/) const { return {}; }
+
+  /// False if the same inputs may give other results, or if running it has effects.
   virtual bool is_pure() const { return true; }
+  /// False if `compute` must not be called, because only a backend or the interpreter can run it.
+  virtual bool has_reference_kernel() const { return true; }
+  /// True if it may be computed ahead of a run, once its inputs are known.
+  bool is_foldable() const { return is_pure() && has_reference_kernel(); }
 
   /// True for a DynamicOp (ops/support/dynamic.hpp), whose outputs no plan can size. It runs on the host,
   /// between segments, and no backend is asked about it.
   virtual bool is_dynamic() const { return false; }
-
-  /// For a backend's own operator: true if, among inputs and outputs of one rank and one first size, each
-  /// index along that axis affects only itself.
-  virtual bool is_per_sample() const { return false; }
 
   /// This operator as a T, or null.
   template <class T>
@@ -84,7 +133,7 @@ class Op {
 
 using OpPtr = std::shared_ptr<const Op>;
 
-/// Declares the four members that every operator defines.
+/// Declares the members that most operators define in their source file.
 #define PLAIT_OP_RULES                                     \
   std::string_view name() const override;                  \
   void infer_types(const Inference& node) const override;  \

@@ -14,6 +14,7 @@ class Custom final : public Op {
          size_t output_count, std::string label);
 
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::sensitive; }
   bool is_pure() const override { return false; }
 
  private:

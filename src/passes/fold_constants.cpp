@@ -87,7 +87,7 @@ Tensor with_shape(const Tensor& tensor, const Shape& shape) {
 ConstantFolder::ConstantFolder(Graph& graph) : graph_(graph), allowance_(graph) {}
 
 std::vector<Tensor> ConstantFolder::results(const Node& node) {
-  if (!node.op->is_pure()) return {};
+  if (!node.op->is_foldable()) return {};
   const Fact& first = node.output()->fact;
   if (node.outputs.size() == 1) {
     if (Tensor tracked = known_elements(first)) return {std::move(tracked)};

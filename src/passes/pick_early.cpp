@@ -2,14 +2,11 @@
 
 #include <algorithm>
 
+#include "graph/analysis.hpp"
 #include "graph/constants.hpp"
-#include "ops/math/binary.hpp"
-#include "ops/math/matmul.hpp"
-#include "ops/math/unary.hpp"
 #include "ops/movement/gather.hpp"
 #include "ops/movement/movement.hpp"
 #include "ops/movement/reshape.hpp"
-#include "ops/nn/normalization.hpp"
 
 namespace plait::passes {
 namespace {
@@ -53,40 +50,18 @@ std::optional<Pick> common_pick(const Value& value) {
   return std::all_of(value.readers.begin(), value.readers.end(), agrees) ? pick : std::nullopt;
 }
 
-/// How many of the node's first inputs line up with its output along the axis; 0 if it mixes that axis.
-size_t aligned_inputs(const Node& node, int64_t axis) {
-  const Op& op = *node.op;
-  if (op.as<Unary>() != nullptr || op.as<Binary>() != nullptr) return node.inputs.size();
-  if (op.as<MatMul>() != nullptr) return node.input(1)->fact.rank() == 2 ? 1 : 0;
-  const auto* layer = op.as<LayerNorm>();
-  const auto* rms = op.as<RmsNorm>();
-  if (layer == nullptr && rms == nullptr) return 0;
-  const size_t rank = node.output()->fact.rank();
-  const size_t first_normalised = resolve_axis(layer != nullptr ? layer->axis : rms->axis, rank);
-  return resolve_axis(axis, rank) < first_normalised ? node.inputs.size() : 0;
-}
-
-bool is_broadcast(const Value* value, int64_t axis) {
-  return value == nullptr || static_cast<int64_t>(value->fact.rank()) < -axis || value->fact.dim(axis).is(1);
-}
-
 void move_pick(Graph& graph, Node& node) {
   Value& result = *node.output();
-  const auto pick = node.outputs.size() == 1 ? common_pick(result) : std::nullopt;
-  const auto is_ranked = [](const Value* input) { return input == nullptr || input->fact.ranked; };
-  if (!pick || !std::all_of(node.inputs.begin(), node.inputs.end(), is_ranked)) return;
-  const std::span<Value* const> aligned(node.inputs.data(), aligned_inputs(node, pick->axis));
-  const auto fits = [&](const Value* input) {
-    return is_broadcast(input, pick->axis) || input->fact.dim(pick->axis) == result.fact.dim(pick->axis);
-  };
-  if (aligned.empty() || !std::all_of(aligned.begin(), aligned.end(), fits)) return;
+  const auto pick = common_pick(result);
+  const auto axes = pick ? aligned_axes(node, resolve_axis(pick->axis, result.fact.rank())) : std::nullopt;
+  if (!axes) return;
 
   const auto list = [&](int64_t value) { return graph.add_constant(list_tensor<int64_t>({value})); };
-  const auto gather = std::make_shared<Gather>();
-  gather->axis = pick->axis;
   std::vector<Value*> inputs = node.inputs;
-  for (size_t i = 0; i < aligned.size(); ++i) {
-    if (is_broadcast(inputs[i], pick->axis)) continue;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!(*axes)[i]) continue;
+    const auto gather = std::make_shared<Gather>();
+    gather->axis = static_cast<int64_t>(*(*axes)[i]) - std::ssize(inputs[i]->fact.shape);
     inputs[i] =
         graph.add_node(gather, {inputs[i], list(pick->index)}, 1, result.readers[0]->name, &node)->output();
   }

@@ -10,10 +10,6 @@ namespace {
 /// With fewer filters, pooling the input's channels can cost more than the products that it saves.
 constexpr int64_t fewest_filters = 64;
 
-bool all_are(const Shape& sizes, int64_t value) {
-  return std::all_of(sizes.begin(), sizes.end(), [&](int64_t size) { return size == value; });
-}
-
 bool is_unpadded(const Window& window) {
   return !window.pads_to_same() && all_are(window.pads_begin, 0) && all_are(window.pads_end, 0);
 }
@@ -27,7 +23,8 @@ bool maps_each_pixel(const Conv& conv, const Fact& weights) {
 
 /// Padding would count as 0 where the bias belongs.
 bool shrinks_by_averages(const Pooling& pool) {
-  return pool.global || (is_unpadded(pool.window) && !all_are(pool.window.strides, 1));
+  return pool.global ||
+         (is_unpadded(pool.window) && !pool.window.pads_overhang && !all_are(pool.window.strides, 1));
 }
 
 }  // namespace

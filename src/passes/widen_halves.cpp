@@ -8,29 +8,6 @@
 namespace plait::passes {
 namespace {
 
-/// An error in the last place of an input is a small error in their results.
-constexpr std::string_view continuous =
-    " Abs Add AveragePool BatchNormalization Celu Clip Conv ConvTranspose Cos DeformConv Div Einsum Elu Erf "
-    "Exp"
-    " GRU Gelu Gemm GlobalAveragePool GlobalLpPool GlobalMaxPool GroupNormalization HardSigmoid HardSwish"
-    " InstanceNormalization LRN LSTM LayerNormalization LeakyRelu Log LogSoftmax LpNormalization LpPool "
-    "MatMul"
-    " Max MaxPool Min Mish Mul Neg PRelu Pow RMSNormalization RNN Reciprocal ReduceL1 ReduceL2 ReduceLogSum"
-    " ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Resize Selu"
-    " Sigmoid Sin Softmax Softplus Softsign Sqrt Sub Swish Tanh ";
-
-/// These only pick elements, so they stay narrow until an input is wide. A table of embeddings then keeps its
-/// size, and only the rows that a run gathers are widened.
-constexpr std::string_view picking =
-    " Concat DepthToSpace Expand Flatten Gather GatherElements GatherND Identity Pad Reshape Slice "
-    "SpaceToDepth"
-    " Split Squeeze Tile Transpose Trilu Unsqueeze Where ";
-
-bool is_among(std::string_view names, const Op& op) {
-  // A custom operator may have any name, but is not pure.
-  return op.is_pure() && names.find(fmt::format(" {} ", op.name())) != std::string_view::npos;
-}
-
 bool holds_halves(const Value* value) { return value != nullptr && is_half(value->fact.type); }
 
 class Widener {
@@ -47,7 +24,11 @@ class Widener {
     if (!holds_halves(node.output())) return;
     const bool has_wide_input = std::any_of(node.inputs.begin(), node.inputs.end(),
                                             [&](const Value* input) { return was_widened(input); });
-    if (is_among(continuous, *node.op) || (has_wide_input && is_among(picking, *node.op))) widen(node);
+    // Moving elements stays narrow until an input is wide. A table of embeddings then keeps its size, and
+    // only the rows that a run gathers are widened.
+    const Continuity continuity = node.op->continuity();
+    if (continuity == Continuity::continuous || (continuity == Continuity::moves_elements && has_wide_input))
+      widen(node);
   }
 
  private:

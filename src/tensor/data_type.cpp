@@ -39,6 +39,8 @@ constexpr Description descriptions[] = {
     {"float8_e8m0fnu", 0},
     {"uint2", 0},
     {"int2", 0},
+    {"float6_e2m3fn", 0},
+    {"float6_e3m2fn", 0},
 };
 
 Description describe(DataType type) {

@@ -1,6 +1,7 @@
 // Concrete shapes and strides, counted in elements.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -15,6 +16,10 @@ using Axes = PerAxis<int64_t>;
 
 /// The product of the sizes. Throws LimitError if the sizes other than 0 overflow.
 int64_t element_count(std::span<const int64_t> shape);
+
+inline bool all_are(std::span<const int64_t> sizes, int64_t value) {
+  return std::ranges::count(sizes, value) == std::ssize(sizes);
+}
 
 /// Row-major strides.
 Strides dense_strides(const Shape& shape);

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "backends/common/fused.hpp"
+#include "graph/analysis.hpp"
 #include "ops/math/binary.hpp"
 #include "ops/math/matmul.hpp"
 #include "ops/movement/movement.hpp"
@@ -219,29 +220,16 @@ void expand_gemm(Graph& graph, Node* node, const Gemm& gemm) {
   graph.remove(node);
 }
 
-using Values = std::unordered_set<const Value*>;
-
-/// True if its result is small and follows from shapes, constants and the results of `earlier` such nodes.
-bool is_shape_arithmetic(const Node& node, const Values& earlier) {
-  const auto shape = node.output()->fact.concrete_shape();
-  if (!node.op->is_pure() || !shape || static_cast<size_t>(element_count(*shape)) > max_tracked_values)
-    return false;
-  for (size_t i = 0; i < node.inputs.size(); ++i) {
-    const Value* input = node.inputs[i];
-    if (input == nullptr || node.op->input_use(i) == InputUse::shape_only) continue;
-    if (!input->is_constant() && !earlier.contains(input)) return false;
-  }
-  return true;
-}
-
 /// `visit` may remove the node that it is given, and earlier ones. Shape arithmetic is passed over: the
 /// planner computes it by the reference kernels, which a Fused node lacks.
 template <class Visit>
 void for_float_nodes(Graph& graph, const Visit& visit) {
-  Values from_shapes;
+  std::unordered_set<const Value*> from_shapes;
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     Node& node = *next++;
-    if (is_shape_arithmetic(node, from_shapes)) {
+    if (has_small_outputs(node) && follows_from_shapes(node, [&](size_t i) {
+          return node.inputs[i]->is_constant() || from_shapes.contains(node.inputs[i]);
+        })) {
       from_shapes.insert(node.outputs.begin(), node.outputs.end());
     } else if (computes_in_float(node)) {
       visit(node);

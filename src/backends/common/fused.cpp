@@ -40,6 +40,17 @@ void Fused::infer_shapes(const Inference& node) const {
   if (node.has(residual)) node.output().shape = broadcast(node.output().shape, node.input(residual).shape);
 }
 
+AxisUse Fused::axis_use(const AxisQuestion& question) const {
+  if (std::holds_alternative<kernels::Elementwise::Op>(core)) return question.broadcasts();
+  // A residual of a higher rank would put other axes in front of a convolution's batch.
+  const size_t rank = question.output.rank();
+  const bool is_apart = std::holds_alternative<Dense>(core)
+                            ? question.axis + 1 < rank
+                            : question.axis == 0 && rank == question.inputs[operand]->rank();
+  if (!is_apart) return {};
+  return question.index == operand || question.index == addend ? AxisUse::shared() : question.broadcasts();
+}
+
 void Fused::compute(const Arguments& /*node*/) const {
   fail<Error>("{} runs only on a backend's kernels", label);
 }

@@ -25,9 +25,10 @@ struct Fused final : Op {
 
   Fused(Core center, std::string_view name) : core(std::move(center)), label(name) {}
   PLAIT_OP_RULES;
-  /// It has no reference kernel: `plait check` holds it against those of the nodes that it replaced.
-  bool is_pure() const override { return false; }
-  bool is_per_sample() const override { return true; }
+  Continuity continuity() const override { return Continuity::sensitive; }
+  AxisUse axis_use(const AxisQuestion& question) const override;
+  /// `plait check` compares it with the reference kernels of the nodes that it replaced.
+  bool has_reference_kernel() const override { return false; }
 
   Core core;
   kernels::Activation input_activation, activation;

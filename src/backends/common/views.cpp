@@ -84,29 +84,30 @@ class ConcatKernel final : public Kernel {
   bool lower(Lowering& lowering) const override {
     const Shape shape = lowering.output_shape();
     const size_t axis = resolve_axis(axis_, shape.size());
-    const size_t count = lowering.facts().size();
-    // Calls `visit(input, its part of whole)` for each input that has elements, until it returns false.
+    // An empty input may have any shape.
+    std::vector<size_t> inputs;
+    for (size_t i = 0; i < lowering.facts().size(); ++i) {
+      if (!product(lowering.facts()[i]->shape).is(0)) inputs.push_back(i);
+    }
+    // Calls `visit(input, its part of whole)` for each of them, until it returns false.
     const auto all_parts = [&](const Place& whole, const auto& visit) {
       int64_t start = 0;
-      for (size_t i = 0; i < count; ++i) {
+      for (const size_t i : inputs) {
         const Place in = lowering.input(i);
-        if (in.shape[axis] > 0 && !visit(in, whole.sliced(axis, start, in.shape[axis]))) return false;
+        if (!visit(in, whole.sliced(axis, start, in.shape[axis]))) return false;
         start += in.shape[axis];
       }
       return true;
     };
 
-    Place whole = lowering.input(0);
+    Place whole = lowering.input(inputs[0]);
     whole.shape = shape;
     if (all_parts(whole, [](const Place& in, const Place& part) { return in.is_same(part); })) {
       lowering.alias(0, whole);
       return true;
     }
-    size_t widest = 0;
-    for (size_t i = 1; i < count; ++i) {
-      if (lowering.facts()[i]->shape[axis].value() > lowering.facts()[widest]->shape[axis].value())
-        widest = i;
-    }
+    const size_t widest =
+        std::ranges::max(inputs, {}, [&](size_t i) { return lowering.facts()[i]->shape[axis].value(); });
     return all_parts(lowering.output(0, lowering.input(widest).order(), Spacing::rows),
                      [&](const Place& in, const Place& part) {
                        if (!in.is_same(part)) lowering.copy(in, part);

@@ -145,9 +145,8 @@ class ConvKernel final : public Kernel {
   }
 
   bool may_use_winograd() const {
-    const auto all_ones = [](const Shape& sizes) { return sizes == Shape(sizes.size(), 1); };
-    return conv_.groups == 1 && kernel_ == Shape{3, 3} && all_ones(conv_.window.strides) &&
-           all_ones(conv_.window.dilations);
+    return conv_.groups == 1 && kernel_ == Shape{3, 3} && all_are(conv_.window.strides, 1) &&
+           all_are(conv_.window.dilations, 1);
   }
 
   /// False if the shapes need the input scaled in a step of its own.

@@ -32,6 +32,12 @@ void IntegerFused::infer_shapes(const Inference& node) const {
   }
 }
 
+AxisUse IntegerFused::axis_use(const AxisQuestion& question) const {
+  if (question.index == x_scale || question.index == x_zero)
+    return varies_by_row ? AxisUse() : AxisUse::shared();
+  return floats.axis_use(question);
+}
+
 void IntegerFused::compute(const Arguments& /*node*/) const {
   fail<Error>("{} runs only on the CPU backend's kernels", name());
 }

@@ -25,9 +25,9 @@ struct IntegerFused final : Op {
 
   explicit IntegerFused(Fused::Core core) : floats(std::move(core), "") {}
   PLAIT_OP_RULES;
-  /// As with Fused, there is no reference kernel.
-  bool is_pure() const override { return false; }
-  bool is_per_sample() const override { return !varies_by_row; }
+  Continuity continuity() const override { return Continuity::sensitive; }
+  AxisUse axis_use(const AxisQuestion& question) const override;
+  bool has_reference_kernel() const override { return false; }
 
   const Conv* conv() const { return std::get_if<Conv>(&floats.core); }
   /// The shape of the sums.
@@ -45,8 +45,9 @@ struct IntegerFused final : Op {
 /// quantize(activation(dequantize(a) op dequantize(b))), whose floats never leave L1. `b` is optional.
 struct Requantize final : Op {
   PLAIT_OP_RULES;
-  bool is_pure() const override { return false; }
-  bool is_per_sample() const override { return true; }
+  Continuity continuity() const override { return Continuity::sensitive; }
+  AxisUse axis_use(const AxisQuestion& question) const override { return question.broadcasts(); }
+  bool has_reference_kernel() const override { return false; }
 
   Quantization a, b, result;
   kernels::Elementwise::Op op = kernels::Elementwise::Op::add;

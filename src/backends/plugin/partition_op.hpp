@@ -11,8 +11,9 @@ class PartitionOp final : public Op {
   explicit PartitionOp(Graph graph);
 
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::sensitive; }
   InputUse input_use(size_t index) const override { return uses_[graph_.inputs()[index]->id]; }
-  bool is_pure() const override { return false; }
+  bool has_reference_kernel() const override { return false; }
 
   const Graph& graph() const { return graph_; }
   /// A fact for each of the graph's values, by id, with the shape arithmetic computed as far as it can be.

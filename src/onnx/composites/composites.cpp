@@ -6,7 +6,6 @@
 #include "onnx/import/upgrade.hpp"
 #include "ops/math/cast.hpp"
 #include "ops/nn/fold.hpp"
-#include "ops/nn/pool.hpp"
 #include "ops/support/walk.hpp"
 
 namespace plait::onnx {
@@ -35,12 +34,13 @@ Value* widened(const Speller& spell, Value* x) {
 Values mean_variance_norm(NodeBuilder& node) {
   node.require_arity(1, 1, 1);
   const auto axes = node.attributes.take_or<Integers>("axes", {0, 2, 3});
+  const float epsilon = node.attributes.take_or("epsilon", 1e-9F);
   node.require_no_attributes();
   const Speller spell(node);
   Value* const x = widened(spell, node.input(0));
   Value* const centred = spell("Sub", {x, mean_over(node, x, axes)});
   Value* const deviation = spell("Sqrt", {mean_over(node, spell("Mul", {centred, centred}), axes)});
-  Value* const y = spell("Div", {centred, spell.sum(deviation, spell.number(1e-9F, x->fact.type))});
+  Value* const y = spell("Div", {centred, spell.sum(deviation, spell.number(epsilon, x->fact.type))});
   return {spell.cast(y, node.input(0)->fact.type)};
 }
 
@@ -144,15 +144,6 @@ Values deformable_conv(NodeBuilder& node) {
   return {spell.reshape(y, {spell.size(x, 0), filters, spell("Shape", {offsets}, {{"start", 2}})})};
 }
 
-Values max_unpool(NodeBuilder& node) {
-  node.require_arity(2, 3, 1);
-  const auto op = std::make_shared<MaxUnpool>(node.attributes);
-  node.require_no_attributes();
-  const Node* const source = node.input(1)->producer;
-  op->indexes_given_shape = source != nullptr && source->op->as<Pooling>() != nullptr;
-  return {node.add(op, node.inputs)};
-}
-
 /// The kernel walks a few operands at once, so the first of many are contracted by themselves, keeping the
 /// letters that the rest of the equation uses.
 Values einsum(NodeBuilder& node) {
@@ -189,6 +180,65 @@ Values einsum(NodeBuilder& node) {
   return node.emit();
 }
 
+/// From opset 29, A may have any rank. Its leading axes become the rows of the older, plain form.
+Values gemm(NodeBuilder& node) {
+  const Fact& given = node.input(0)->fact;
+  if (node.source.opset < 29 || (given.ranked && given.rank() == 2)) return upgrade(node);
+  const Speller spell(node);
+  Value* a = node.input(0);
+  if (node.attributes.take_or<int64_t>("transA", 0) != 0 && known_rank(a, "A") > 1) {
+    Integers order(given.rank());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order.end()[-2], order.back());
+    a = spell.transpose(a, order);
+  }
+  const auto as_rows = [&](Value* x) { return spell("Flatten", {x}, {{"axis", -1}}); };
+  const auto transposes_b = node.attributes.take_or<int64_t>("transB", 0);
+  node.attributes.set("transB", transposes_b);
+  Value* const shape =
+      spell.list({spell("Shape", {a}, {{"end", -1}}), spell.size(node.input(1), transposes_b != 0 ? 0 : 1)});
+  node.inputs[0] = as_rows(a);
+  if (Value* c = node.optional_input(2); c != nullptr && (!c->fact.ranked || c->fact.rank() > 1))
+    node.inputs[2] = as_rows(spell("Expand", {c, shape}));
+  return {spell.reshape(node.emit()[0], {shape})};
+}
+
+/// A mean is spelled as sums. Each term is divided by its element's count first, so that none overflows.
+Values scatter(NodeBuilder& node) {
+  const auto reduction = node.attributes.take<std::string>("reduction");
+  if (reduction) node.attributes.set("reduction", *reduction == "mean" ? "add" : *reduction);
+  if (reduction != "mean") return node.emit();
+  node.require_arity(3, 3, 1);
+  const Speller spell(node);
+  const DataType type = node.input(0)->fact.type;
+  require(type != DataType::boolean, "it cannot take the mean of bool");
+  const DataType wide = is_floating(type)          ? DataType::float64
+                        : type == DataType::uint64 ? type
+                                                   : DataType::int64;
+  Value *const data = spell.cast(node.input(0), wide), *const updates = spell.cast(node.input(2), wide);
+  const auto summed = [&](Value* first, Value* terms) {
+    NodeBuilder sum = node;
+    sum.inputs = {first, node.input(1), terms};
+    return sum.emit()[0];
+  };
+  const auto ones_like = [&](Value* x) {
+    return spell("Expand", {spell.number(1, wide), spell("Shape", {x})});
+  };
+  Value* const counts = summed(ones_like(data), ones_like(updates));
+  Attributes along = node.attributes;
+  along.take<std::string>("reduction");
+  Value* const divisors =
+      node.add(node.op_type == "ScatterND" ? "GatherND" : "GatherElements", {counts, node.input(1)}, along);
+  Value* mean = summed(spell("Div", {data, counts}), spell("Div", {updates, divisors}));
+  if (!is_floating(type)) {
+    // What the divisions have cut off is added, rounded down.
+    Value* const rest =
+        summed(spell("Mod", {data, counts}, {{"fmod", 1}}), spell("Mod", {updates, divisors}, {{"fmod", 1}}));
+    mean = spell.sum(mean, spell("Div", {spell("Sub", {rest, spell("Mod", {rest, counts})}), counts}));
+  }
+  return {spell.cast(mean, type)};
+}
+
 constexpr Composite composites[] = {
     {"BatchNormalization", batch_norm},
     {"CenterCropPad", center_crop_pad},
@@ -196,11 +246,13 @@ constexpr Composite composites[] = {
     {"DeformConv", deformable_conv},
     {"Det", with_workspace},
     {"Einsum", einsum},
+    {"Gemm", gemm},
     {"GroupNormalization", group_norm},
-    {"MaxUnpool", max_unpool},
     {"MeanVarianceNormalization", mean_variance_norm},
     {"Multinomial", with_workspace},
     {"STFT", with_workspace},
+    {"ScatterElements", scatter},
+    {"ScatterND", scatter},
     {"SoftmaxCrossEntropyLoss", cross_entropy},
 };
 

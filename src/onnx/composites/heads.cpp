@@ -44,12 +44,24 @@ Value* after_past(const Speller& spell, Value* past, Value* x) {
   return past != nullptr ? spell("Concat", {past, x}, {{"axis", 2}}) : spell("Identity", {x});
 }
 
-Value* causal_bias(const Speller& spell, Value* queries, Value* keys, Value* past) {
-  Value* const everywhere =
-      spell("ConstantOfShape", {spell.list({spell.size(queries, 2), spell.size(keys, 2)})},
-            {{"value", scalar_tensor(-HUGE_VALF)}});
-  return spell("Trilu",
-               {everywhere, spell.sum(spell.size(1), past != nullptr ? spell.size(past, 2) : nullptr)});
+Value* window_bias(const Speller& spell, Value* queries, Value* keys, Value* first, KeyWindow window) {
+  Value *const rows = spell.size(queries, 2), *const columns = spell.size(keys, 2);
+  // Hides the keys that lie `distance` or more from the query, on the side that its sign gives.
+  const auto hide_from = [&](int64_t distance) {
+    Value* const diagonal = spell.sum(first, spell.size(distance));
+    if (first->fact.rank() == 1) {
+      Value* const everywhere =
+          spell("ConstantOfShape", {spell.list({rows, columns})}, {{"value", scalar_tensor(-HUGE_VALF)}});
+      return spell("Trilu", {everywhere, diagonal}, {{"upper", int64_t{distance > 0}}});
+    }
+    Value* const borders = spell.sum(spell.unsqueeze(spell.range(rows), {1}), diagonal);
+    Value* const is_hidden =
+        spell(distance > 0 ? "GreaterOrEqual" : "LessOrEqual", {spell.range(columns), borders});
+    return spell("Where", {is_hidden, spell.number(-HUGE_VALF), spell.number(0)});
+  };
+  constexpr int64_t farthest = int64_t{1} << 60;  // beyond any key, and safe to add to a position
+  return spell.sum(window.before ? hide_from(-1 - std::min(*window.before, farthest)) : nullptr,
+                   window.after ? hide_from(1 + std::min(*window.after, farthest)) : nullptr);
 }
 
 Value* padding_bias(const Speller& spell, Value* ends, Value* keys, float fill) {
@@ -93,6 +105,15 @@ Values HeadAttention::build(const Speller& spell) const {
   stages[3] = spell("Softmax", {stages[2]});
   Values results{finished(spell("MatMul", {stages[3], v}), spell.size(values, 3))};
   if (wanted) results.push_back(finished(stages[static_cast<size_t>(*wanted)], spell.size(keys, 2)));
+  if (!may_hide_all) return results;
+
+  // The softmax of a wholly hidden row is NaN. The Expand gives a scalar bias an axis to reduce.
+  Value* const largest =
+      spell("ReduceMax", {spell("Expand", {spell.cast(bias, type), spell.size(1)}), spell.size(-1)});
+  Value* const sees_nothing = spell("Equal", {largest, spell.number(-HUGE_VALF, type)});
+  Value* const zero = spell.number(0, queries->fact.type);
+  results[0] = spell("Where", {sees_nothing, zero, results[0]});
+  if (wanted == Stage::probabilities) results[1] = spell("Where", {sees_nothing, zero, results[1]});
   return results;
 }
 

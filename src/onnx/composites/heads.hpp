@@ -13,8 +13,15 @@ Value* merge_heads(const Speller& spell, Value* x);
 /// The steps of `past`, which may be null, and then those of `x`. It is a new value.
 Value* after_past(const Speller& spell, Value* past, Value* x);
 
-/// float32 [queries, keys]: minus infinity where a key comes after the query, which comes after `past`.
-Value* causal_bias(const Speller& spell, Value* queries, Value* keys, Value* past);
+/// The keys that a query may see, by their distance from its own position; all, on a side that has no bound.
+struct KeyWindow {
+  std::optional<int64_t> before, after;
+};
+
+/// float32 [queries, keys]: minus infinity for the keys outside each query's window. The first query stands
+/// at key `first`, a list of one size. If that is [batch, 1, 1, 1] instead, the result is [batch, 1, queries,
+/// keys]. Null if the window has no bound.
+Value* window_bias(const Speller& spell, Value* queries, Value* keys, Value* first, KeyWindow window);
 
 /// float32 [batch, keys]: `fill` from each sample's end on, and 0 before it.
 Value* padding_bias(const Speller& spell, Value* ends, Value* keys, float fill);
@@ -31,6 +38,7 @@ struct HeadAttention {
   /// Each [batch, heads, steps, size]. The queries may have several heads for each of the others'.
   Value *queries, *keys, *values;
   Value* bias = nullptr;       ///< broadcasts to [batch, query heads, query steps, key steps]
+  bool may_hide_all = false;   ///< the bias may be minus infinity for every key; such a query gives zeros
   std::optional<float> scale;  ///< by default 1 / sqrt(size)
   float cap = 0;
   DataType type = DataType::float32;  ///< in which it computes

@@ -1,5 +1,6 @@
 // The operators of the domain com.microsoft that onnxruntime's optimiser leaves in BERT files. Each is
 // spelled as an exporter would, so that the same rewrites fuse it.
+#include <cmath>
 #include <numeric>
 
 #include "onnx/composites/composites.hpp"
@@ -112,14 +113,19 @@ Value* bias_from_mask(const Speller& spell, Value* mask, Value* keys, float fill
 }
 
 /// What Attention and MultiHeadAttention do once they have their heads. It takes the last attributes.
-Value* attend(NodeBuilder& node, HeadAttention heads, Value* mask, Value* bias, Value* past) {
+Value* attend(NodeBuilder& node, HeadAttention heads, Value* mask, Value* bias) {
   const Speller spell(node);
   const float fill = node.attributes.take_or("mask_filter_value", -10000.0F);
   if (const float scale = node.attributes.take_or("scale", 0.0F); scale != 0) heads.scale = scale;
   heads.type = working_type(heads.queries->fact.type);
   if (mask != nullptr) heads.bias = bias_from_mask(spell, mask, heads.keys, fill);
-  if (node.attributes.take_flag("unidirectional"))
-    heads.bias = spell.sum(heads.bias, causal_bias(spell, heads.queries, heads.keys, past));
+  heads.may_hide_all = bias != nullptr || (mask != nullptr && std::isinf(fill));
+  if (node.attributes.take_flag("unidirectional")) {
+    // The queries are the last of the keys, if there are that many.
+    Value* const earlier = spell("Sub", {spell.size(heads.keys, 2), spell.size(heads.queries, 2)});
+    Value* const first = spell("Max", {earlier, spell.size(0)});
+    heads.bias = spell.sum(heads.bias, window_bias(spell, heads.queries, heads.keys, first, {.after = 0}));
+  }
   node.require_no_attributes();
   heads.bias = spell.sum(spell.cast(heads.bias, heads.type), spell.cast(bias, heads.type));
   return merge_heads(spell, heads.build(spell)[0]);
@@ -148,7 +154,7 @@ Values attention(NodeBuilder& node) {
   }
   const HeadAttention heads{parts[0], after_past(spell, earlier[0], parts[1]),
                             after_past(spell, earlier[1], parts[2])};
-  Values outputs{attend(node, heads, node.optional_input(mask), node.optional_input(score_bias), earlier[0])};
+  Values outputs{attend(node, heads, node.optional_input(mask), node.optional_input(score_bias))};
   if (is_wanted(node, 1))
     outputs.push_back(spell("Concat", {spell.unsqueeze(heads.keys, {0}), spell.unsqueeze(heads.values, {0})},
                             {{"axis", 0}}));
@@ -180,8 +186,8 @@ Values multi_head_attention(NodeBuilder& node) {
   Value* const past = node.optional_input(past_key);
   const HeadAttention heads{heads_of(query), after_past(spell, past, heads_of(key)),
                             after_past(spell, node.optional_input(past_value), heads_of(value))};
-  Values outputs{attend(node, heads, node.optional_input(mask), node.optional_input(score_bias), past),
-                 heads.keys, heads.values};
+  Values outputs{attend(node, heads, node.optional_input(mask), node.optional_input(score_bias)), heads.keys,
+                 heads.values};
   outputs.resize(node.output_count);
   return outputs;
 }

@@ -3,6 +3,8 @@
 // kernels.
 #include "onnx/composites/composites.hpp"
 #include "onnx/composites/speller.hpp"
+#include "onnx/import/upgrade.hpp"
+#include "ops/nn/pool.hpp"
 
 namespace plait::onnx {
 namespace {
@@ -22,10 +24,10 @@ Values quantized(const NodeBuilder& node, Value* real, size_t index) {
 }
 
 /// QLinearX is X between conversions, with X's attributes.
-Value* without_prefix(NodeBuilder node, Values inputs) {
+NodeBuilder without_prefix(NodeBuilder node, Values inputs) {
   node.op_type.remove_prefix(std::string_view("QLinear").size());
   node.inputs = std::move(inputs);
-  return node.emit()[0];
+  return node;
 }
 
 template <size_t operands>
@@ -33,12 +35,18 @@ Values qlinear(NodeBuilder& node) {
   node.require_arity(2, 3 * operands + 2, 1);
   Values inputs;
   for (size_t i = 0; i < operands; ++i) inputs.push_back(dequantized(node, 3 * i));
-  return quantized(node, without_prefix(node, inputs), 3 * operands);
+  return quantized(node, without_prefix(node, inputs).emit()[0], 3 * operands);
 }
 
 Values qlinear_pool(NodeBuilder& node) {
   require<UnsupportedError>(!node.attributes.take_flag("channels_last"), "channels_last=1 is not supported");
-  return qlinear<1>(node);
+  node.require_arity(2, 5, 1);
+  NodeBuilder real = without_prefix(node, {dequantized(node, 0)});
+  const Values pooled = upgrade(real);
+  // Unlike AveragePool, onnxruntime's operator counts every cell of a window that hangs over the padding.
+  const Pooling& pool = *pooled[0]->producer->op->as<Pooling>();
+  if (pool.count_include_pad && pool.window.ceil_mode) amend<Pooling>(pooled).window.pads_overhang = true;
+  return quantized(node, pooled[0], 3);
 }
 
 Values qlinear_softmax(NodeBuilder& node) {
@@ -60,7 +68,7 @@ Values qlinear_concat(NodeBuilder& node) {
   node.require_arity(count, count, 1);
   Values parts;
   for (size_t index = 2; index < count; index += 3) parts.push_back(dequantized(node, index));
-  return quantized(node, without_prefix(node, parts), 0);
+  return quantized(node, without_prefix(node, parts).emit()[0], 0);
 }
 
 Values quantized_gemm(NodeBuilder& node) {

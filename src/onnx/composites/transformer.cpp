@@ -23,6 +23,12 @@ Value* mask_as_bias(const NodeBuilder& node, Value* mask, Value* keys, DataType 
   return spell("Pad", {bias, pads, hidden, spell.size(-1)});
 }
 
+std::optional<int64_t> take_window_size(Attributes& attributes, std::string_view name) {
+  const auto size = attributes.take_or<int64_t>(name, -1);
+  require(size >= -1, "attribute '{}' is {}; expected 0 or more, or -1 for no bound", name, size);
+  return size >= 0 ? std::optional(size) : std::nullopt;
+}
+
 Values attention(NodeBuilder& node) {
   enum Input : size_t { query, key, value, mask, past_key, past_value, lengths };
   node.require_arity(3, 7, 4);
@@ -57,9 +63,20 @@ Values attention(NodeBuilder& node) {
     heads.bias = spell.sum(heads.bias, spell.cast(bias, heads.type));
   };
   if (Value* given = node.optional_input(mask)) add_bias(mask_as_bias(node, given, heads.keys, heads.type));
-  if (attributes.take_flag("is_causal")) add_bias(causal_bias(spell, heads.queries, heads.keys, past));
-  if (Value* ends = node.optional_input(lengths))
+  KeyWindow window{take_window_size(attributes, "left_window_size"),
+                   take_window_size(attributes, "right_window_size")};
+  if (attributes.take_flag("is_causal")) window.after = 0;
+  Value* first = past != nullptr ? spell.size(past, 2) : spell.size(0);
+  if (Value* ends = node.optional_input(lengths)) {
     add_bias(spell.unsqueeze(padding_bias(spell, ends, heads.keys, -HUGE_VALF), {1, 2}));
+    // In a cache of fixed size, the queries are the last of each sample's real keys.
+    if (past == nullptr) {
+      first = spell("Sub", {spell.cast(ends, DataType::int64), spell.size(heads.queries, 2)});
+      first = spell.reshape(first, {spell.size(ends, 0), node.integers({1, 1, 1})});
+    }
+  }
+  heads.may_hide_all = heads.bias != nullptr || window.before;
+  add_bias(window_bias(spell, heads.queries, heads.keys, first, window));
   node.require_no_attributes();
 
   const Values results = heads.build(spell);
@@ -108,7 +125,7 @@ Values rotary_embedding(NodeBuilder& node) {
 }
 
 Values linear_attention(NodeBuilder& node) {
-  node.require_arity(3, 6, 2);
+  node.require_arity(3, 6, 3);
   const auto op = std::make_shared<LinearAttention>(node.attributes);
   node.require_no_attributes();
   const Speller spell(node);
@@ -117,15 +134,16 @@ Values linear_attention(NodeBuilder& node) {
   for (Value*& input : node.inputs) {
     if (input != nullptr && is_half(input->fact.type)) input = spell.cast(input, DataType::float32);
   }
-  const Values results = node.add_node(op, node.inputs, 2);
-  Values outputs{spell.cast(results[0], type), spell.cast(results[1], state_type)};
+  Values outputs = node.add_node(op, node.inputs, std::max<size_t>(node.output_count, 2));
   outputs.resize(node.output_count);
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = spell.cast(outputs[i], i == 0 ? type : state_type);
   return outputs;
 }
 
 Values causal_conv(NodeBuilder& node) {
   node.require_arity(2, 4, 2);
   const bool activates = node.attributes.take_choice<int>("activation", {"none", "silu", "swish"}) != 0;
+  const int64_t dilation = take_count(node.attributes, "dilation", 1);
   node.require_no_attributes();
   const Speller spell(node);
   Value *const x = node.input(0), *const weights = node.input(1), *const past = node.optional_input(3);
@@ -134,14 +152,17 @@ Values causal_conv(NodeBuilder& node) {
   const Dim channels = merge(x->fact.shape[1], weights->fact.shape[0]);
   require<UnsupportedError>(channels.is_constant(), "the number of channels must be known at load");
 
-  Value* const kept = spell("Sub", {spell.size(weights, 2), spell.size(1)});
+  Value* const kept =
+      spell("Mul", {spell("Sub", {spell.size(weights, 2), spell.size(1)}), spell.size(dilation)});
   Value* const joined =
       past != nullptr ? spell("Concat", {spell.reshape(past, {spell.size(x, 0), spell.size(x, 1), kept}), x},
                               {{"axis", 2}})
                       : spell("Pad", {x, spell.list({kept, spell.size(0)}), nullptr, spell.size(2)});
   // One more step of padding, whose result is dropped, lets the window fit even if there are no new steps.
   Value* y = spell("Conv", {joined, weights, node.optional_input(2)},
-                   {{"group", std::max<int64_t>(channels.value(), 1)}, {"pads", std::vector<int64_t>{0, 1}}});
+                   {{"group", std::max<int64_t>(channels.value(), 1)},
+                    {"pads", std::vector<int64_t>{0, 1}},
+                    {"dilations", std::vector<int64_t>{dilation}}});
   if (activates) y = spell("Swish", {y});
   Values outputs{spell.slice(y, 2, spell.size(0), spell.size(-1)),
                  spell.slice(joined, 2, spell.size(x, 2), nullptr)};
@@ -149,11 +170,41 @@ Values causal_conv(NodeBuilder& node) {
   return outputs;
 }
 
+/// SwiGLU and GeGLU: the activation of a gate, with the node's attributes, times a value.
+template <bool by_gelu>
+Values gated_unit(NodeBuilder& node) {
+  node.require_arity(2, 2, 1);
+  Value* const value = node.input(1);
+  const Fact& gate = node.input(0)->fact;
+  require(!gate.ranked || !value->fact.ranked || std::ranges::equal(gate.shape, value->fact.shape, may_equal),
+          "the gate has shape {}, but the value has {}", gate.shape, value->fact.shape);
+  node.op_type = by_gelu ? "Gelu" : "Swish";
+  node.inputs.pop_back();
+  return {node.add("Mul", {node.emit()[0], value})};
+}
+
+/// Every token goes through every group, and then takes the results that it has chosen. Gathering the weights
+/// instead would copy a matrix for each token.
+Values grouped_matmul(NodeBuilder& node) {
+  node.require_arity(3, 4, 1);
+  const bool transposes = node.attributes.take_or<int64_t>("transB", 0) != 0;
+  node.require_no_attributes();
+  const Speller spell(node);
+  Value* const weights = transposes ? spell.transpose(node.input(1), {0, 2, 1}) : node.input(1);
+  Value* const by_token = spell.transpose(spell("MatMul", {node.input(0), weights}), {1, 0, 2});
+  return {spell("GatherND",
+                {spell.sum(by_token, node.optional_input(3)), spell.unsqueeze(node.input(2), {2})},
+                {{"batch_dims", 1}})};
+}
+
 constexpr Composite composites[] = {
     {"Attention", attention},
     {"CausalConvWithState", causal_conv},
+    {"GeGLU", gated_unit<true>},
+    {"GroupedMatMul", grouped_matmul},
     {"LinearAttention", linear_attention},
     {"RotaryEmbedding", rotary_embedding},
+    {"SwiGLU", gated_unit<false>},
 };
 
 }  // namespace

@@ -116,6 +116,7 @@ Attributes Decoder::attributes(const NodeProto& node) {
                       node.attributes.size(), max_attributes);
   Attributes result;
   for (const AttributeProto& proto : node.attributes) {
+    if (proto.name.starts_with("__")) continue;  // a tool's private note, which ONNX's checker allows
     try {
       require(!result.has(proto.name), "it is given twice");
       require(proto.reference.empty(), "it refers to '{}' outside a function", proto.reference);

@@ -13,8 +13,7 @@ namespace plait::onnx {
 class Decoder {
  public:
   /// `file` holds the model, or is null if that is in the caller's memory.
-  Decoder(const MappedFile* file, std::optional<std::filesystem::path> data_dir, Files& files)
-      : file_(file), external_(std::move(data_dir), files) {}
+  Decoder(const MappedFile* file, ExternalData external) : file_(file), external_(std::move(external)) {}
 
   /// Large tensors that are stored as plain bytes are borrowed; all others are copied.
   Tensor tensor(std::string_view message);

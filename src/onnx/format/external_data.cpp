@@ -1,5 +1,6 @@
 #include "onnx/format/external_data.hpp"
 
+#include <algorithm>
 #include <charconv>
 
 #include "base/error.hpp"
@@ -27,15 +28,50 @@ std::filesystem::path inside_folder(std::string_view location) {
   return path;
 }
 
+/// The path with every link followed; empty if it leads nowhere.
+std::filesystem::path followed(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::canonical(path.empty() ? "." : path, ignored);
+}
+
+bool lies_under(const std::filesystem::path& file, const std::filesystem::path& folder) {
+  return !folder.empty() &&
+         std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
+}
+
 }  // namespace
+
+ExternalData::ExternalData(std::filesystem::path model, std::optional<std::filesystem::path> data_dir,
+                           Files& files)
+    : model_(std::move(model)), folder_(std::move(data_dir)), files_(files) {
+  if (!folder_ && !model_.empty()) folder_ = model_.parent_path();
+}
+
+/// A model's archive may hold links to anywhere, and any file can be a tensor. So a link must end in the
+/// data's folder, in the model's, or beside the model's real file, which is where the Hugging Face cache
+/// keeps both.
+std::filesystem::path ExternalData::resolve(const std::filesystem::path& path) const {
+  require(path.native().find('\0') == std::string::npos, "the path has a null character");
+  std::error_code error;
+  std::filesystem::path real = std::filesystem::canonical(path, error);
+  require(error != std::errc::no_such_file_or_directory, "no such file");
+  require(!error, "it cannot be read: {}", error.message());
+  const bool is_near_model = !model_.empty() && (lies_under(real, followed(model_.parent_path())) ||
+                                                 lies_under(real, followed(model_).parent_path()));
+  require(is_near_model || lies_under(real, followed(*folder_)),
+          "a link leads out of the model's folder, to '{}'; if you trust that file, copy it there",
+          real.native());
+  return real;
+}
 
 const MappedFile& ExternalData::open(const std::filesystem::path& path) {
   std::shared_ptr<const MappedFile>& file = files_[path.native()];
   if (!file) {
+    const std::filesystem::path real = resolve(path);
     std::error_code ignored;
     // Opening a pipe would wait for a writer.
-    require(!std::filesystem::is_fifo(path, ignored), "it is a pipe, not a file");
-    file = std::make_shared<MappedFile>(path);
+    require(!std::filesystem::is_fifo(real, ignored), "it is a pipe, not a file");
+    file = std::make_shared<MappedFile>(real);
     require(!is_lfs_pointer(file->bytes()), "it is a Git LFS pointer; fetch the data with `git lfs pull`");
   }
   return *file;

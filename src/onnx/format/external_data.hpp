@@ -22,18 +22,18 @@ struct Extent {
 
 class ExternalData {
  public:
-  /// A file that `files` lacks is opened and added to it.
-  ExternalData(std::optional<std::filesystem::path> folder, Files& files)
-      : folder_(std::move(folder)), files_(files) {}
+  /// `model` is empty for a model given as bytes. A file that `files` lacks is opened and added to it.
+  ExternalData(std::filesystem::path model, std::optional<std::filesystem::path> data_dir, Files& files);
 
-  /// The stated path must stay inside the folder, but links are followed wherever they lead: model caches
-  /// are built of them. Throws Invalid, naming the file, unless it has `size` bytes at that place.
+  /// Throws Invalid, naming the file, unless it may be read and has `size` bytes at that place.
   Extent find(const ExternalLocation& location, size_t size);
 
  private:
   const MappedFile& open(const std::filesystem::path& path);
+  std::filesystem::path resolve(const std::filesystem::path& path) const;
 
-  std::optional<std::filesystem::path> folder_;
+  std::filesystem::path model_;
+  std::optional<std::filesystem::path> folder_;  // to which locations are relative
   Files& files_;
 };
 

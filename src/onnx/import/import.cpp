@@ -5,16 +5,30 @@
 #include "onnx/import/build_graph.hpp"
 #include "onnx/import/functions.hpp"
 #include "onnx/import/lower_flow.hpp"
+#include "onnx/import/upgrade.hpp"
 
 namespace plait::onnx {
 namespace {
 
+/// An operator may change its meaning in any opset, and keep its name and attributes.
+void require_known(const Opsets& opsets) {
+  for (const auto& [domain, newest] :
+       {std::pair<std::string_view, int64_t>{"", newest_opset}, {"com.microsoft", 1}}) {
+    const auto imported = opsets.find(domain);
+    if (imported == opsets.end() || imported->second <= newest) continue;
+    fail<UnsupportedError>("it imports opset {} of the domain {}, but the newest that plait knows is {}",
+                           imported->second, domain.empty() ? "ai.onnx" : domain, newest);
+  }
+}
+
 ImportedModel read_model(std::string_view bytes, const ImportOptions& options, const MappedFile* file,
-                         std::optional<std::filesystem::path> data_dir) {
+                         const std::filesystem::path& path) {
   ModelProto proto = parse_model(bytes);
+  require_known(proto.opsets);
+  for (const FunctionProto& function : proto.functions) require_known(function.opsets);
   ImportedModel model;
   model.files = options.files;
-  Decoder decoder(file, std::move(data_dir), model.files);
+  Decoder decoder(file, ExternalData(path, options.data_dir, model.files));
   model.metadata.assign(proto.metadata.begin(), proto.metadata.end());
   model.producer = proto.producer;
   model.producer_version = proto.producer_version;
@@ -50,8 +64,7 @@ ImportedModel import_file(const std::filesystem::path& path, const ImportOptions
   try {
     const auto given = options.files.find(path.native());
     const auto file = given != options.files.end() ? given->second : std::make_shared<MappedFile>(path);
-    ImportedModel model =
-        read_model(file->bytes(), options, file.get(), options.data_dir.value_or(path.parent_path()));
+    ImportedModel model = read_model(file->bytes(), options, file.get(), path);
     model.files[path.native()] = file;
     return model;
   } catch (const Error&) {
@@ -61,8 +74,7 @@ ImportedModel import_file(const std::filesystem::path& path, const ImportOptions
 
 ImportedModel import_bytes(std::span<const std::byte> bytes, const ImportOptions& options) {
   try {
-    return read_model({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, options, nullptr,
-                      options.data_dir);
+    return read_model({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, options, nullptr, {});
   } catch (const Error&) {
     rethrow_with_context("the model's bytes", Blame::model);
   }

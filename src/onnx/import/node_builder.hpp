@@ -40,4 +40,16 @@ struct NodeBuilder {
   Value* scalar(float value, DataType type) const;
 };
 
+/// For a meaning that no attribute of the newest opset has: lets the caller change the operator of the node
+/// that has just computed `outputs`, in a way that leaves their facts alone. Plug-ins are not offered the
+/// node.
+template <class T>
+T& amend(const Values& outputs) {
+  Node& node = *outputs[0]->producer;
+  const auto op = std::make_shared<T>(*node.op->as<T>());
+  node.op = op;
+  node.attributes = nullptr;
+  return *op;
+}
+
 }  // namespace plait::onnx

@@ -2,8 +2,11 @@
 
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "graph/constants.hpp"
+#include "ops/nn/pool.hpp"
+#include "ops/nn/resize.hpp"
 
 namespace plait::onnx {
 namespace {
@@ -129,22 +132,15 @@ Values prelu(NodeBuilder& node) {
   return node.emit();
 }
 
-/// The old nearest mode rounds down where it enlarges and up where it shrinks; the new has one rule for all
-/// axes. So the axes that shrink get a node of their own.
-void shrink_first(NodeBuilder& node) {
-  const Tensor scales = aligned(node.inputs[2]->fact.constant);
-  if (scales.type() != DataType::float32) return;
-  std::vector<float> down;
-  std::vector<float> up;
-  for (const float scale : scales.values<float>()) {
-    down.push_back(std::min(scale, 1.0F));
-    up.push_back(std::max(scale, 1.0F));
-  }
-  if (std::all_of(down.begin(), down.end(), [](float scale) { return scale == 1; })) return;
-  Attributes attributes = node.attributes;
-  attributes.set("nearest_mode", std::string("ceil"));
-  node.inputs = {node.add("Resize", {node.input(0), nullptr, node.reals(down)}, attributes), nullptr,
-                 node.reals(up)};
+/// The old nearest mode rounds down where it enlarges and up where it shrinks. This is the new mode that does
+/// the same, if the scales are known and agree on one.
+std::optional<std::string> equivalent_nearest_mode(const Fact& fact) {
+  const Tensor scales = aligned(fact.constant);
+  if (scales.type() != DataType::float32) return std::nullopt;
+  const auto values = scales.values<float>();
+  if (std::ranges::all_of(values, [](float scale) { return scale >= 1; })) return "floor";
+  if (std::ranges::all_of(values, [](float scale) { return scale <= 1; })) return "ceil";
+  return std::nullopt;
 }
 
 Values resize_by_scales(NodeBuilder& node) {
@@ -155,9 +151,11 @@ Values resize_by_scales(NodeBuilder& node) {
   const auto mode = node.attributes.take_or<std::string>("mode", "nearest");
   node.attributes.set("mode", mode == "bilinear" ? "linear" : mode);
   node.attributes.set("coordinate_transformation_mode", std::string("asymmetric"));
-  if (mode == "nearest") shrink_first(node);
-  node.attributes.set("nearest_mode", std::string("floor"));
-  return node.emit();
+  const auto rounding = mode == "nearest" ? equivalent_nearest_mode(node.input(2)->fact) : "floor";
+  node.attributes.set("nearest_mode", rounding.value_or("floor"));
+  const Values outputs = node.emit();
+  if (!rounding) amend<Resize>(outputs).rounding = Resize::Rounding::ceil_where_shrinking;
+  return outputs;
 }
 
 /// Until opset 13 an input was left out by passing an empty tensor, and exporters still do that.
@@ -185,6 +183,24 @@ Values dft(NodeBuilder& node) {
   return node.emit();
 }
 
+/// `auto_pad` wins over `pads`, which some converters write beside it.
+Values pool(NodeBuilder& node) {
+  if (const auto mode = node.attributes.take<std::string>("auto_pad")) {
+    node.attributes.set("auto_pad", *mode);
+    if (!mode->empty() && *mode != "NOTSET") node.attributes.take<Integers>("pads");
+  }
+  const Values outputs = node.emit();
+  // A plug-in would not count the overhang.
+  if (outputs[0]->producer->op->as<Pooling>()->window.pads_overhang) amend<Pooling>(outputs);
+  return outputs;
+}
+
+Values hamming_window(NodeBuilder& node) {
+  node.attributes.set("alpha", 25.0F / 46);
+  node.attributes.set("beta", 21.0F / 46);
+  return node.emit();
+}
+
 struct Change {
   std::string_view op_type;
   int64_t opset;  ///< the first that no longer needs `convert`
@@ -197,6 +213,7 @@ constexpr int64_t never = std::numeric_limits<int64_t>::max();
 constexpr Change changes[] = {
     {"Add", 7, explicit_broadcast},
     {"And", 7, explicit_broadcast},
+    {"AveragePool", never, pool},
     {"BatchNormalization", 14, batch_norm},
     {"Clip", 11, clip},
     {"Concat", 4, concat},
@@ -206,9 +223,12 @@ constexpr Change changes[] = {
     {"Gemm", 7, explicit_broadcast},
     {"Greater", 7, explicit_broadcast},
     {"GridSample", 20, grid_sample},
+    {"HammingWindow", 29, hamming_window},
     {"Hardmax", 13, softmax},
     {"Less", 7, explicit_broadcast},
     {"LogSoftmax", 13, softmax},
+    {"LpPool", never, pool},
+    {"MaxPool", never, pool},
     {"Mul", 7, explicit_broadcast},
     {"Or", 7, explicit_broadcast},
     {"PRelu", 7, prelu},
@@ -259,10 +279,9 @@ std::string_view newest_name(std::string_view op_type) {
 }
 
 Values upgrade(NodeBuilder& node) {
-  node.op_type = newest_name(node.op_type);
+  const std::string_view op_type = std::exchange(node.op_type, newest_name(node.op_type));
   for (const Change& change : changes) {
-    if (node.source.opset < change.opset && change.op_type == node.source.op_type)
-      return change.convert(node);
+    if (node.source.opset < change.opset && change.op_type == op_type) return change.convert(node);
   }
   return node.emit();
 }

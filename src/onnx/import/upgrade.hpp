@@ -5,6 +5,9 @@
 
 namespace plait::onnx {
 
+/// The opset of onnx 1.24. To learn a later one, compare each operator's definition with its previous one.
+inline constexpr int64_t newest_opset = 29;
+
 /// Before this opset the operator had a form that `upgrade` cannot convert.
 int64_t oldest_opset(std::string_view op_type);
 

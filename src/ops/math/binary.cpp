@@ -33,6 +33,9 @@ T truncated_remainder(T a, T b) {
 template <class T>
 T floored_remainder(T a, T b) {
   const T rest = truncated_remainder(a, b);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (rest == 0) return std::copysign(rest, b);
+  }
   return rest != 0 && is_negative(rest) != is_negative(b) ? rest + b : rest;
 }
 
@@ -82,7 +85,7 @@ void apply(Kind kind, T* left, const T* right, int64_t count) {
       case Kind::logical_or: case Kind::bitwise_or: return each([](T a, T b) { return a | b; });
       case Kind::logical_xor: case Kind::bitwise_xor: return each([](T a, T b) { return a ^ b; });
       case Kind::shift_left: return each([](uint64_t a, uint64_t b) { return b < 64 ? a << b : 0; });
-      default: return each([](uint64_t a, uint64_t b) { return b < 64 ? a >> b : 0; });
+      default: return each([](T a, uint64_t b) -> T { return b < 64 ? a >> b : is_negative(a) ? -1 : 0; });
     }
   }
   // clang-format on
@@ -116,8 +119,7 @@ Dim tracked_result(Kind kind, Dim a, Dim b) {
 bool compares(Kind kind) { return kind >= Kind::equal && kind <= Kind::greater_or_equal; }
 
 const Types& allowed_types(Kind kind) {
-  if (kind >= Kind::shift_left) return types::unsigned_integers;
-  if (kind >= Kind::bitwise_and || kind == Kind::mod) return types::integers;
+  if (kind >= Kind::bitwise_and) return types::integers;
   if (kind >= Kind::logical_and) return types::only_bool;
   return kind == Kind::equal ? types::any : types::numbers;
 }
@@ -168,6 +170,11 @@ constinit const OpTable binary_ops = entries;
 std::string_view Binary::name() const {
   const size_t shared = (kind >= Kind::fmod ? 1 : 0) + (kind >= Kind::shift_right ? 1 : 0);
   return entries[static_cast<size_t>(kind) - shared].name;
+}
+
+Continuity Binary::continuity() const {
+  return kind <= Kind::prelu && kind != Kind::mod && kind != Kind::fmod ? Continuity::continuous
+                                                                        : Continuity::sensitive;
 }
 
 void Binary::infer_types(const Inference& node) const {

@@ -35,6 +35,8 @@ struct Binary final : Op {
 
   explicit Binary(Kind function) : kind(function) {}
   PLAIT_OP_RULES;
+  Continuity continuity() const override;
+  AxisUse axis_use(const AxisQuestion& question) const override { return question.broadcasts(); }
 
   Kind kind;
 };
@@ -42,6 +44,8 @@ struct Binary final : Op {
 /// Inputs: condition, x, y.
 struct Where final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::moves_elements; }
+  AxisUse axis_use(const AxisQuestion& question) const override { return question.broadcasts(); }
 };
 
 }  // namespace plait

@@ -22,6 +22,7 @@ OpPtr parse_cast(Attributes& attributes) {
 struct BitCast final : Op {
   explicit BitCast(DataType type) : to(type) {}
   std::string_view name() const override { return "BitCast"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
 
   void infer_types(const Inference& node) const override {
     const DataType from = common_type(node, 0, types::any);

@@ -11,6 +11,8 @@ constexpr bool is_half(DataType type) { return type == DataType::float16 || type
 struct Cast final : Op {
   explicit Cast(DataType type) : to(type) {}
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::sensitive; }
+  AxisUse axis_use(const AxisQuestion& question) const override { return question.broadcasts(); }
 
   DataType to;
 };

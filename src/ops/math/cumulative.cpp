@@ -1,4 +1,4 @@
-// Running sums and products along an axis.
+// Running sums, products and log-sum-exps along an axis.
 #include "ops/families.hpp"
 #include "ops/support/arithmetic.hpp"
 #include "ops/support/rules.hpp"
@@ -10,6 +10,7 @@ namespace {
 /// Inputs: x, axis.
 struct Cumulative final : Op {
   std::string_view name() const override { return multiplies ? "CumProd" : "CumSum"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
 
   void infer_types(const Inference& node) const override {
     require_types(node, 0, types::numbers, 1);
@@ -41,6 +42,28 @@ struct Cumulative final : Op {
   bool multiplies = false, exclusive = false, reverse = false;
 };
 
+struct LogCumSumExp final : Op {
+  std::string_view name() const override { return "LogCumSumExp"; }
+  Continuity continuity() const override { return Continuity::continuous; }
+  void infer_types(const Inference& node) const override {
+    node.output().type = common_type(node, 0, types::floats);
+  }
+  void infer_shapes(const Inference& node) const override { infer_shape_along(node, axis); }
+
+  void compute(const Arguments& node) const override {
+    const AroundAxis around(node.input(0).shape, axis);
+    for (int64_t number = 0; number < around.line_count(); ++number) {
+      double total = -HUGE_VAL;
+      map_values<double>(node.input(0), node.output(), around.line(number), [&](double value) {
+        const double high = larger(total, value), low = smaller(total, value);
+        return total = std::isinf(high) ? high : high + std::log1p(std::exp(low - high));
+      });
+    }
+  }
+
+  int64_t axis = 0;
+};
+
 template <bool multiplies>
 OpPtr parse_cumulative(Attributes& attributes) {
   Cumulative op;
@@ -51,10 +74,11 @@ OpPtr parse_cumulative(Attributes& attributes) {
 }
 
 constexpr OpEntry entries[] = {{"CumSum", parse_cumulative<false>, 2, 2},
-                               {"CumProd", parse_cumulative<true>, 2, 2}};
+                               {"CumProd", parse_cumulative<true>, 2, 2},
+                               {"LogCumSumExp", with_axis<LogCumSumExp>}};
 
 }  // namespace
 
-constinit const OpTable scan_ops = entries;
+constinit const OpTable cumulative_ops = entries;
 
 }  // namespace plait

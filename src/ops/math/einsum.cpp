@@ -32,6 +32,7 @@ struct Binding {
 
 struct Einsum final : Op {
   std::string_view name() const override { return "Einsum"; }
+  Continuity continuity() const override { return Continuity::continuous; }
 
   void infer_types(const Inference& node) const override {
     require(node.inputs.size() == terms.size(), "the equation has {} terms, but the node has {} inputs",

@@ -96,6 +96,13 @@ void MatMul::infer_shapes(const Inference& node) const {
   node.output().set_shape(matmul_shape(node.input(0).shape, node.input(1).shape));
 }
 
+AxisUse MatMul::axis_use(const AxisQuestion& question) const {
+  if (question.inputs[0]->rank() < 2 || question.inputs[1]->rank() < 2) return {};
+  // The rows are the first factor's, and the columns the second's.
+  const size_t from_end = question.output.rank() - question.axis;
+  return from_end == (question.index == 0 ? 1 : 2) ? AxisUse::shared() : question.broadcasts();
+}
+
 void MatMul::compute(const Arguments& node) const {
   const TensorView &a = node.input(0), &b = node.input(1), &y = node.output();
   Shape left = a.shape, right = b.shape;

@@ -36,6 +36,7 @@ double determinant(double* matrix, int64_t size) {
 /// The reader adds a second output that nothing reads: the kernel's workspace.
 struct Determinant final : Op {
   std::string_view name() const override { return "Det"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
 
   void infer_types(const Inference& node) const override {
     node.output().type = common_type(node, 0, types::floats);
@@ -61,6 +62,7 @@ struct Determinant final : Op {
 
 struct EyeLike final : Op {
   std::string_view name() const override { return "EyeLike"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
   InputUse input_use(size_t /*index*/) const override { return InputUse::shape_only; }
 
   void infer_types(const Inference& node) const override {

@@ -53,6 +53,7 @@ struct Stream {
 
 struct RandomOp : Op {
   bool is_pure() const override { return false; }
+  Continuity continuity() const override { return Continuity::sensitive; }
 
   /// The first stream of a whole-number seed is that of numpy's RandomState, which ONNX's tests of Dropout
   /// expect.

@@ -43,6 +43,7 @@ int64_t find_extreme(const TensorView& x, Line line, bool largest, bool last) {
 
 struct ArgExtreme final : Op {
   std::string_view name() const override { return largest ? "ArgMax" : "ArgMin"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
 
   void infer_types(const Inference& node) const override {
     require_types(node, 0, types::numbers);
@@ -71,6 +72,7 @@ struct ArgExtreme final : Op {
 
 struct Hardmax final : Op {
   std::string_view name() const override { return "Hardmax"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
   void infer_types(const Inference& node) const override {
     node.output().type = common_type(node, 0, types::floats);
   }
@@ -92,6 +94,7 @@ struct Hardmax final : Op {
 /// Inputs: x, k. Outputs: the values, always sorted, and their indices.
 struct TopK final : Op {
   std::string_view name() const override { return "TopK"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
   InputUse input_use(size_t index) const override { return shaped_by_later_inputs(index); }
 
   void infer_types(const Inference& node) const override {

@@ -130,6 +130,19 @@ void Reduce::infer_shapes(const Inference& node) const {
   node.output().set_shape(shape);
 }
 
+AxisUse Reduce::axis_use(const AxisQuestion& question) const {
+  const Inference node{question.inputs, {}};
+  const auto axes = node.has(1) ? Integers(node.input(1)).constants() : Axes();
+  if (!axes) return {};
+  const PerAxis<bool> reduced = reduced_axes(*axes, node.input(0).rank());
+  Axes sources;  // for each axis of the output, that of the input
+  for (size_t axis = 0; axis < reduced.size(); ++axis) {
+    if (keep_dims || !reduced[axis]) sources.push_back(static_cast<int64_t>(axis));
+  }
+  const int64_t source = sources[question.axis];
+  return reduced[source] ? AxisUse() : question.first_input_along(source);
+}
+
 void Reduce::compute(const Arguments& node) const {
   const TensorView& x = node.input(0);
   const PerAxis<bool> reduced = reduced_axes(node.has(1) ? read_list(node.input(1)) : Axes(), x.rank());

@@ -59,6 +59,7 @@ double apply_real(Kind kind, double x, double alpha, double beta) {
     case Kind::elu: return x < 0 ? alpha * std::expm1(x) : x;
     case Kind::erf: return std::erf(x);
     case Kind::exp: return std::exp(x);
+    case Kind::expm1: return std::expm1(x);
     case Kind::floor: return std::floor(x);
     case Kind::gelu: return 0.5 * x * std::erfc(-x / std::numbers::sqrt2);
     case Kind::gelu_tanh: return gelu_tanh(x);
@@ -68,6 +69,7 @@ double apply_real(Kind kind, double x, double alpha, double beta) {
     case Kind::is_nan: return std::isnan(x) ? 1 : 0;
     case Kind::leaky_relu: return x < 0 ? alpha * x : x;
     case Kind::log: return std::log(x);
+    case Kind::log1p: return std::log1p(x);
     case Kind::mish: return x * std::tanh(softplus(x));
     case Kind::reciprocal: return 1 / x;
     case Kind::round: return round_to_even(x);
@@ -160,6 +162,7 @@ constexpr OpEntry entries[] = {
     {"Elu", with_alpha_of_one<Kind::elu>},
     {"Erf", bare<Kind::erf>},
     {"Exp", bare<Kind::exp>},
+    {"Expm1", bare<Kind::expm1>},
     {"Floor", bare<Kind::floor>},
     {"Gelu", parse_gelu},
     {"HardSigmoid", parse_hard_sigmoid},
@@ -168,6 +171,7 @@ constexpr OpEntry entries[] = {
     {"IsNaN", bare<Kind::is_nan>},
     {"LeakyRelu", parse_leaky_relu},
     {"Log", bare<Kind::log>},
+    {"Log1p", bare<Kind::log1p>},
     {"Not", bare<Kind::logical_not>},
     {"Mish", bare<Kind::mish>},
     {"Neg", bare<Kind::neg>},
@@ -196,6 +200,20 @@ constinit const OpTable unary_ops = entries;
 
 std::string_view Unary::name() const {
   return entries[static_cast<size_t>(kind) - (kind >= Kind::gelu_tanh ? 1 : 0)].name;
+}
+
+Continuity Unary::continuity() const {
+  // These jump, have a pole, or have a domain that ends at a number other than 0.
+  // clang-format off
+  switch (kind) {
+    case Kind::ceil: case Kind::floor: case Kind::round: case Kind::sign: case Kind::shrink:
+    case Kind::thresholded_relu: case Kind::is_inf: case Kind::is_nan:
+    case Kind::acos: case Kind::acosh: case Kind::asin: case Kind::atanh: case Kind::log1p: case Kind::tan:
+      return Continuity::sensitive;
+    default:
+      return Continuity::continuous;
+  }
+  // clang-format on
 }
 
 void Unary::infer_types(const Inference& node) const {

@@ -22,6 +22,7 @@ struct Unary final : Op {
     elu,
     erf,
     exp,
+    expm1,
     floor,
     gelu,
     gelu_tanh,
@@ -31,6 +32,7 @@ struct Unary final : Op {
     is_nan,
     leaky_relu,
     log,
+    log1p,
     logical_not,
     mish,
     neg,
@@ -55,6 +57,8 @@ struct Unary final : Op {
   explicit Unary(Kind function, float first = 0, float second = 0)
       : kind(function), alpha(first), beta(second) {}
   PLAIT_OP_RULES;
+  Continuity continuity() const override;
+  AxisUse axis_use(const AxisQuestion& question) const override { return question.broadcasts(); }
 
   Kind kind;
   /// The function's attributes, in the order of ONNX's formula. `silu` is x * sigmoid(alpha * x).
@@ -65,6 +69,10 @@ struct Unary final : Op {
 /// Inputs: x, optional min, optional max.
 struct Clip final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::continuous; }
+  AxisUse axis_use(const AxisQuestion& question) const override {
+    return question.first_input_along(question.axis);
+  }
 };
 
 }  // namespace plait

@@ -14,6 +14,7 @@ void require_one_per_sample(const Fact& list, Dim batch, std::string_view what) 
 /// Inputs: x, each sample's length.
 struct ReverseSequence final : Op {
   std::string_view name() const override { return "ReverseSequence"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
   void infer_types(const Inference& node) const override { infer_rearranged_types(node); }
 
   void infer_shapes(const Inference& node) const override {
@@ -45,6 +46,7 @@ struct ReverseSequence final : Op {
 /// Inputs: cache, update, optionally where each sample's update starts.
 struct TensorScatter final : Op {
   std::string_view name() const override { return "TensorScatter"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
 
   void infer_types(const Inference& node) const override {
     node.output().type = common_type(node, 0, types::any, 2);

@@ -8,6 +8,7 @@ namespace plait {
 /// Inputs: data, indices.
 struct Gather final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::moves_elements; }
 
   int64_t axis = 0;
 };
@@ -15,6 +16,7 @@ struct Gather final : Op {
 /// Inputs: data, indices.
 struct GatherElements final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::moves_elements; }
 
   int64_t axis = 0;
 };
@@ -22,6 +24,7 @@ struct GatherElements final : Op {
 /// ONNX's GatherND. Inputs: data, indices.
 struct GatherSlices final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::moves_elements; }
 
   size_t batch_axes = 0;
 };

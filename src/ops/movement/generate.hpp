@@ -10,6 +10,7 @@ namespace plait {
 /// ONNX's Shape: the sizes of the axes from `start` up to `end`.
 struct ShapeOf final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::sensitive; }
   InputUse input_use(size_t /*index*/) const override { return InputUse::shape_only; }
 
   int64_t start = 0, end = std::numeric_limits<int64_t>::max();
@@ -18,11 +19,13 @@ struct ShapeOf final : Op {
 /// ONNX's Size: the number of elements.
 struct SizeOf final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::sensitive; }
   InputUse input_use(size_t /*index*/) const override { return InputUse::shape_only; }
 };
 
 struct ConstantOfShape final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::sensitive; }
   InputUse input_use(size_t /*index*/) const override { return InputUse::decides_shape; }
 
   Tensor value;  ///< one element, or null for a float32 zero
@@ -31,6 +34,7 @@ struct ConstantOfShape final : Op {
 /// Inputs: start, limit, delta.
 struct Range final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::sensitive; }
   InputUse input_use(size_t /*index*/) const override { return InputUse::decides_shape; }
 };
 

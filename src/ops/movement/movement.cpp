@@ -135,7 +135,8 @@ InputUse Expand::input_use(size_t index) const { return shaped_by_later_inputs(i
 void Expand::infer_types(const Inference& node) const { infer_rearranged_types(node); }
 
 void Expand::infer_shapes(const Inference& node) const {
-  require_rank(node.input(1), 1, "the list of sizes");
+  // Exporters write one size as a scalar.
+  if (node.input(1).rank() > 0) require_rank(node.input(1), 1, "the list of sizes");
   if (const Integers sizes(node.input(1)); sizes)
     node.output().set_shape(broadcast(node.input(0).shape, sizes.sizes()));
 }
@@ -151,18 +152,42 @@ void Concat::infer_types(const Inference& node) const {
   node.output().type = common_type(node, 0, types::any);
 }
 
+AxisUse Concat::axis_use(const AxisQuestion& question) const {
+  const size_t rank = question.output.rank();
+  const bool is_apart = question.input().rank() == rank && question.axis != resolve_axis(axis, rank);
+  return is_apart ? AxisUse::aligned(question.axis) : AxisUse();
+}
+
 void Concat::infer_shapes(const Inference& node) const {
-  const Dims& first = node.input(0).shape;
+  const Dims& first = (*std::ranges::max_element(node.inputs, {}, &Fact::rank))->shape;
   const size_t along = resolve_axis(axis, first.size());
   Dims shape = first;
-  for (const Fact* part : node.inputs.subspan(1)) {
-    bool fits = part->rank() == shape.size();
-    for (size_t i = 0; fits && i < shape.size(); ++i) {
-      fits = i == along || may_equal(shape[i], part->shape[i]);
-      shape[i] = i == along ? shape[i] + part->shape[i] : merge(shape[i], part->shape[i]);
+  Dim length = 0;
+  bool is_settled = false;  // by a part that is certain to add to the length
+  for (const Fact* part : node.inputs) {
+    if (part->rank() != first.size()) {
+      require(part->rank() > 0 && may_equal(product(part->shape), 0), "cannot join {} and {} along axis {}",
+              first, part->shape, axis);
+      continue;
     }
-    require(fits, "cannot join {} and {} along axis {}", first, part->shape, axis);
+    length = length + part->shape[along];
+    const bool adds = part->shape[along].is_constant() && !part->shape[along].is(0);
+    if (adds && !is_settled) shape = part->shape;
+    for (size_t i = 0; adds && i < shape.size(); ++i) {
+      require(i == along || may_equal(shape[i], part->shape[i]), "cannot join {} and {} along axis {}", shape,
+              part->shape, axis);
+      if (i != along) shape[i] = merge(shape[i], part->shape[i]);
+    }
+    is_settled = is_settled || adds;
   }
+  // Any of the parts may turn out to be the only one that counts.
+  for (size_t i = 0; !is_settled && !length.is(0) && i < shape.size(); ++i) {
+    const auto differs = [&](const Fact* part) {
+      return part->rank() == first.size() && part->shape[i] != first[i];
+    };
+    if (std::ranges::any_of(node.inputs, differs)) shape[i] = Dim::unknown();
+  }
+  shape[along] = length;
   Fact& y = node.output();
   y.set_shape(shape);
 

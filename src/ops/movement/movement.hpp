@@ -7,6 +7,10 @@ namespace plait {
 
 struct Transpose final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::moves_elements; }
+  AxisUse axis_use(const AxisQuestion& question) const override {
+    return AxisUse::aligned(permutation(question.output.rank())[question.axis]);
+  }
 
   /// For each axis of the output, the axis of the input.
   Axes permutation(size_t rank) const;
@@ -21,6 +25,7 @@ struct Slice final : Op {
     Shape starts, steps;
   };
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::moves_elements; }
   InputUse input_use(size_t index) const override;
 
   /// For inputs whose shapes and indices are all known, and that the shape rule has accepted.
@@ -30,6 +35,7 @@ struct Slice final : Op {
 /// Inputs: x, optional sizes of the parts. The outputs follow each other along the axis.
 struct Split final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::moves_elements; }
   InputUse input_use(size_t index) const override;
 
   int64_t axis = 0;
@@ -39,11 +45,16 @@ struct Split final : Op {
 /// Inputs: x, shape.
 struct Expand final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::moves_elements; }
   InputUse input_use(size_t index) const override;
 };
 
+/// As in PyTorch and onnxruntime, a part that adds nothing may have any shape: one that has size 0 along the
+/// axis, and an empty one of a lower rank.
 struct Concat final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::moves_elements; }
+  AxisUse axis_use(const AxisQuestion& question) const override;
 
   int64_t axis = 0;
 };

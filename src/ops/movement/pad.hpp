@@ -10,6 +10,7 @@ namespace plait {
 struct Pad final : Op {
   enum class Mode { constant, reflect, edge, wrap };
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::moves_elements; }
   InputUse input_use(size_t index) const override;
 
   Mode mode = Mode::constant;

@@ -9,6 +9,7 @@ namespace {
 /// Inputs: x, the number of repeats for each axis.
 struct Tile final : Op {
   std::string_view name() const override { return "Tile"; }
+  Continuity continuity() const override { return Continuity::moves_elements; }
   InputUse input_use(size_t index) const override { return shaped_by_later_inputs(index); }
   void infer_types(const Inference& node) const override { infer_rearranged_types(node); }
 
@@ -44,6 +45,7 @@ struct Tile final : Op {
 /// Inputs: x, optional diagonal.
 struct Triangle final : Op {
   std::string_view name() const override { return "Trilu"; }
+  Continuity continuity() const override { return Continuity::moves_elements; }
   void infer_types(const Inference& node) const override { infer_rearranged_types(node); }
 
   void infer_shapes(const Inference& node) const override {
@@ -70,6 +72,7 @@ struct Triangle final : Op {
 /// DepthToSpace and its inverse.
 struct PixelShuffle final : Op {
   std::string_view name() const override { return to_space ? "DepthToSpace" : "SpaceToDepth"; }
+  Continuity continuity() const override { return Continuity::moves_elements; }
   void infer_types(const Inference& node) const override { infer_rearranged_types(node); }
 
   void infer_shapes(const Inference& node) const override {
@@ -91,7 +94,7 @@ struct PixelShuffle final : Op {
     const int64_t images = deep[0], channels = deep[1] / (block * block), height = deep[2], width = deep[3];
     // The input with its blocks as axes of their own, and the order in which the output has those axes.
     Shape split{images, channels, height, block, width, block};
-    Axes order{0, 3, 5, 1, 2, 4};
+    Axes order = channels_first ? Axes{0, 1, 3, 5, 2, 4} : Axes{0, 3, 5, 1, 2, 4};
     if (to_space) {
       split = channels_first ? Shape{images, channels, block, block, height, width}
                              : Shape{images, block, block, channels, height, width};
@@ -118,7 +121,7 @@ OpPtr parse_pixel_shuffle(Attributes& attributes) {
   op.block = attributes.take_required<int64_t>("blocksize");
   require(op.block >= 1 && op.block <= INT32_MAX, "attribute 'blocksize' is {}; expected 1 to {}", op.block,
           INT32_MAX);
-  if (to_space) op.channels_first = attributes.take_choice<bool>("mode", {"DCR", "CRD"});
+  op.channels_first = attributes.take_choice<bool>("mode", {"DCR", "CRD"});
   return make_op(op);
 }
 

@@ -71,20 +71,27 @@ std::optional<Dims> without_ones(const Dims& input) {
   return shape;
 }
 
-/// Squeeze or Unsqueeze.
-std::optional<Dims> with_axes_changed(Dims shape, const Integers& list, bool adds) {
+std::optional<Dims> unsqueezed(Dims shape, const Integers& list) {
   if (!list) return std::nullopt;
-  require(adds || list.size() <= shape.size(), "cannot remove {} axes from {}", list.size(), shape);
-  const size_t rank = adds ? shape.size() + list.size() : shape.size() - list.size();
+  const size_t rank = shape.size() + list.size();
   const auto given = list.constants();
   if (!given) return Dims(rank, Dim::unknown());
-  Axes axes = resolve_distinct_axes(*given, std::max(rank, shape.size()));
-  if (adds) {
-    for (int64_t axis = 0; axis < static_cast<int64_t>(rank); ++axis) {
-      if (std::count(axes.begin(), axes.end(), axis) != 0) shape.insert(axis, 1);
-    }
-    return shape;
+  const Axes axes = resolve_distinct_axes(*given, rank);
+  for (int64_t axis = 0; axis < static_cast<int64_t>(rank); ++axis) {
+    if (std::count(axes.begin(), axes.end(), axis) != 0) shape.insert(axis, 1);
   }
+  return shape;
+}
+
+/// An axis may be named twice, so the length of a list of unknown axes does not give the rank.
+std::optional<Dims> squeezed(const Dims& shape, const Integers& list) {
+  const auto given = list.constants();
+  if (!given) {
+    if (!list || list.size() > 1 || shape.empty()) return std::nullopt;
+    return Dims(shape.size() - 1, Dim::unknown());
+  }
+  Axes axes;
+  for (const int64_t axis : *given) axes.push_back(static_cast<int64_t>(resolve_axis(axis, shape.size())));
   Dims kept;
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     const bool removed = std::count(axes.begin(), axes.end(), axis) != 0;
@@ -101,7 +108,8 @@ std::optional<Dims> output_shape(const Reshape& op, const Inference& node) {
   if (op.kind == Kind::flatten) return flattened(input, op.axis);
   if (!node.has(1)) return without_ones(input);
   const Integers list(node.input(1));
-  if (op.kind != Kind::reshape) return with_axes_changed(input, list, op.kind == Kind::unsqueeze);
+  if (op.kind == Kind::squeeze) return squeezed(input, list);
+  if (op.kind == Kind::unsqueeze) return unsqueezed(input, list);
   require_rank(node.input(1), 1, "the list of sizes");
   if (!list) return std::nullopt;
   return reshaped(input, list, op.allow_zero);
@@ -143,6 +151,22 @@ void Reshape::infer_shapes(const Inference& node) const {
   if (!shape) return;
   node.output().set_shape(*shape);
   if (const Integers values(node.input(0)); values) track(node.output(), [&](size_t i) { return values[i]; });
+}
+
+/// A first axis that keeps its size keeps its elements too, if the node takes that size from its input.
+AxisUse Reshape::axis_use(const AxisQuestion& question) const {
+  const Inference node{question.inputs, {}};
+  if (kind == Kind::identity) return question.broadcasts();
+  if (question.axis != 0 || node.input(0).rank() == 0) return {};
+  if (kind == Kind::flatten) return axis == 1 ? question.first_input_along(0) : AxisUse();
+  const auto list = node.has(1) ? Integers(node.input(1)).constants() : std::nullopt;
+  if (!list) return {};
+  const int64_t rank = std::ssize(kind == Kind::squeeze ? node.input(0).shape : question.output.shape);
+  const bool follows_input = kind == Kind::reshape
+                                 ? (*list)[0] == -1 || ((*list)[0] == 0 && !allow_zero)
+                                 : std::none_of(list->begin(), list->end(),
+                                                [&](int64_t named) { return named == 0 || named == -rank; });
+  return follows_input ? question.first_input_along(0) : AxisUse();
 }
 
 void Reshape::compute(const Arguments& node) const {

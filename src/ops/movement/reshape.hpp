@@ -11,6 +11,8 @@ struct Reshape final : Op {
 
   explicit Reshape(Kind form) : kind(form) {}
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::moves_elements; }
+  AxisUse axis_use(const AxisQuestion& question) const override;
   InputUse input_use(size_t index) const override;
 
   Kind kind;

@@ -20,6 +20,7 @@ T combine(Reduction reduction, T old, T update) {
 /// Inputs: data, indices, updates. Updates apply in row-major order.
 struct Scatter final : Op {
   std::string_view name() const override { return axis ? "ScatterElements" : "ScatterND"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
 
   void infer_types(const Inference& node) const override {
     node.output().type = common_type(node, 0, types::any, 1);
@@ -59,6 +60,7 @@ struct Scatter final : Op {
 /// Inputs: indices, depth, the values for off and on. An index that is out of range turns nothing on.
 struct OneHot final : Op {
   std::string_view name() const override { return "OneHot"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
   InputUse input_use(size_t index) const override {
     return index == 1 ? InputUse::decides_shape : InputUse::elements;
   }

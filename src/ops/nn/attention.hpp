@@ -10,6 +10,7 @@ namespace plait {
 /// mask.
 struct DotProductAttention final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::continuous; }
 
   float scale = 1;
   /// Probabilities that are NaN, as in a row masked with -infinity throughout, count as 0.

@@ -38,6 +38,7 @@ Dims count_positions(const Window& window, const Dims& image, const Dims& kernel
 /// Inputs: columns [N, C * taps, positions], the image's shape, the window's shape.
 struct ColumnsToImage final : Op {
   std::string_view name() const override { return "Col2Im"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
   InputUse input_use(size_t index) const override { return shaped_by_later_inputs(index); }
   void infer_types(const Inference& node) const override { infer_rearranged_types(node); }
 
@@ -135,7 +136,10 @@ OpPtr parse_columns_to_image(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"Col2Im", parse_columns_to_image, 3, 3}};
+OpPtr parse_max_unpool(Attributes& attributes) { return make_op(MaxUnpool(attributes)); }
+
+constexpr OpEntry entries[] = {{"Col2Im", parse_columns_to_image, 3, 3},
+                               {"MaxUnpool", parse_max_unpool, 2, 3}};
 
 }  // namespace
 
@@ -160,36 +164,20 @@ void MaxUnpool::infer_shapes(const Inference& node) const {
   require_rank_at_least(x, 3, "the input");
   window.require_axes(x.rank() - 2);
   require_shape(node.input(1), x.shape, "the tensor of indices");
-  const Dims implied = unpooled(window, x.shape);
-  if (!node.has(2)) return node.output().set_shape(implied);
+  if (!node.has(2)) return node.output().set_shape(unpooled(window, x.shape));
   require_shape(node.input(2), {std::ssize(x.shape)}, "the list of sizes");
   const Integers list(node.input(2));
-  const Dims given = list ? list.sizes() : Dims(x.rank(), Dim::unknown());
-  for (size_t axis = 0; axis < x.rank() && !indexes_given_shape; ++axis) {
-    require(!given[axis].is_constant() || !implied[axis].is_constant() ||
-                given[axis].value() >= implied[axis].value(),
-            "the output's shape {} is smaller than the {} that the window implies", given, implied);
-  }
-  node.output().set_shape(given);
+  node.output().set_shape(list ? list.sizes() : Dims(x.rank(), Dim::unknown()));
 }
 
 void MaxUnpool::compute(const Arguments& node) const {
   const TensorView &x = node.input(0), &y = node.output();
-  Shape indexed = y.shape;
-  if (!indexes_given_shape) {
-    const Dims implied = unpooled(window, to_dims(x.shape));
-    std::transform(implied.begin(), implied.end(), indexed.begin(), [](Dim size) { return size.value(); });
-  }
-  const Strides strides = dense_strides(y.shape);
-  const int64_t count = element_count(indexed);
-  fill_zero(y, 0, y.size());
+  const int64_t count = y.size();
+  fill_zero(y, 0, count);
   int64_t source = 0;
   for_each_value<int64_t>(node.input(1), all_of(x), [&](int64_t index) {
-    require(index >= 0 && index < count, "index {} is out of range for the shape {}", index, indexed);
-    int64_t target = 0;
-    for (size_t axis = indexed.size(); axis-- > 0; index /= indexed[axis])
-      target += index % indexed[axis] * strides[axis];
-    copy_line(x, {source++, 1, 1}, y, {target, 1, 1});
+    require(index >= 0 && index < count, "index {} is out of range for the shape {}", index, y.shape);
+    copy_line(x, {source++, 1, 1}, y, {index, 1, 1});
   });
 }
 

@@ -6,16 +6,14 @@
 
 namespace plait {
 
-/// Inputs: x, indices, optional output shape.
+/// Inputs: x, indices into the whole output, optional output shape.
 struct MaxUnpool final : Op {
   explicit MaxUnpool(Attributes& attributes);
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::sensitive; }
   InputUse input_use(size_t index) const override;
 
   Window window;
-  /// ONNX counts the indices through the shape that the window implies, even if a larger one is given. Those
-  /// that a MaxPool has just made count through its input, whose shape is the given one.
-  bool indexes_given_shape = false;
 };
 
 /// The left part of DeformConv, which a matrix product completes; no file names it. Inputs: x [N, C, ...],
@@ -24,6 +22,7 @@ struct MaxUnpool final : Op {
 struct DeformedColumns final : Op {
   explicit DeformedColumns(Attributes& attributes);
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::continuous; }
   InputUse input_use(size_t index) const override;
 
   Window window;

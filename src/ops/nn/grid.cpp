@@ -14,6 +14,7 @@ struct GridSample final : Op {
   enum class Padding { zeros, border, reflection };
 
   std::string_view name() const override { return "GridSample"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
 
   void infer_types(const Inference& node) const override {
     node.output().type = common_type(node, 0, types::any, 1);
@@ -53,10 +54,8 @@ struct GridSample final : Op {
     return phase < size ? phase : period - phase - (align_corners ? 0 : 1);
   }
 
+  /// As in PyTorch, the padding applies to each tap, and not to the position.
   Taps taps_at(double position, int64_t size) const {
-    const double margin = align_corners ? 0 : 0.5, last = static_cast<double>(size - 1);
-    if (padding == Padding::border && (position < -margin || position > last + margin))
-      position = std::clamp(position, 0.0, last);
     Taps taps = mode == Mode::nearest  ? Taps::nearest(position)
                 : mode == Mode::linear ? Taps::linear(position)
                                        : Taps::cubic(position);
@@ -91,6 +90,7 @@ struct GridSample final : Op {
 /// Inputs: matrices [N, r, r + 1], the image's sizes (N, C and r more).
 struct AffineGrid final : Op {
   std::string_view name() const override { return "AffineGrid"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
   InputUse input_use(size_t index) const override { return shaped_by_later_inputs(index); }
 
   void infer_types(const Inference& node) const override {

@@ -11,6 +11,7 @@ struct LikelihoodLoss final : Op {
   enum class Reduction { mean, sum, none };
 
   std::string_view name() const override { return "NegativeLogLikelihoodLoss"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
 
   void infer_types(const Inference& node) const override {
     node.output().type = common_type(node, 0, types::floats, 1);

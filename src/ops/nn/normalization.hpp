@@ -8,6 +8,10 @@ namespace plait {
 /// Inputs: x, scale, bias, mean, variance.
 struct BatchNorm final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::continuous; }
+  AxisUse axis_use(const AxisQuestion& question) const override {
+    return question.axis == 0 ? question.first_input_along(0) : AxisUse();
+  }
 
   float epsilon = 1e-5F;
 };
@@ -15,6 +19,10 @@ struct BatchNorm final : Op {
 /// Inputs: x, scale, optional bias. Optional further outputs: mean, inverse standard deviation.
 struct LayerNorm final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::continuous; }
+  AxisUse axis_use(const AxisQuestion& question) const override {
+    return question.axis < resolve_axis(axis, question.output.rank()) ? question.broadcasts() : AxisUse();
+  }
 
   int64_t axis = -1;  ///< the first of the axes that are normalised together
   float epsilon = 1e-5F;
@@ -24,6 +32,10 @@ struct LayerNorm final : Op {
 /// Inputs: x, scale.
 struct RmsNorm final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::continuous; }
+  AxisUse axis_use(const AxisQuestion& question) const override {
+    return question.axis < resolve_axis(axis, question.output.rank()) ? question.broadcasts() : AxisUse();
+  }
 
   int64_t axis = -1;  ///< the first of the axes that are normalised together
   float epsilon = 1e-5F;
@@ -32,6 +44,10 @@ struct RmsNorm final : Op {
 /// Inputs: x [N, C, ...], scale [C], bias [C].
 struct GroupNorm final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::continuous; }
+  AxisUse axis_use(const AxisQuestion& question) const override {
+    return question.axis == 0 ? question.first_input_along(0) : AxisUse();
+  }
 
   int64_t groups = 0;  ///< 0 gives each channel its own: InstanceNormalization
   float epsilon = 1e-5F;
@@ -40,6 +56,10 @@ struct GroupNorm final : Op {
 /// Along one axis.
 struct Softmax final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::continuous; }
+  AxisUse axis_use(const AxisQuestion& question) const override {
+    return question.axis != resolve_axis(axis, question.output.rank()) ? question.broadcasts() : AxisUse();
+  }
 
   int64_t axis = -1;
   bool logarithm = false;  ///< LogSoftmax

@@ -81,6 +81,8 @@ OpPtr parse_pool(Attributes& attributes) {
   require(!op.window.kernel.empty(), "the required attribute 'kernel_shape' is missing");
   op.window.ceil_mode = attributes.take_flag("ceil_mode");
   if (kind == Kind::average) op.count_include_pad = attributes.take_flag("count_include_pad");
+  // PyTorch never counts the overhang, but has no dilated average. For that one, ONNX's test data counts it.
+  op.window.pads_overhang = op.window.ceil_mode && op.count_include_pad && !all_are(op.window.dilations, 1);
   if (kind == Kind::max) op.column_major_indices = attributes.take_flag("storage_order");
   return make_op(op);
 }

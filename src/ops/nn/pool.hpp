@@ -10,6 +10,10 @@ namespace plait {
 struct Pooling final : Op {
   enum class Kind { max, average, lp };
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::continuous; }
+  AxisUse axis_use(const AxisQuestion& question) const override {
+    return question.axis < 2 ? question.first_input_along(question.axis) : AxisUse();
+  }
 
   Kind kind = Kind::max;
   bool global = false;  ///< the window is the whole image

@@ -36,6 +36,7 @@ struct Recurrent final : Op {
   };
 
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::continuous; }
 
   int64_t directions() const { return direction == Direction::bidirectional ? 2 : 1; }
   bool runs_backwards(int64_t index) const { return direction == Direction::reverse || index == 1; }

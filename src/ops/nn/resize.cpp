@@ -103,6 +103,19 @@ PerAxis<ResizeAxis> Resize::resolve(const Shape& shape, const TensorView& scales
   return all;
 }
 
+AxisUse Resize::axis_use(const AxisQuestion& question) const {
+  const Inference node{question.inputs, {}};
+  const Axes resized = resized_axes(question.output.rank());
+  if (const auto* named = std::find(resized.begin(), resized.end(), question.axis); named != resized.end()) {
+    const Tensor scales = is_given(node, 2) ? node.input(2).constant : Tensor();
+    if (coordinates == Coordinates::tf_crop_and_resize || scales.size() != resized.size() ||
+        read<double>(view_of(scales), named - resized.begin()) != 1) {
+      return {};
+    }
+  }
+  return question.first_input_along(question.axis);
+}
+
 void Resize::infer_types(const Inference& node) const {
   node.output().type = common_type(node, 0, mode == Mode::nearest ? types::any : types::numbers, 1);
   require_types(node, 1, types::floats, 1);

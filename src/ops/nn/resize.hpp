@@ -20,7 +20,13 @@ struct ResizeAxis {
 /// Inputs: x, optional region of interest, and either scales or sizes. An empty input counts as omitted.
 struct Resize final : Op {
   enum class Mode { nearest, linear, cubic };
-  enum class Rounding { round_prefer_floor, round_prefer_ceil, floor, ceil };
+  enum class Rounding {
+    round_prefer_floor,
+    round_prefer_ceil,
+    floor,
+    ceil,
+    ceil_where_shrinking,  ///< and floor elsewhere: the rule of opset 10
+  };
   enum class Aspect { stretch, not_larger, not_smaller };
   enum class Coordinates {
     half_pixel,
@@ -32,6 +38,8 @@ struct Resize final : Op {
     tf_half_pixel_for_nn,  ///< of opsets 11 and 12
   };
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::continuous; }
+  AxisUse axis_use(const AxisQuestion& question) const override;
   InputUse input_use(size_t index) const override;
 
   /// Every axis of x, with no cropping. One of `scales` and `sizes` is given, with an item per resized axis.

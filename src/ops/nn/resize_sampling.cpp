@@ -30,7 +30,7 @@ double input_coordinate(const Resize& op, const ResizeAxis& axis, int64_t positi
     case Coordinates::pytorch_half_pixel:
       return axis.output > 1 ? unscaled(x + 0.5) - 0.5 : 0;
     case Coordinates::align_corners:
-      return axis.output > 1 ? x * (input - 1) / (exact_output - 1) : 0;
+      return axis.output > 1 ? x * (input - 1) / (output - 1) : 0;
     case Coordinates::asymmetric:
       return unscaled(x);
     case Coordinates::tf_half_pixel_for_nn:
@@ -42,7 +42,9 @@ double input_coordinate(const Resize& op, const ResizeAxis& axis, int64_t positi
   }
 }
 
-double rounded(Resize::Rounding rounding, double x) {
+double rounded(Resize::Rounding rounding, const ResizeAxis& axis, double x) {
+  if (rounding == Resize::Rounding::ceil_where_shrinking)
+    return axis.numerator < axis.denominator ? std::ceil(x) : std::floor(x);
   if (rounding == Resize::Rounding::round_prefer_floor) return std::ceil(x - 0.5);
   if (rounding == Resize::Rounding::round_prefer_ceil) return std::floor(x + 0.5);
   return rounding == Resize::Rounding::floor ? std::floor(x) : std::ceil(x);
@@ -58,7 +60,7 @@ class Taps {
     const bool inside = centre_ >= 0 && centre_ <= static_cast<double>(size_ - 1);
     if (op.coordinates == Coordinates::tf_crop_and_resize && !inside) return;
     if (op.mode == Resize::Mode::nearest || axis.is_identity()) {
-      take_only(static_cast<int64_t>(rounded(op.rounding, centre_)));
+      take_only(static_cast<int64_t>(rounded(op.rounding, axis, centre_)));
       return;
     }
     if (op.antialias) squeeze_ = std::min(axis.numerator / axis.denominator, 1.0);

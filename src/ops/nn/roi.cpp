@@ -14,6 +14,8 @@ namespace {
 
 /// Inputs: x [N, C, H, W], and the boxes, whose last four columns are x1, y1, x2, y2.
 struct RoiPooling : Op {
+  Continuity continuity() const override { return Continuity::sensitive; }
+
   void infer_boxes(const Inference& node, int64_t columns) const {
     const Fact &x = node.input(0), &boxes = node.input(1);
     require_rank(x, 4, "the input");

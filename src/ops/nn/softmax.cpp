@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "ops/families.hpp"
 #include "ops/nn/normalization.hpp"
 #include "ops/support/arithmetic.hpp"
@@ -34,10 +36,14 @@ void Softmax::compute(const Arguments& node) const {
   const AroundAxis around(x.shape, axis);
   for (int64_t number = 0; number < around.line_count(); ++number) {
     const Line line = around.line(number);
-    double peak = -HUGE_VAL, total = 0;
+    double peak = -HUGE_VAL, rest = 0;
     for_each_value<double>(x, line, [&](double value) { peak = larger(peak, value); });
-    for_each_value<double>(x, line, [&](double value) { total += std::exp(value - peak); });
-    const double log_total = std::log(total);
+    // The largest element's term, 1, stays out of the sum, so that a tiny log-probability keeps its digits.
+    bool has_seen_peak = !std::isfinite(peak);
+    for_each_value<double>(x, line, [&](double value) {
+      if (value != peak || std::exchange(has_seen_peak, true)) rest += std::exp(value - peak);
+    });
+    const double total = 1 + rest, log_total = std::log1p(rest);
     map_values<double>(x, node.output(), line, [&](double value) {
       return logarithm ? value - peak - log_total : std::exp(value - peak) / total;
     });

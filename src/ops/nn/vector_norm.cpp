@@ -11,6 +11,7 @@ namespace {
 /// A line of zeros stays as it is.
 struct LpNorm final : Op {
   std::string_view name() const override { return "LpNormalization"; }
+  Continuity continuity() const override { return Continuity::continuous; }
   void infer_types(const Inference& node) const override {
     node.output().type = common_type(node, 0, types::floats);
   }
@@ -34,6 +35,7 @@ struct LpNorm final : Op {
 
 struct LocalResponseNorm final : Op {
   std::string_view name() const override { return "LRN"; }
+  Continuity continuity() const override { return Continuity::continuous; }
   void infer_types(const Inference& node) const override {
     node.output().type = common_type(node, 0, types::floats);
   }

@@ -20,16 +20,19 @@ struct QLinearInput {
 /// The left factor may have a zero point for each row, and the right one for each column.
 struct MatMulInteger final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::sensitive; }
 };
 
 /// Likewise, and so with the scales.
 struct QLinearMatMul final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::sensitive; }
 };
 
 /// The weights may have a zero point for each filter. Padding stands for zero, so it adds nothing.
 struct ConvInteger final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::sensitive; }
 
   Conv conv;
 };
@@ -37,6 +40,7 @@ struct ConvInteger final : Op {
 /// Likewise, and so with the scales.
 struct QLinearConv final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::sensitive; }
 
   Conv conv;
 };

@@ -8,8 +8,13 @@ namespace plait {
 /// Which elements share a scale and a zero point. If there is only one scale, all do. Otherwise there is one
 /// for each index along `axis`, or, with a block size, for each run of that many elements along it.
 struct Granularity {
-  /// True if the first axis is certainly not the one along which the scales vary.
-  bool spares_first_axis() const { return block_size == 0 && axis > 0; }
+  AxisUse axis_use(const AxisQuestion& question) const {
+    const bool has_one_scale = product(question.inputs[1]->shape).is(1);
+    const auto rank = static_cast<int64_t>(question.output.rank()),
+               asked = static_cast<int64_t>(question.axis);
+    const bool varies = !has_one_scale && (axis == asked || axis == asked - rank);
+    return block_size == 0 && !varies ? question.first_input_along(question.axis) : AxisUse();
+  }
 
   int64_t axis = 1;
   int64_t block_size = 0;
@@ -18,7 +23,8 @@ struct Granularity {
 /// Inputs: x, scale, optional zero point. Ties round to even, and NaN gives the type's lowest value.
 struct QuantizeLinear final : Op {
   PLAIT_OP_RULES;
-  bool is_per_sample() const override { return granularity.spares_first_axis(); }
+  Continuity continuity() const override { return Continuity::sensitive; }
+  AxisUse axis_use(const AxisQuestion& question) const override { return granularity.axis_use(question); }
 
   Granularity granularity;
   DataType output_type = DataType::undefined;  ///< if undefined, the zero point's, or else uint8
@@ -28,7 +34,8 @@ struct QuantizeLinear final : Op {
 /// Inputs: x, scale, optional zero point.
 struct DequantizeLinear final : Op {
   PLAIT_OP_RULES;
-  bool is_per_sample() const override { return granularity.spares_first_axis(); }
+  Continuity continuity() const override { return Continuity::sensitive; }
+  AxisUse axis_use(const AxisQuestion& question) const override { return granularity.axis_use(question); }
 
   Granularity granularity;
   DataType output_type = DataType::undefined;  ///< if undefined, the scale's
@@ -38,6 +45,7 @@ struct DequantizeLinear final : Op {
 /// so the samples of a batch affect each other.
 struct DynamicQuantizeLinear final : Op {
   PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::sensitive; }
 };
 
 constexpr bool is_8_bit_integer(DataType type) { return type == DataType::uint8 || type == DataType::int8; }

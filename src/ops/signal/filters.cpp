@@ -22,12 +22,13 @@ struct WindowKind {
 };
 
 constexpr WindowKind window_kinds[] = {{"HannWindow", {0.5, -0.5, 0}},
-                                       {"HammingWindow", {25.0 / 46, -21.0 / 46, 0}},
+                                       {"HammingWindow", {0.54, -0.46, 0}},
                                        {"BlackmanWindow", {0.42, -0.5, 0.08}}};
 
 /// Input: its length.
 struct CosineWindow final : Op {
   std::string_view name() const override { return kind.name; }
+  Continuity continuity() const override { return Continuity::sensitive; }
   InputUse input_use(size_t /*index*/) const override { return InputUse::decides_shape; }
 
   void infer_types(const Inference& node) const override {
@@ -58,6 +59,7 @@ struct CosineWindow final : Op {
 /// Inputs: the number of filters, the transform's length, the sample rate, the lowest and highest frequency.
 struct MelFilters final : Op {
   std::string_view name() const override { return "MelWeightMatrix"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
   InputUse input_use(size_t index) const override {
     return index < 2 ? InputUse::decides_shape : InputUse::elements;
   }
@@ -109,6 +111,10 @@ template <size_t kind>
 OpPtr parse_window(Attributes& attributes) {
   CosineWindow op;
   op.kind = window_kinds[kind];
+  if (op.kind.name == "HammingWindow") {
+    if (const auto alpha = attributes.take<float>("alpha")) op.kind.cosines[0] = *alpha;
+    if (const auto beta = attributes.take<float>("beta")) op.kind.cosines[1] = -*beta;
+  }
   op.type = take_type(attributes, "output_datatype", op.type);
   op.periodic = attributes.take_flag("periodic", true);
   return make_op(op);

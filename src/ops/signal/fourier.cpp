@@ -55,6 +55,7 @@ void store_signal(const TensorView& y, Line line, const Complex* values) {
 /// Inputs: signal, optional length, optional axis.
 struct Dft final : Op {
   std::string_view name() const override { return "DFT"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
   InputUse input_use(size_t index) const override { return shaped_by_later_inputs(index); }
 
   void infer_types(const Inference& node) const override {
@@ -115,6 +116,7 @@ struct Dft final : Op {
 /// Inputs: signal [batch, samples, 1 or 2], step, optional window, optional frame length.
 struct Stft final : Op {
   std::string_view name() const override { return "STFT"; }
+  Continuity continuity() const override { return Continuity::sensitive; }
   InputUse input_use(size_t index) const override {
     return index % 2 == 1 ? InputUse::decides_shape : InputUse::elements;
   }
@@ -128,9 +130,12 @@ struct Stft final : Op {
 
   void infer_shapes(const Inference& node) const override {
     const Fact& x = node.input(0);
-    require_rank(x, 3, "the signal");
-    require_parts(x);
-    if (one_sided) require_real(x);
+    // PyTorch's TorchScript exporter leaves out a real signal's last axis.
+    if (x.rank() != 2) {
+      require_rank(x, 3, "the signal");
+      require_parts(x);
+      if (one_sided) require_real(x);
+    }
     const Dim step = integer_scalar(node.input(1), "the step"), samples = x.shape[1];
     require(!step.is_constant() || step.value() >= 1, "the step is {}; expected 1 or more", step);
     Dim length = node.has(3) ? integer_scalar(node.input(3), "the frame's length") : samples;
@@ -149,7 +154,9 @@ struct Stft final : Op {
   }
 
   void compute(const Arguments& node) const override {
-    const TensorView &x = node.input(0), &y = node.output();
+    TensorView x = node.input(0);
+    x.shape.resize(3, 1);
+    const TensorView& y = node.output();
     const int64_t samples = x.shape[1], parts = x.shape[2], frames = y.shape[1], bins = y.shape[2];
     const auto step = read<int64_t>(node.input(1));
     const int64_t length = node.has(2)   ? node.input(2).size()

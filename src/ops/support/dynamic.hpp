@@ -40,7 +40,10 @@ class DynamicOp : public Op {
   virtual void run(const DynamicArguments& node) const = 0;
 
   bool is_dynamic() const final { return true; }
+  /// A body may hold random or custom operators.
   bool is_pure() const final { return false; }
+  bool has_reference_kernel() const final { return false; }
+  Continuity continuity() const override { return Continuity::sensitive; }
   void compute(const Arguments& node) const final;
 };
 

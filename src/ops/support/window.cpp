@@ -91,6 +91,9 @@ WindowAxis Window::resolve(size_t spatial_axis, int64_t input_size, int64_t kern
     axis.output = ceil_div(padded - span, axis.stride) + 1;
     // A last window that would start in the end padding is dropped.
     if (axis.output > 0 && (axis.output - 1) * axis.stride >= input_size + axis.pad_begin) --axis.output;
+    if (pads_overhang)
+      axis.pad_end =
+          std::max(axis.pad_end, (axis.output - 1) * axis.stride + span - input_size - axis.pad_begin);
   } else {
     axis.output = floor_div(padded - span, axis.stride) + 1;
   }
@@ -105,7 +108,9 @@ Dim Window::output_size(size_t spatial_axis, Dim input_size, Dim kernel_size) co
   if (input_size.is_constant()) return resolve(spatial_axis, input_size.value(), kernel_size.value()).output;
   const WindowAxis axis = declared(spatial_axis, kernel_size.value());
   const bool same = pads_to_same() || axis.pad_begin + axis.pad_end == span_of(axis) - 1;
-  return same ? exact_div(input_size, axis.stride) : Dim::unknown();
+  // Ceil mode adds a last window, and drops it again only if there is no padding to shift it onto the input.
+  const bool adds_window = ceil_mode && auto_pad == AutoPad::none && axis.stride > 1 && axis.pad_begin > 0;
+  return same && !adds_window ? exact_div(input_size, axis.stride) : Dim::unknown();
 }
 
 }  // namespace plait

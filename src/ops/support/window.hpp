@@ -10,7 +10,7 @@ namespace plait {
 struct WindowAxis {
   int64_t input = 1, output = 1;
   int64_t kernel = 1, stride = 1, dilation = 1;
-  int64_t pad_begin = 0, pad_end = 0;  ///< as declared or as `auto_pad` gives; without ceil mode's overhang
+  int64_t pad_begin = 0, pad_end = 0;  ///< as declared or as `auto_pad` gives; see Window::pads_overhang
 };
 
 /// Lists have one item per spatial axis, or are empty for ONNX's default.
@@ -20,6 +20,8 @@ struct Window {
   Shape kernel, strides, dilations, pads_begin, pads_end;
   AutoPad auto_pad = AutoPad::none;
   bool ceil_mode = false;
+  /// What ceil mode's last window covers beyond the padding counts as padding too.
+  bool pads_overhang = false;
 
   static Window parse(Attributes& attributes);
 

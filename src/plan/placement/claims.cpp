@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "device/started_device.hpp"
+#include "graph/analysis.hpp"
 #include "tensor/data_type.hpp"
 
 namespace plait {
@@ -13,12 +14,10 @@ constexpr size_t longest_chain = 8;
 
 /// A large one is better left to a device that wants it: each plan would hold it, and each run upload it.
 bool is_for_the_host(const Node& node, std::span<const Backend* const> backends) {
-  const auto all_outputs = [&](auto test) {
-    return std::all_of(node.outputs.begin(), node.outputs.end(), test);
-  };
-  if (all_outputs([](const Value* output) { return output->fact.is_small(); })) return true;
+  if (has_small_outputs(node)) return true;
   const Node* const chain[] = {&node};
-  return all_outputs([](const Value* output) { return !is_floating(output->fact.type); }) &&
+  return std::ranges::none_of(node.outputs,
+                              [](const Value* output) { return is_floating(output->fact.type); }) &&
          std::none_of(backends.begin(), backends.end(),
                       [&](const Backend* backend) { return backend->claim(chain).count > 0; });
 }
@@ -29,22 +28,17 @@ Assignments::Assignments(const Graph& graph, std::span<const Backend* const> bac
     : positions_(graph.value_count()) {
   for (const Node& node : graph.nodes()) {
     positions_[node.output()->id] = size();
-    push_back({.node = &node, .on_host = follows_from_shapes(node) && is_for_the_host(node, backends)});
+    const auto is_known = [&](size_t i) {
+      return node.inputs[i]->is_constant() || is_on_host(node.inputs[i]);
+    };
+    push_back(
+        {.node = &node, .on_host = follows_from_shapes(node, is_known) && is_for_the_host(node, backends)});
   }
   for (const Backend* backend : backends) {
     for (Assignment& assignment : *this) {
       if (assignment.backend == nullptr && !assignment.on_host) offer(assignment, *backend);
     }
   }
-}
-
-bool Assignments::follows_from_shapes(const Node& node) const {
-  for (size_t i = 0; i < node.inputs.size(); ++i) {
-    const Value* input = node.inputs[i];
-    if (input == nullptr || node.op->input_use(i) == InputUse::shape_only) continue;
-    if (!input->is_constant() && !is_on_host(input)) return false;
-  }
-  return node.op->is_pure() && !node.op->is_dynamic();
 }
 
 /// Nothing else reads what passes along a chain, so any start of it can stay together without making a cycle.

@@ -29,7 +29,6 @@ class Assignments : public std::vector<Assignment> {
   }
 
  private:
-  bool follows_from_shapes(const Node& node) const;
   std::vector<const Node*> open_chain(const Node& first) const;
   void offer(Assignment& first, const Backend& backend);
 

@@ -223,7 +223,7 @@ int64_t Planner::start_in_home(Slot slot, size_t axis) {
   int64_t start = 0;
   for (const Slot input : join->inputs) {
     if (schedule_.homes[input] == join) slots_[input].start_in_home = start;
-    start += facts_[input].shape[axis].value();
+    if (!product(facts_[input].shape).is(0)) start += facts_[input].shape[axis].value();
   }
   return slots_[slot].start_in_home;
 }

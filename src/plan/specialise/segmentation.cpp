@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "graph/analysis.hpp"
+
 namespace plait {
 namespace {
 
@@ -24,11 +26,7 @@ std::vector<Part> split(const Graph& graph, std::vector<size_t>& part_of) {
         parts.emplace_back();
       }
     }
-    bool inputs_early = node.op->is_pure();
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      const Value* input = node.inputs[i];
-      if (input && node.op->input_use(i) != InputUse::shape_only && !is_early(input)) inputs_early = false;
-    }
+    const bool inputs_early = follows_from_shapes(node, [&](size_t i) { return is_early(node.inputs[i]); });
     for (const Value* output : node.outputs) {
       part_of[output->id] = parts.size() - 1;
       early[output->id] = inputs_early;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/checked.hpp"
+#include "graph/analysis.hpp"
 
 namespace plait {
 namespace {
@@ -44,11 +45,9 @@ void ConcreteFacts::infer(const Schedule::Task& task, std::span<const Fact* cons
     checked_multiply(count, static_cast<int64_t>(size_of(outputs[i].type)));
     small = small && static_cast<size_t>(count) <= max_tracked_values;
   }
-  if (is_known(task) || !op.is_pure() || !(small || task.decides_shape)) return;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i] != nullptr && op.input_use(i) != InputUse::shape_only && !is_known(task.inputs[i])) return;
-  }
-  evaluate(op, inputs, outputs);
+  if (is_known(task) || !(small || task.decides_shape)) return;
+  if (follows_from_shapes(*task.node, [&](size_t i) { return is_known(task.inputs[i]); }))
+    evaluate(op, inputs, outputs);
 }
 
 Shape ConcreteFacts::shape(Schedule::Slot slot) const {

@@ -50,6 +50,7 @@ TEST_F(Fold, NamesTheNodeThatFails) {
 TEST_F(Fold, NeverRunsAnImpureOperator) {
   struct Noise final : Op {
     std::string_view name() const override { return "Noise"; }
+    Continuity continuity() const override { return Continuity::sensitive; }
     void infer_types(const Inference& node) const override { node.output().type = DataType::float32; }
     void infer_shapes(const Inference& node) const override { node.output().set_shape({}); }
     void compute(const Arguments& node) const override { *node.output().as<float>() = 4; }
