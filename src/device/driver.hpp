@@ -63,8 +63,10 @@ class Stream {
   virtual void upload(DevicePointer to, const void* from, Rows rows) = 0;
   virtual void download(void* to, DevicePointer from, Rows rows) = 0;
   virtual std::unique_ptr<Event> record() = 0;
-  /// Waits for all that is queued, and throws the first failure among it. Even then, nothing queued touches
-  /// memory afterwards. A stream that has thrown DeviceError is not used again.
+  /// For a run that has failed or was stopped: drops whatever queued work it still can.
+  virtual void abandon() {}
+  /// Waits for all that is queued, and throws the first failure among it, or from a `checkpoint`. Even then,
+  /// nothing queued touches memory afterwards. A stream that has thrown DeviceError is not used again.
   virtual void finish() = 0;
 };
 

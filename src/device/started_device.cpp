@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/checked.hpp"
+#include "base/checkpoint.hpp"
 #include "base/fork.hpp"
 
 namespace plait {
@@ -116,6 +117,8 @@ StartedDevice::StreamLoan::~StreamLoan() {
   try {
     // A busy stream was left by an exception, perhaps its own, so it is not kept.
     if (busy_) {
+      const ScopedCheck unstoppable(nullptr);
+      stream_->abandon();
       stream_->finish();
     } else {
       const std::lock_guard lock(device_.mutex_);

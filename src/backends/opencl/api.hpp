@@ -25,9 +25,11 @@ namespace plait::opencl {
   each(clEnqueueWriteBuffer);        \
   each(clEnqueueWriteBufferRect);    \
   each(clFinish);                    \
+  each(clFlush);                     \
   each(clGetDeviceIDs);              \
   each(clGetDeviceInfo);             \
   each(clGetEventProfilingInfo);     \
+  each(clGetKernelWorkGroupInfo);    \
   each(clGetPlatformIDs);            \
   each(clGetPlatformInfo);           \
   each(clGetProgramBuildInfo);       \

@@ -19,6 +19,8 @@ struct DeviceInfo {
   cl_ulong local_bytes = 0;
   cl_ulong buffer_bytes = 0;  ///< the largest allocation
   cl_uint vector_floats = 0;
+  cl_uint compute_units = 1;
+  bool divides_exactly = false;  ///< it can round quotients and square roots correctly, if it is asked to
 };
 
 /// Those that can run plait's kernels, GPUs first. There is one at least, or this throws a DeviceError that

@@ -39,9 +39,7 @@ class OpenClDriver final : public Driver {
         PLAIT_CL_MAKE(clCreateBuffer, context_.get(), CL_MEM_READ_WRITE, bytes, nullptr));
   }
 
-  std::unique_ptr<Stream> make_stream() override {
-    return std::make_unique<Queue>(context_.get(), device_.id);
-  }
+  std::unique_ptr<Stream> make_stream() override { return std::make_unique<Queue>(context_.get(), device_); }
 
   std::shared_ptr<Backend> make_backend(StartedDevice& device) override {
     return opencl::make_backend({device, programs_, choose_variant(device_)});

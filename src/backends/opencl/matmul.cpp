@@ -25,7 +25,7 @@ class DenseKernel final : public Kernel {
                               .columns = columns_,
                               .channel_step = transposed ? 1 : columns_,
                               .column_step = transposed ? depth_ : 1},
-                             context.variant.panel());
+                             routine_.variant().panel());
   }
 
   bool has_packed(size_t input) const override { return input == Fused::operand; }

@@ -138,9 +138,11 @@ void emit_product(Lowering& lowering, const Routine& routine, std::string_view n
       .groups = narrow(batch.size() * blocks * panels),
       .epilogue = target.epilogue()};
   const double depth = static_cast<double>(step.rows.height.taps) * step.rows.width.taps * step.rows.channels;
+  const double flops = 2 * depth * static_cast<double>(target.out.size());
   lowering.emit(
-      name, 2 * depth * static_cast<double>(target.out.size()),
-      routine.step(product, product.groups, {step.left, step.right, step.bias, target.residual, target.out}));
+      name, flops,
+      routine.step(product, product.groups, {step.left, step.right, step.bias, target.residual, target.out},
+                   nullptr, flops));
 }
 
 }  // namespace plait::opencl

@@ -14,7 +14,9 @@ struct Recipe {
   size_t parameter_bytes, operands;
   std::string_view library, file;
   std::string_view define;
-  /// Denormal numbers slow a CPU a hundredfold, so arithmetic may flush them, as the CPU backend does.
+  /// Roughly how many operations of a product take as long as one element of each operand does here.
+  double element_work = 16;
+  /// As on the CPU, only products may flush denormal numbers.
   bool flushes = false;
 };
 
@@ -23,29 +25,29 @@ Recipe recipe_of(Source source) {
   constexpr bool flushes = true;
   switch (source) {
     case Source::product:
-      return {"product", sizeof(Product), 5, "activation.cl", "product.cl", "", flushes};
+      return {"product", sizeof(Product), 5, "activation.cl", "product.cl", "", 16, flushes};
     case Source::pack:
-      return {"pack", sizeof(Pack), 2, "", "pack.cl"};
+      return {"pack", sizeof(Pack), 2, "", "pack.cl", "", 64};
     case Source::depthwise:
-      return {"window", sizeof(Window), 5, "activation.cl", "window.cl", "", flushes};
+      return {"window", sizeof(Window), 5, "activation.cl", "window.cl", "", 16, flushes};
     case Source::pool:
-      return {"window", sizeof(Window), 5, "", "window.cl", "-DPOOL", flushes};
+      return {"window", sizeof(Window), 5, "", "window.cl", "-DPOOL"};
     case Source::elementwise:
-      return {"elementwise", sizeof(Elementwise), 4, "activation.cl", "elementwise.cl", "", flushes};
+      return {"elementwise", sizeof(Elementwise), 4, "activation.cl", "elementwise.cl", "", 32};
     case Source::logic:
-      return {"logic", sizeof(Elementwise), 4, "bits.cl", "logic.cl"};
+      return {"logic", sizeof(Elementwise), 4, "bits.cl", "logic.cl", "", 128};
     case Source::math:
-      return {"math", sizeof(Elementwise), 4, "", "math.cl"};
+      return {"math", sizeof(Elementwise), 4, "", "math.cl", "", 512};
     case Source::move:
-      return {"move", sizeof(Move), 3, "bits.cl", "move.cl"};
+      return {"move", sizeof(Move), 3, "bits.cl", "move.cl", "", 64};
     case Source::resample:
-      return {"resample", sizeof(Resample), 3, "", "resample.cl"};
+      return {"resample", sizeof(Resample), 3, "", "resample.cl", "", 128};
     case Source::softmax:
-      return {"normalize_rows", sizeof(Normalize), 4, "fold.cl", "normalize.cl", "", flushes};
+      return {"normalize_rows", sizeof(Normalize), 4, "fold.cl", "normalize.cl", "", 64};
     case Source::norm:
-      return {"normalize_rows", sizeof(Normalize), 4, "fold.cl", "normalize.cl", "-DNORM", flushes};
+      return {"normalize_rows", sizeof(Normalize), 4, "fold.cl", "normalize.cl", "-DNORM", 32};
     default:
-      return {"reduce", sizeof(Reduce), 2, "fold.cl", "reduce.cl", "", flushes};
+      return {"reduce", sizeof(Reduce), 2, "fold.cl", "reduce.cl", "", 32};
   }
 }
 
@@ -84,19 +86,36 @@ std::string log_of(cl_program program, cl_device_id device) {
 /// PoCL 3.1 aborts in pocl_release_dlhandle_cache if a kernel is launched on a wider grid than ever before
 /// while another launch of it runs. So the widest comes first, with parameters that leave it nothing to do.
 void launch_widest_grid(Queue queue, const Program& program, const Recipe& recipe) {
-  queue.launch(program, std::string(recipe.parameter_bytes, '\0'),
-               std::vector<DevicePointer>(recipe.operands), Queue::widest_grid / program.group_size, nullptr);
+  queue.launch({.program = &program,
+                .parameters = std::string(recipe.parameter_bytes, '\0'),
+                .operands = std::vector<DevicePointer>(recipe.operands),
+                .groups = static_cast<int64_t>(Queue::widest_grid / program.group_size)});
   queue.finish();
 }
 
 }  // namespace
 
 const Program& Programs::get(Source source, const Variant& variant) {
+  const Program& program = get_exactly(source, variant);
+  return program.fits ? program : get(source, *smaller_than(variant));
+}
+
+/// It depends on the registers and the local memory that the compiled kernel needs.
+size_t Programs::group_limit(const Program& program) const {
+  const auto kernel = PLAIT_CL_MAKE(clCreateKernel, program.handle.get(), program.kernel);
+  size_t limit = 0;
+  PLAIT_CL(clGetKernelWorkGroupInfo, kernel.get(), device_.id, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit,
+           &limit, nullptr);
+  return limit;
+}
+
+const Program& Programs::get_exactly(Source source, const Variant& variant) {
   const Recipe recipe = recipe_of(source);
   const int64_t group = source == Source::product ? variant.side * variant.side : variant.group;
   // Drivers print their warnings, which are no use to the host program.
   std::string options = fmt::format("-cl-std=CL1.2 -w -DWIDTH={} -DGROUP={} -DSPAN={} {}", variant.width,
                                     group, variant.span, recipe.define);
+  options += device_.divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : " -DDIVIDES_ROUGHLY";
   if (recipe.flushes) options += " -cl-denorms-are-zero";
   if (source == Source::product)
     options += fmt::format(" -DSIDE={} -DROWS={} -DPANEL={}", variant.side, variant.rows, variant.panel());
@@ -106,9 +125,11 @@ const Program& Programs::get(Source source, const Variant& variant) {
   finding.unlock();
   const std::lock_guard building(entry.building);
   if (entry.program.handle) return entry.program;
-  Program program{build(text_of(recipe), options, recipe.kernel), recipe.kernel, static_cast<size_t>(group)};
-  if (device_.description.find("Portable Computing Language") != std::string::npos)
-    launch_widest_grid(Queue(context_, device_.id), program, recipe);
+  Program program{build(text_of(recipe), options, recipe.kernel), recipe.kernel, static_cast<size_t>(group),
+                  &variant, recipe.element_work};
+  program.fits = group == 1 || program.group_size <= group_limit(program);
+  if (program.fits && device_.description.find("Portable Computing Language") != std::string::npos)
+    launch_widest_grid(Queue(context_, device_), program, recipe);
   entry.program = std::move(program);
   return entry.program;
 }

@@ -15,6 +15,9 @@ struct Program {
   Owned<cl_program> handle;
   const char* kernel = nullptr;
   size_t group_size = 0;
+  const Variant* variant = nullptr;  ///< that it was built for
+  double element_work = 0;           ///< for each element of its operands, in the units of Launch::work
+  bool fits = true;                  ///< the device can run this kernel in groups of that size
 };
 
 /// Safe from any thread.
@@ -22,6 +25,7 @@ class Programs {
  public:
   Programs(cl_context context, const DeviceInfo& device) : context_(context), device_(device) {}
 
+  /// A kernel may be limited to smaller groups than its device, and is then built for a smaller variant.
   /// Throws DeviceError with the compiler's log; a later call tries again. The result lasts for ever.
   const Program& get(Source source, const Variant& variant);
 
@@ -31,6 +35,8 @@ class Programs {
     Program program;
   };
 
+  const Program& get_exactly(Source source, const Variant& variant);
+  size_t group_limit(const Program& program) const;
   Owned<cl_program> build(const std::string& text, const std::string& options, const char* kernel) const;
   Owned<cl_program> from_binary(const std::string& binary, const std::string& options,
                                 const char* kernel) const;

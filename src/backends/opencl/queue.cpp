@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <utility>
 
+#include "backends/opencl/devices.hpp"
+#include "base/checkpoint.hpp"
 #include "base/rounding.hpp"
 
 namespace plait::opencl {
@@ -13,6 +15,11 @@ using parameters::Common;
 using parameters::Fault;
 using Triple = std::array<size_t, 3>;
 
+/// About 10 ms for a CPU's core, and a few for a GPU's compute unit.
+constexpr double batch_work_per_unit = 5e8;
+/// With two, the device has the next at hand while the host learns that one has ended.
+constexpr size_t most_batches = 2;
+
 cl_mem buffer_of(DevicePointer pointer) { return static_cast<cl_mem>(pointer.handle); }
 
 bool is_one_run(Rows rows) { return rows.count == 1 || rows.pitch == rows.bytes; }
@@ -21,8 +28,10 @@ Triple corner_of(DevicePointer pointer, Rows rows) {
   return {pointer.offset % rows.pitch, pointer.offset / rows.pitch, 0};
 }
 
+void wait_for(cl_event event) { PLAIT_CL(clWaitForEvents, 1, &event); }
+
 std::chrono::nanoseconds time_of(cl_event event, cl_profiling_info what) {
-  PLAIT_CL(clWaitForEvents, 1, &event);
+  wait_for(event);
   cl_ulong nanoseconds = 0;
   PLAIT_CL(clGetEventProfilingInfo, event, what, sizeof nanoseconds, &nanoseconds, nullptr);
   return std::chrono::nanoseconds(nanoseconds);
@@ -45,46 +54,80 @@ struct Queue::Origin {
 
 class Queue::Marker final : public Event {
  public:
-  Marker(std::shared_ptr<const Origin> origin, Owned<cl_event> event)
-      : origin_(std::move(origin)), event_(std::move(event)) {}
+  Marker(Queue& queue, std::shared_ptr<const Origin> origin) : queue_(queue), origin_(std::move(origin)) {
+    queue.submit({[&queue, event = event_] { *event = queue.mark(); }});
+  }
 
   Clock::time_point wait() override {
-    return origin_->on_host + (time_of(event_.get(), CL_PROFILING_COMMAND_END) -
+    if (!*event_) queue_.drain_backlog();
+    return origin_->on_host + (time_of(event_->get(), CL_PROFILING_COMMAND_END) -
                                time_of(origin_->marker.get(), CL_PROFILING_COMMAND_QUEUED));
   }
 
  private:
+  Queue& queue_;
   std::shared_ptr<const Origin> origin_;
-  Owned<cl_event> event_;
+  std::shared_ptr<Owned<cl_event>> event_ = std::make_shared<Owned<cl_event>>();  // null while in the backlog
 };
 
-Queue::Queue(cl_context context, cl_device_id device)
-    : queue_(PLAIT_CL_MAKE(clCreateCommandQueue, context, device, CL_QUEUE_PROFILING_ENABLE)),
-      common_(PLAIT_CL_MAKE(clCreateBuffer, context, CL_MEM_READ_WRITE, sizeof(Common), nullptr)) {
+Queue::Queue(cl_context context, const DeviceInfo& device)
+    : queue_(PLAIT_CL_MAKE(clCreateCommandQueue, context, device.id, CL_QUEUE_PROFILING_ENABLE)),
+      common_(PLAIT_CL_MAKE(clCreateBuffer, context, CL_MEM_READ_WRITE, sizeof(Common), nullptr)),
+      batch_work_(batch_work_per_unit * device.compute_units) {
   static constexpr Common empty{};
   upload({common_.get()}, &empty, Rows::one(sizeof empty));
 }
 
-void Queue::upload(DevicePointer to, const void* from, Rows rows) {
-  if (rows.count * rows.bytes == 0) return;
-  if (is_one_run(rows)) {
-    return PLAIT_CL(clEnqueueWriteBuffer, queue_.get(), buffer_of(to), CL_FALSE, to.offset,
-                    rows.count * rows.bytes, from, 0, nullptr, nullptr);
+void Queue::submit(Command command) {
+  if (backlog_.empty() && batch_ends_.size() < most_batches) return enqueue(command);
+  backlog_.push_back(std::move(command));
+}
+
+void Queue::enqueue(const Command& command) {
+  command.enqueue();
+  open_batch_work_ += command.work;
+  if (open_batch_work_ < batch_work_) return;
+  open_batch_work_ = 0;
+  batch_ends_.push_back(mark());
+  PLAIT_CL(clFlush, queue_.get());
+}
+
+void Queue::drain_backlog() {
+  for (; !backlog_.empty(); backlog_.pop_front()) {
+    if (batch_ends_.size() == most_batches) {
+      wait_for(batch_ends_.front().get());
+      batch_ends_.pop_front();
+      checkpoint_now();
+    }
+    enqueue(backlog_.front());
   }
-  const Triple corner = corner_of(to, rows), start{}, size{rows.bytes, rows.count, 1};
-  PLAIT_CL(clEnqueueWriteBufferRect, queue_.get(), buffer_of(to), CL_FALSE, corner.data(), start.data(),
-           size.data(), rows.pitch, 0, rows.bytes, 0, from, 0, nullptr, nullptr);
+}
+
+void Queue::abandon() { backlog_.clear(); }
+
+template <class Linear, class Rectangular, class Host>
+void Queue::copy(Linear linear, Rectangular rectangular, const char* call, DevicePointer device, Host* host,
+                 Rows rows) {
+  if (rows.count * rows.bytes == 0) return;
+  submit({[=, this] {
+    if (is_one_run(rows)) {
+      return check(linear(queue_.get(), buffer_of(device), CL_FALSE, device.offset, rows.count * rows.bytes,
+                          host, 0, nullptr, nullptr),
+                   call);
+    }
+    const Triple corner = corner_of(device, rows), start{}, size{rows.bytes, rows.count, 1};
+    check(rectangular(queue_.get(), buffer_of(device), CL_FALSE, corner.data(), start.data(), size.data(),
+                      rows.pitch, 0, rows.bytes, 0, host, 0, nullptr, nullptr),
+          call);
+  }});
+}
+
+void Queue::upload(DevicePointer to, const void* from, Rows rows) {
+  copy(api().clEnqueueWriteBuffer, api().clEnqueueWriteBufferRect, "clEnqueueWriteBuffer", to, from, rows);
 }
 
 void Queue::download(void* to, DevicePointer from, Rows rows) {
-  if (rows.count * rows.bytes == 0) return;
-  if (is_one_run(rows)) {
-    return PLAIT_CL(clEnqueueReadBuffer, queue_.get(), buffer_of(from), CL_FALSE, from.offset,
-                    rows.count * rows.bytes, to, 0, nullptr, nullptr);
-  }
-  const Triple corner = corner_of(from, rows), start{}, size{rows.bytes, rows.count, 1};
-  PLAIT_CL(clEnqueueReadBufferRect, queue_.get(), buffer_of(from), CL_FALSE, corner.data(), start.data(),
-           size.data(), rows.pitch, 0, rows.bytes, 0, to, 0, nullptr, nullptr);
+  copy(api().clEnqueueReadBuffer, api().clEnqueueReadBufferRect, "clEnqueueReadBuffer", from, to, rows);
 }
 
 Owned<cl_event> Queue::mark() {
@@ -95,7 +138,7 @@ Owned<cl_event> Queue::mark() {
 
 std::unique_ptr<Event> Queue::record() {
   if (!origin_) origin_ = std::make_shared<Origin>(Origin{Event::Clock::now(), mark()});
-  return std::make_unique<Marker>(origin_, mark());
+  return std::make_unique<Marker>(*this, origin_);
 }
 
 /// It waits on a marker, since clFinish need not report a command that has failed.
@@ -103,10 +146,12 @@ void Queue::wait() {
   try {
     if (!culprits_.empty())
       download(&fault_, {common_.get(), offsetof(Common, fault)}, Rows::one(sizeof fault_));
-    const Owned<cl_event> last = mark();
-    cl_event event = last.get();
-    PLAIT_CL(clWaitForEvents, 1, &event);
-  } catch (const DeviceError&) {
+    drain_backlog();
+    wait_for(mark().get());
+    batch_ends_.clear();
+    open_batch_work_ = 0;
+  } catch (const Error&) {
+    abandon();
     // Queued copies must not outlive the host's memory.
     PLAIT_CL(clFinish, queue_.get());
     throw;
@@ -131,28 +176,46 @@ cl_kernel Queue::kernel_of(const Program& program) {
   return kernel.get();
 }
 
-void Queue::launch(const Program& program, std::string_view parameters,
-                   std::span<const DevicePointer> operands, int64_t groups, const std::string* culprit) {
+void Queue::launch(Launch launch) {
+  const auto site = static_cast<cl_int>(culprits_.size());
+  if (launch.culprit != nullptr) culprits_.push_back(launch.culprit);
+  // A long kernel goes in parts. Only the last may have spare groups, so the others are whole lines of the
+  // grid.
+  const auto line = static_cast<int64_t>(widest_grid / launch.program->group_size);
+  const int64_t groups = launch.groups;
+  const double group_work = launch.work / static_cast<double>(groups);
+  int64_t share = launch.work > batch_work_ ? static_cast<int64_t>(batch_work_ / group_work) + 1 : groups;
+  if (share < groups && share > line) share -= share % line;
+  const auto shared = std::make_shared<const Launch>(std::move(launch));
+  for (int64_t first = 0; first < groups; first += share) {
+    const int64_t count = std::min(share, groups - first);
+    submit({[=, this] { enqueue_groups(*shared, site, first, count); },
+            group_work * static_cast<double>(count)});
+  }
+}
+
+void Queue::enqueue_groups(const Launch& launch, cl_int site, int64_t first, int64_t count) {
+  const Program& program = *launch.program;
   cl_kernel kernel = kernel_of(program);
   cl_uint position = 0;
   const auto pass = [&](const void* value, size_t size) {
     PLAIT_CL(clSetKernelArg, kernel, position++, size, value);
   };
   cl_mem common = common_.get();
-  const auto site = static_cast<cl_int>(culprits_.size());
-  pass(parameters.data(), parameters.size());
+  const auto first_group = static_cast<cl_int>(first);
+  pass(launch.parameters.data(), launch.parameters.size());
   pass(static_cast<const void*>(&common), sizeof(cl_mem));
   pass(&site, sizeof site);
-  for (const DevicePointer operand : operands) {
+  pass(&first_group, sizeof first_group);
+  for (const DevicePointer operand : launch.operands) {
     const cl_ulong offset = operand.offset;
     pass(static_cast<const void*>(&operand.handle), sizeof(cl_mem));
     pass(&offset, sizeof offset);
   }
-  if (culprit != nullptr) culprits_.push_back(culprit);
 
-  const int64_t lines = ceil_div(groups, static_cast<int64_t>(widest_grid / program.group_size));
+  const int64_t lines = ceil_div(count, static_cast<int64_t>(widest_grid / program.group_size));
   const size_t local[] = {program.group_size, 1};
-  const size_t global[] = {ceil_div(groups, lines) * program.group_size, static_cast<size_t>(lines)};
+  const size_t global[] = {ceil_div(count, lines) * program.group_size, static_cast<size_t>(lines)};
   PLAIT_CL(clEnqueueNDRangeKernel, queue_.get(), kernel, 2, nullptr, global, local, 0, nullptr, nullptr);
 }
 

@@ -1,7 +1,12 @@
 // A run's own command queue and kernel objects. OpenCL keeps a kernel's arguments in the object, so runs
 // cannot share one.
+//
+// Nothing can take work back from a driver. So it is given only two short batches at a time, and the rest
+// waits here, where a run that is stopped can drop it.
 #pragma once
 
+#include <deque>
+#include <functional>
 #include <unordered_map>
 #include <vector>
 
@@ -10,35 +15,61 @@
 
 namespace plait::opencl {
 
+struct Launch {
+  const Program* program = nullptr;
+  std::string parameters;
+  std::vector<DevicePointer> operands;
+  int64_t groups = 0;
+  double work = 0;  ///< an estimate of its time, in operations of a matrix product
+  const std::string* culprit =
+      nullptr;  ///< given for a kernel that may report a fault; it lasts until `finish`
+};
+
 class Queue final : public Stream {
  public:
   /// In work-items. PoCL compiles a kernel again for a longer side, and some GPUs cannot run one.
   static constexpr size_t widest_grid = 65534;
 
-  Queue(cl_context context, cl_device_id device);
+  Queue(cl_context context, const DeviceInfo& device);
 
   void upload(DevicePointer to, const void* from, Rows rows) override;
   void download(void* to, DevicePointer from, Rows rows) override;
   std::unique_ptr<Event> record() override;
+  void abandon() override;
   void finish() override;
 
-  /// `culprit` is given for a kernel that may report a fault, and lasts until `finish`.
-  void launch(const Program& program, std::string_view parameters, std::span<const DevicePointer> operands,
-              int64_t groups, const std::string* culprit);
+  void launch(Launch launch);
 
  private:
   class Marker;
+  struct Command {
+    std::function<void()> enqueue;
+    double work = 0;
+  };
 
+  /// Gives the command to the driver, or puts it in the backlog if the driver has enough.
+  void submit(Command command);
+  void enqueue(const Command& command);
+  /// Feeds the whole backlog to the driver, as it finishes each batch. A run can be stopped in between.
+  void drain_backlog();
+  template <class Linear, class Rectangular, class Host>
+  void copy(Linear linear, Rectangular rectangular, const char* call, DevicePointer device, Host* host,
+            Rows rows);
+  void enqueue_groups(const Launch& launch, cl_int site, int64_t first, int64_t count);
   Owned<cl_event> mark();
   cl_kernel kernel_of(const Program& program);
   void wait();
 
   Owned<cl_command_queue> queue_;
   Owned<cl_mem> common_;
+  double batch_work_;
   std::unordered_map<const Program*, Owned<cl_kernel>> kernels_;
   parameters::Fault fault_{};
 
   // These concern the work since the last `finish`.
+  std::deque<Command> backlog_;
+  std::deque<Owned<cl_event>> batch_ends_;  // of the full batches that the driver may still be running
+  double open_batch_work_ = 0;
   std::vector<const std::string*> culprits_;
   struct Origin;
   std::shared_ptr<const Origin> origin_;

@@ -9,7 +9,6 @@ namespace plait::opencl {
 namespace {
 
 static_assert(parameters::most_axes == max_rank);
-constexpr size_t most_operands = 5;
 
 }  // namespace
 
@@ -23,7 +22,7 @@ int narrow(int64_t number) {
   return static_cast<int>(number);
 }
 
-Operand::Operand(const Place& place) : address(place.address) {
+Operand::Operand(const Place& place) : address(place.address), elements(place.address ? place.size() : 0) {
   int64_t reach = 0;
   for (size_t axis = 0; axis < place.rank(); ++axis)
     reach += (place.shape[axis] - 1) * std::abs(place.strides[axis]);
@@ -55,7 +54,7 @@ parameters::Nest nest_over(const Shape& shape, const Order& order, std::initiali
 }
 
 Routine::Routine(const Context& context, Source source)
-    : program_(&context.programs.get(source, context.variant)), variant_(&context.variant) {}
+    : program_(&context.programs.get(source, context.variant)), variant_(program_->variant) {}
 
 int Routine::vectors_in(int64_t elements) const { return narrow(ceil_div(elements, variant_->width)); }
 
@@ -74,16 +73,22 @@ parameters::Walk Routine::walk(parameters::Nest nest) const {
 }
 
 Step Routine::make_step(std::string parameters, int64_t groups, std::initializer_list<Operand> operands,
-                        const std::string* culprit) const {
-  return [program = program_, parameters = std::move(parameters), groups, operands = std::vector(operands),
-          culprit](const Frame& frame) {
-    if (groups == 0) return;
-    std::array<DevicePointer, most_operands> pointers;
-    std::transform(operands.begin(), operands.end(), pointers.begin(), [&](const Operand& operand) {
-      return operand.address ? frame.on_device(operand.address) : DevicePointer{operand.weights};
-    });
-    static_cast<Queue*>(frame.stream)
-        ->launch(*program, parameters, {pointers.data(), operands.size()}, groups, culprit);
+                        const std::string* culprit, double flops) const {
+  Launch launch{.program = program_,
+                .parameters = std::move(parameters),
+                .groups = groups,
+                .work = flops,
+                .culprit = culprit};
+  for (const Operand& operand : operands)
+    launch.work += program_->element_work * static_cast<double>(operand.elements);
+  return [launch = std::move(launch), operands = std::vector(operands)](const Frame& frame) {
+    if (launch.groups == 0) return;
+    Launch bound = launch;
+    bound.operands.reserve(operands.size());
+    for (const Operand& operand : operands)
+      bound.operands.push_back(operand.address ? frame.on_device(operand.address)
+                                               : DevicePointer{operand.weights});
+    static_cast<Queue*>(frame.stream)->launch(std::move(bound));
   };
 }
 

@@ -50,6 +50,7 @@ struct Operand {
 
   Address address;
   void* weights = nullptr;
+  int64_t elements = 0;  ///< of a place
 };
 
 /// An input as it lies, or a place with no address if it is omitted.
@@ -65,6 +66,7 @@ class Routine {
   /// Builds the program, if this is its first use on the device.
   Routine(const Context& context, Source source);
 
+  /// That of the context, or a smaller one: see Programs::get.
   const Variant& variant() const { return *variant_; }
   int vectors_in(int64_t elements) const;
   /// The work-groups for a kernel that loops with FOR_UNITS.
@@ -77,17 +79,18 @@ class Routine {
     return walk(nest_over(out.shape, out.order(), places));
   }
 
-  /// `culprit` labels the node for a kernel that may report a fault, and must outlive the step.
+  /// `culprit` labels the node for a kernel that may report a fault, and must outlive the step. `flops` is
+  /// its arithmetic, where that is more than a little for each element.
   template <class Parameters>
   Step step(const Parameters& parameters, int64_t groups, std::initializer_list<Operand> operands,
-            const std::string* culprit = nullptr) const {
+            const std::string* culprit = nullptr, double flops = 0) const {
     return make_step({reinterpret_cast<const char*>(&parameters), sizeof parameters}, groups, operands,
-                     culprit);
+                     culprit, flops);
   }
 
  private:
   Step make_step(std::string parameters, int64_t groups, std::initializer_list<Operand> operands,
-                 const std::string* culprit) const;
+                 const std::string* culprit, double flops) const;
 
   const Program* program_;
   const Variant* variant_;

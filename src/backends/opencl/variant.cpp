@@ -34,6 +34,10 @@ const Variant& best_for(const DeviceInfo& device) {
 
 }  // namespace
 
+const Variant* smaller_than(const Variant& variant) {
+  return &variant == &tiles_16 ? &tiles_8 : &variant == &tiles_8 ? &registers_3 : nullptr;
+}
+
 const Variant& choose_variant(const DeviceInfo& device) {
   const char* wanted = std::getenv("PLAIT_OPENCL_VARIANT");
   if (wanted == nullptr || *wanted == '\0') return best_for(device);

@@ -23,4 +23,7 @@ struct Variant {
 /// is unknown, or more than the device can run.
 const Variant& choose_variant(const DeviceInfo& device);
 
+/// The next that needs fewer work-items in a group; null after one that needs only one.
+const Variant* smaller_than(const Variant& variant);
+
 }  // namespace plait::opencl

@@ -56,7 +56,8 @@ void emit_window(Lowering& lowering, const Routine& routine, std::string_view na
   const double taps = static_cast<double>(on.slides.height.kernel * on.slides.width.kernel);
   lowering.emit(name, name == "pool" ? 0 : 2 * taps * static_cast<double>(target.out.size()),
                 routine.step(step, routine.groups_for(step.units),
-                             {on.x, on.weights, on.bias, target.residual, target.out}));
+                             {on.x, on.weights, on.bias, target.residual, target.out}, nullptr,
+                             8 * taps * static_cast<double>(target.out.size())));
 }
 
 bool lower_pool(Lowering& lowering, const Routine& routine, const Pooling& op) {
@@ -90,7 +91,7 @@ class ConvKernel final : public Kernel {
                   matrices = is_depthwise_ ? 1 : conv.groups;
     weights_ = upload_packed(context.device,
                              {tensor, matrices, taps, shape[1], shape[0] / matrices, taps, shape[1] * taps},
-                             is_depthwise_ ? context.variant.width : context.variant.panel());
+                             is_depthwise_ ? routine_.variant().width : routine_.variant().panel());
   }
 
   bool has_packed(size_t input) const override { return fused_ != nullptr && input == Fused::operand; }

@@ -58,8 +58,8 @@ INLINE Vector activate(const struct Activation *activation, Vector x) {
     case activate_leaky_relu: return x < 0 ? alpha * x : x;
     case activate_hard_sigmoid: return clamped(alpha * x + beta, 0, 1);
     case activate_hard_swish: return x * clamped(x * (1 / 6.0f) + 0.5f, 0, 1);
-    case activate_sqrt: return sqrt(x);
-    case activate_reciprocal: return 1 / x;
+    case activate_sqrt: return root(x);
+    case activate_reciprocal: return divided((Vector)(1), x);
     case activate_abs: return fabs(x);
     case activate_neg: return -x;
     default: return activate_by_exp(activation->kind, alpha, x);

@@ -18,7 +18,7 @@ typedef JOIN(float, WIDTH) Vector;
 
 // Some drivers compile again for each size of work-group, so it is fixed.
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
-#define COMMON global struct Common *common, int site
+#define COMMON global struct Common *common, int site, int first_group
 // An operand is a buffer, which is null if it is omitted, and an offset in bytes.
 #define OPERAND(name) global char *name##_buffer, ulong name##_offset
 #define AT(type, name) ((global type *)(name##_buffer + name##_offset))
@@ -37,8 +37,8 @@ INLINE int4 moves(int count, const int *steps) {
   return (int4)(count * steps[0], count * steps[1], count * steps[2], count * steps[3]);
 }
 
-// The grid is folded into two axes, and may hold a few groups too many.
-INLINE int group_number(void) { return get_group_id(1) * get_num_groups(0) + get_group_id(0); }
+// A long kernel is launched in parts. The grid is folded into two axes, and may hold a few groups too many.
+#define group_number() (first_group + (int)(get_group_id(1) * get_num_groups(0) + get_group_id(0)))
 
 #define FOR_UNITS(unit, count)                                                                        \
   for (int unit = (group_number() * GROUP + get_local_id(0)) * SPAN, end = min(unit + SPAN, count); \
@@ -94,10 +94,29 @@ INLINE void store(Vector value, global float *to, int step, int count) {
 #define LARGER(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))
 #define SMALLER(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
 
+// OpenCL lets a quotient or a square root be off by a few units in the last place, so that Floor(41 / 41) could
+// be 0. Where the device has nothing better, one step of Newton's method makes each exact that a float can hold.
+#ifdef DIVIDES_ROUGHLY
+INLINE Vector divided(Vector a, Vector b) {
+  const Vector rough = (a) / (b), step = fma(-rough, b, a) / b;
+  return isfinite(step) && step != 0 ? rough + step : rough;
+}
+INLINE Vector root(Vector x) {
+  const Vector rough = sqrt(x), step = fma(-rough, rough, x) / (2 * rough);
+  return isfinite(step) && step != 0 ? rough + step : rough;
+}
+#else
+INLINE Vector divided(Vector a, Vector b) { return (a) / (b); }
+INLINE Vector root(Vector x) { return sqrt(x); }
+#endif
+
+// A sum starts anew after this many terms, so that late terms are not lost against a large total.
+#define LONGEST_RUNNING_SUM 2048
+
 INLINE bool is_inside(int index, int size) { return (uint)index < (uint)size; }
 
 /// Keeps the run's first fault for the host to raise.
-INLINE void report(COMMON, int kind, long value, int size) {
+INLINE void report(global struct Common *common, int site, int kind, long value, int size) {
   if (atomic_cmpxchg(&common->fault.kind, fault_none, kind) != fault_none) return;
   common->fault.site = site;
   common->fault.size = size;

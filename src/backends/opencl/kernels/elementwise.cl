@@ -4,7 +4,7 @@ INLINE Vector apply(int function, Vector a, Vector b) {
   switch (function) {
     case apply_add: return a + b;
     case apply_sub: return a - b;
-    case apply_div: return a / b;
+    case apply_div: return divided(a, b);
     case apply_max: return LARGER(a, b);
     case apply_min: return SMALLER(a, b);
     case apply_prelu: return a < 0 ? a * b : a;

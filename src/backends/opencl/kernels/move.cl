@@ -1,7 +1,8 @@
 // Strided copies, and the gathers.
 
 /// Sets the offset that a list of indices picks, or reports one that is out of range and returns false.
-INLINE bool pick(const struct Move *p, COMMON, global const char *indices, int first, int *offset) {
+INLINE bool pick(const struct Move *p, global struct Common *common, int site, global const char *indices,
+                 int first, int *offset) {
   long bad_index = 0;
   int bad_size = -1;
   *offset = 0;

@@ -8,6 +8,19 @@
 #define STORE(value) store(value, AT(float, out) + at.s3 + column * steps.s3, steps.s3, columns - column)
 #define FOLD(fold, value) fold_lanes(fold, fold_group(fold, value, shared))
 
+struct LongSum {
+  Vector total, part;
+  int terms;
+};
+
+INLINE void add_term(struct LongSum *sum, Vector term) {
+  sum->part += term;
+  if (++sum->terms % LONGEST_RUNNING_SUM != 0) return;
+  sum->total += sum->part;
+  sum->part = 0;
+}
+#define TOTAL(sum) FOLD(fold_sum, sum.total + sum.part)
+
 KERNEL normalize_rows(const struct Normalize p, COMMON, OPERAND(in), OPERAND(scale), OPERAND(bias),
                       OPERAND(out)) {
   local Vector shared[GROUP];
@@ -15,17 +28,17 @@ KERNEL normalize_rows(const struct Normalize p, COMMON, OPERAND(in), OPERAND(sca
   if (row >= p.rows) return;
   const int4 at = offsets_at(&p.walk.rows, row), steps = moves(1, p.walk.steps);
   const int columns = p.walk.columns;
-  Vector sums = 0;
+  struct LongSum sums = {(Vector)(0), (Vector)(0), 0};
 
 #ifdef NORM
-  if (p.function == rows_layer_norm) FOR_COLUMNS(column) sums += LOAD(in, 0, 0);
-  const float mean = FOLD(fold_sum, sums) / columns;
-  Vector squares = 0;
+  if (p.function == rows_layer_norm) FOR_COLUMNS(column) add_term(&sums, LOAD(in, 0, 0));
+  const float mean = divided((Vector)(TOTAL(sums)), (Vector)((float)columns)).s0;
+  struct LongSum squares = {(Vector)(0), (Vector)(0), 0};
   FOR_COLUMNS(column) {
     const Vector deviation = LOAD(in, 0, mean) - mean;
-    squares += deviation * deviation;
+    add_term(&squares, deviation * deviation);
   }
-  const float factor = 1 / sqrt(FOLD(fold_sum, squares) / columns + p.epsilon);
+  const float factor = 1 / sqrt(TOTAL(squares) / columns + p.epsilon);
   FOR_COLUMNS(column) {
     Vector value = (LOAD(in, 0, mean) - mean) * factor;
     if (HAS(scale)) value *= LOAD(scale, 1, 0);
@@ -39,14 +52,14 @@ KERNEL normalize_rows(const struct Normalize p, COMMON, OPERAND(in), OPERAND(sca
   const bool is_log = p.function == rows_log_softmax;
   FOR_COLUMNS(column) {
     const Vector shifted = LOAD(in, 0, -INFINITY) - peak, power = exp(shifted);
-    sums += power;
+    add_term(&sums, power);
     STORE(is_log ? shifted : power);
   }
-  const float total = FOLD(fold_sum, sums), log_total = log(total);
+  const float total = TOTAL(sums), log_total = log(total);
   const bool is_zero = p.function == rows_softmax_without_nan && total != total;
   FOR_COLUMNS(column) {
     const Vector value = LOAD(out, 3, 0);
-    STORE(is_zero ? (Vector)(0) : is_log ? value - log_total : value / total);
+    STORE(is_zero ? (Vector)(0) : is_log ? value - log_total : divided(value, (Vector)(total)));
   }
 #endif
 }

@@ -24,6 +24,14 @@ INLINE int pixel_offset(const struct Images *in, Corner corner, int down, int ac
 
 #define EACH_ROW(row) _Pragma("unroll") for (int row = 0; row < ROWS; ++row)
 
+/// Adds the sums to the totals, and starts them anew.
+INLINE void carry(Vector *sums, Vector *totals) {
+  EACH_ROW(i) {
+    totals[i] += sums[i];
+    sums[i] = 0;
+  }
+}
+
 #if GROUP == 1
 
 INLINE void accumulate(Vector *sums, global const float **rows, global const float *panel, int count) {
@@ -36,14 +44,17 @@ INLINE void accumulate(Vector *sums, global const float **rows, global const flo
 
 /// For a CPU: its caches do the sharing, and the padding is read from `zeros`.
 INLINE void sum_tile(const struct Product *p, global const float *left, global const float *panel,
-                     global const float *zeros, int first, Vector *sums) {
+                     global const float *zeros, int first, Vector *sums, Vector *totals) {
   const struct Images *in = &p->left;
   Corner corners[ROWS];
   global const float *rows[ROWS];
   EACH_ROW(i) corners[i] = corner_of(p, first + i);
   if (p->is_plain) {
-    EACH_ROW(i) rows[i] = left + corners[i].x * in->width.step;
-    accumulate(sums, rows, panel, in->channels);
+    for (int done = 0; done < in->channels; done += LONGEST_RUNNING_SUM) {
+      if (done > 0) carry(sums, totals);
+      EACH_ROW(i) rows[i] = left + corners[i].x * in->width.step + done;
+      accumulate(sums, rows, panel + done * PANEL, min(in->channels - done, LONGEST_RUNNING_SUM));
+    }
     return;
   }
   // Away from the sides, a line of taps may be one run of memory. That matters where channels are few.
@@ -51,6 +62,7 @@ INLINE void sum_tile(const struct Product *p, global const float *left, global c
   EACH_ROW(i) is_one_run &= corners[i].x >= 0 && corners[i].x + in->width.taps <= in->width.input;
   const int runs = is_one_run ? 1 : in->width.taps;
   const int length = is_one_run ? in->width.taps * in->channels : in->channels;
+  int terms = 0;
   for (int y = 0; y < in->height.taps; ++y) {
     for (int x = 0; x < runs; ++x) {
       const int down = y * in->height.dilation, across = x * in->width.dilation;
@@ -63,6 +75,10 @@ INLINE void sum_tile(const struct Product *p, global const float *left, global c
         const int count = min(length - done, (int)zero_count);
         accumulate(sums, rows, panel, count);
         panel += count * PANEL;
+        terms += count;
+        if (terms < LONGEST_RUNNING_SUM) continue;
+        carry(sums, totals);
+        terms = 0;
       }
     }
   }
@@ -79,13 +95,14 @@ struct Tiles {
 /// For a GPU: SIDE by SIDE work-items stage SIDE steps of the sum in local memory. Neighbours read
 /// neighbouring channels, and neighbouring vectors of the panel.
 INLINE void sum_tile(const struct Product *p, global const float *left, global const float *panel,
-                     local struct Tiles *tiles, int first, Vector *sums) {
+                     local struct Tiles *tiles, int first, Vector *sums, Vector *totals) {
   const struct Images *in = &p->left;
   const int u = get_local_id(0) % SIDE, v = get_local_id(0) / SIDE;
   const int depth = in->height.taps * in->width.taps * in->channels;
   Corner corners[ROWS];
   EACH_ROW(i) corners[i] = corner_of(p, first + i);
   for (int done = 0; done < depth; done += SIDE) {
+    if (done > 0 && done % LONGEST_RUNNING_SUM == 0) carry(sums, totals);
     int tap = done + u;
     const int channel = peel(&tap, in->channels);
     const int across = peel(&tap, in->width.taps) * in->width.dilation, down = tap * in->height.dilation;
@@ -130,10 +147,10 @@ KERNEL product(const struct Product p, COMMON, OPERAND(left), OPERAND(right), OP
   for (int tile = block; tile < min(block + p.block_rows, p.rows); tile += SIDE * ROWS) {
     const int first = tile + get_local_id(0) / SIDE * ROWS;
     Vector sums[ROWS], done[ROWS];
-    EACH_ROW(i) sums[i] = 0;
-    sum_tile(&p, AT(float, left) + at.s0, right, helper, first, sums);
-    // The copy lets the sums stay in registers, although the long epilogue is not unrolled.
-    EACH_ROW(i) done[i] = sums[i];
+    EACH_ROW(i) sums[i] = done[i] = 0;
+    sum_tile(&p, AT(float, left) + at.s0, right, helper, first, sums, done);
+    // The long epilogue is not unrolled, so it reads the totals: the sums can then stay in registers.
+    carry(sums, done);
 #pragma unroll 1
     for (int i = 0; i < min(p.rows - first, ROWS); ++i) {
       finish(&p.epilogue, done[i], bias, residual, AT(float, out) + at.s3 + column, first + i, count);

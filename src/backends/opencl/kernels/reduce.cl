@@ -1,9 +1,6 @@
 // Reductions. The work-items of a group share the elements that make an output. The lanes run along those
 // elements too, or else across neighbouring outputs, whichever lie side by side.
 
-// A sum starts anew after this many terms, so that late terms are not lost against a large total.
-#define BLOCK 256
-
 KERNEL reduce(const struct Reduce p, COMMON, OPERAND(in), OPERAND(out)) {
   local Vector shared[GROUP];
   // Spare groups repeat the last unit and store nothing. With an early return here, PoCL 3.1 hangs.
@@ -22,7 +19,7 @@ KERNEL reduce(const struct Reduce p, COMMON, OPERAND(in), OPERAND(out)) {
     Vector value = load_or(AT(float, in) + at.s0 + min(next, p.count) * p.step, step, count, fill);
     if (p.take != take_value) value = p.take == take_square ? value * value : fabs(value);
     part = folded(p.fold, part, value);
-    if (turn % BLOCK == BLOCK - 1) {
+    if (turn % LONGEST_RUNNING_SUM == LONGEST_RUNNING_SUM - 1) {
       total = folded(p.fold, total, part);
       part = fill;
     }
@@ -30,8 +27,8 @@ KERNEL reduce(const struct Reduce p, COMMON, OPERAND(in), OPERAND(out)) {
   total = folded(p.fold, total, part);
   total = fold_group(p.fold, total, shared);
   if (p.is_along) total = fold_lanes(p.fold, total);
-  if (p.give == give_mean) total /= (float)p.count;
-  if (p.give == give_root) total = sqrt(total);
+  if (p.give == give_mean) total = divided(total, (Vector)((float)p.count));
+  if (p.give == give_root) total = root(total);
   if (p.give == give_logarithm) total = log(total);
   const bool stores = get_local_id(0) == 0 && unit == group_number();
   store(total, AT(float, out) + at.s1, p.walk.steps[1], stores ? outputs : 0);

@@ -29,11 +29,15 @@ KERNEL window(const struct Window p, COMMON, OPERAND(in), OPERAND(weights), OPER
 
     Vector sums[window_pixels], done[window_pixels];
 #ifdef POOL
-    EACH_PIXEL(i) sums[i] = p.pooling == pool_max ? -INFINITY : 0;
+    const bool is_sum = p.pooling != pool_max;
+    EACH_PIXEL(i) sums[i] = is_sum ? 0 : -INFINITY;
 #else
+    const bool is_sum = true;
     EACH_PIXEL(i) sums[i] = 0;
     global const float *weights = AT(float, weights) + channel * height->taps * width->taps;
 #endif
+    EACH_PIXEL(i) done[i] = 0;
+    int terms = 0;
     for (int down = 0; down < height->taps; ++down) {
       const int source_y = y * height->stride - height->pad_begin + down * height->dilation;
       if (!is_inside(source_y, height->input)) continue;
@@ -48,10 +52,17 @@ KERNEL window(const struct Window p, COMMON, OPERAND(in), OPERAND(weights), OPER
           sums[i] += value * load_vector(weights + (down * width->taps + across) * WIDTH);
 #endif
         }
+        terms += is_sum;
+        if (terms < LONGEST_RUNNING_SUM) continue;
+        terms = 0;
+        EACH_PIXEL(i) {
+          done[i] += sums[i];
+          sums[i] = 0;
+        }
       }
     }
 
-    EACH_PIXEL(i) done[i] = sums[i];
+    EACH_PIXEL(i) done[i] = is_sum ? done[i] + sums[i] : sums[i];
     const int pixel = line * width->output + x;
     global float *out = AT(float, out) + channel;
 #ifndef POOL
@@ -64,7 +75,8 @@ KERNEL window(const struct Window p, COMMON, OPERAND(in), OPERAND(weights), OPER
 #ifdef POOL
       if (p.pooling != pool_max) {
         const bool padded = p.pooling == pool_average_with_padding;
-        done[i] /= (float)counted_taps(height, y, padded) * counted_taps(width, x + i, padded);
+        const float cells = (float)counted_taps(height, y, padded) * counted_taps(width, x + i, padded);
+        done[i] = divided(done[i], (Vector)(cells));
       }
       store(done[i], out + (pixel + i) * p.epilogue.out_row_step, 1, count);
 #else

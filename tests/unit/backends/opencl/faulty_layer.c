@@ -1,6 +1,7 @@
 // A test driver: a layer that the ICD loader puts in front of the real ones, when OPENCL_LAYERS names it.
 // Through its exported variables a test makes a call fail or stall, and counts what is alive.
-// With KEEP_BUFFERS set, it frees no buffer.
+// With KEEP_BUFFERS set, it frees no buffer. With DIVIDES_ROUGHLY, the device multiplies by reciprocals as
+// AMD's GPUs do, and offers nothing better. With GROUP_LIMIT, no kernel runs in larger groups than that.
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl_layer.h>
@@ -14,7 +15,7 @@ char failing_call[64];
 atomic_int countdown;
 atomic_int queue_stall_microseconds;
 atomic_int spoils_source;
-atomic_int live_contexts, live_buffers, compilations, waits;
+atomic_int live_contexts, live_buffers, compilations, waits, largest_group;
 
 static const cl_icd_dispatch* next;
 static cl_icd_dispatch own;
@@ -45,6 +46,23 @@ typedef void(CL_CALLBACK* Notify)(const char*, const void*, size_t, void*);
 typedef void(CL_CALLBACK* Built)(cl_program, void*);
 static const char* spoiled = "no_such_type value;";
 
+/// Leaks its copy.
+static const char** with_rough_division(const char** text) {
+  static _Thread_local const char* changed;
+  if (getenv("DIVIDES_ROUGHLY") == NULL) return text;
+  static const char exact[] = "(a) / (b)", rough[] = "a*(1.f/b)";
+  char* copy = strdup(*text);
+  for (char* at = copy; (at = strstr(at, exact)) != NULL;) {
+    for (const char* letter = rough; *letter != 0; ++letter) *at++ = *letter;
+  }
+  changed = copy;
+  return &changed;
+}
+
+static void note_launch(size_t group) {
+  if ((int)group > largest_group) largest_group = (int)group;
+}
+
 // clang-format off
 MAKES(cl_context, clCreateContext,
       (const cl_context_properties* properties, cl_uint count, const cl_device_id* devices, Notify notify, void* data, cl_int* status),
@@ -56,7 +74,7 @@ MAKES(cl_mem, clCreateBuffer, (cl_context context, cl_mem_flags flags, size_t si
       (context, flags, size, host, status), 0, ++live_buffers)
 MAKES(cl_program, clCreateProgramWithSource,
       (cl_context context, cl_uint count, const char** text, const size_t* lengths, cl_int* status),
-      (context, count, spoils_source ? &spoiled : text, lengths, status), 0, ++compilations)
+      (context, count, spoils_source ? &spoiled : with_rough_division(text), lengths, status), 0, ++compilations)
 MAKES(cl_kernel, clCreateKernel, (cl_program program, const char* name, cl_int* status), (program, name, status), 0, 0)
 RETURNS_STATUS(clBuildProgram,
                (cl_program program, cl_uint count, const cl_device_id* devices, const char* options, Built built, void* data),
@@ -65,7 +83,7 @@ RETURNS_STATUS(clSetKernelArg, (cl_kernel kernel, cl_uint index, size_t size, co
                (kernel, index, size, value), 0)
 RETURNS_STATUS(clEnqueueNDRangeKernel,
                (cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t* offset, const size_t* global, const size_t* local, EVENTS),
-               (queue, kernel, rank, offset, global, local, count, list, event), 0)
+               (queue, kernel, rank, offset, global, local, count, list, event), note_launch(*local))
 RETURNS_STATUS(clEnqueueWriteBuffer,
                (cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset, size_t size, const void* host, EVENTS),
                (queue, buffer, blocks, offset, size, host, count, list, event), waits += blocks)
@@ -76,6 +94,24 @@ RETURNS_STATUS(clEnqueueMarkerWithWaitList, (cl_command_queue queue, EVENTS), (q
 RETURNS_STATUS(clWaitForEvents, (cl_uint count, const cl_event* list), (count, list), ++waits)
 RETURNS_STATUS(clFinish, (cl_command_queue queue), (queue), ++waits)
 // clang-format on
+
+static cl_int CL_API_CALL faulty_clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size,
+                                                 void* value, size_t* size_needed) {
+  const cl_int status = next->clGetDeviceInfo(device, what, size, value, size_needed);
+  if (what == CL_DEVICE_SINGLE_FP_CONFIG && value != NULL && getenv("DIVIDES_ROUGHLY") != NULL)
+    *(cl_device_fp_config*)value &= ~(cl_device_fp_config)CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+  return status;
+}
+
+static cl_int CL_API_CALL faulty_clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
+                                                          cl_kernel_work_group_info what, size_t size,
+                                                          void* value, size_t* size_needed) {
+  const char* limit = getenv("GROUP_LIMIT");
+  if (what != CL_KERNEL_WORK_GROUP_SIZE || limit == NULL)
+    return next->clGetKernelWorkGroupInfo(kernel, device, what, size, value, size_needed);
+  *(size_t*)value = strtoul(limit, NULL, 10);
+  return CL_SUCCESS;
+}
 
 static cl_int CL_API_CALL faulty_clReleaseContext(cl_context context) {
   --live_contexts;
@@ -116,6 +152,8 @@ cl_int CL_API_CALL clInitLayer(cl_uint entries, const cl_icd_dispatch* target, c
   INTERCEPT(clEnqueueMarkerWithWaitList);
   INTERCEPT(clWaitForEvents);
   INTERCEPT(clFinish);
+  INTERCEPT(clGetDeviceInfo);
+  INTERCEPT(clGetKernelWorkGroupInfo);
   INTERCEPT(clReleaseContext);
   INTERCEPT(clReleaseMemObject);
   return CL_SUCCESS;

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import plait
+from graphs import encode
 
 
 class Layer:
@@ -205,6 +206,34 @@ def keeps_signal_handlers(path):
     before = handlers()
     expect_right(scores(load(path)), path)
     assert handlers() == before
+
+
+def quotients_that_are_whole_are_exact(_):
+    graph = "(float[n] a, float[n] b) => (float[n] whole, float[n] any) { q = Div(a, b) whole = Floor(q) any = Div(b, a) }"
+    b, whole = (grid.ravel() for grid in np.meshgrid(*[np.arange(1, 300, dtype=np.float32)] * 2))
+    model = load(encode(graph))
+    np.testing.assert_array_equal(model.run({"a": b * whole, "b": b})["whole"], whole)
+    a, b = np.float32([[0, -0.0, np.inf, 1, np.nan, 3], [0, 1, 2, np.inf, 1, -0.0]])
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(model.run({"a": a, "b": b})["any"], b / a)
+
+
+def kernels_keep_to_their_own_limit(path):
+    expect_right(scores(load(path)), path)
+    print(layer["largest_group"])
+
+
+def a_stopped_run_leaves_its_work_with_the_host(_):
+    """At the larger size, each of the 200 products is one kernel of 2 TFLOP."""
+    steps = " ".join(f"x{i + 1} = MatMul(x{i}, x0)" for i in range(200))
+    model = load(encode(f"(float[n, n] x0) => (float[n, n] x200) {{ {steps} }}"))
+    eye = np.eye(3, dtype=np.float32)
+    for size in [1000, 10_000]:
+        try:
+            model.run({"x0": np.zeros((size, size), np.float32)}, timeout=0.05 if size == 1000 else 2)
+            sys.exit("it finished")
+        except plait.Timeout:
+            np.testing.assert_array_equal(model.run({"x0": eye})["x200"], eye)
 
 
 if __name__ == "__main__":

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+import onnx_cases
 import plait
 import plait.backend
-import test_onnx_backend as suite
 from graphs import DIGITS, ROOT, convolutional, encode, layered, normal
 from opencl_problems import VARIANTS, Net, assert_close, check, families_for
 
@@ -87,22 +87,20 @@ def test_casts_of_extreme_floats_are_the_cpus(dtype, number):
 @pytest.mark.parametrize("fed", [1, 100], ids=["weights", "fed"])
 def test_onnx_cases_are_right(variant, fed):
     ran = set()
-    for case in filter(suite.must_run, suite.NODE_CASES + suite.MODEL_CASES):
-        model, data = suite.load_model(case), suite.DATA / case / "test_data_set_0"
-        frozen, feeds = suite.with_constants(
-            model, suite.read_values(data, "input", suite.fed_inputs(model)), fed
-        )
+    for case in (case for case in onnx_cases.CASES if case.must_run):
+        inputs, outputs = case.data_sets[0]
+        frozen, feeds = case.with_constants(inputs, fed)
         loaded = plait.load(frozen.SerializeToString(), device=["opencl", "cpu"])
         placed = {row.op for row in loaded.placement() if row.device == "opencl"}
-        if not placed or suite.is_random(case):
+        if not placed or case.is_random:
             continue
         ran |= placed
         found = plait.backend.BackendRep(loaded).run(feeds)
-        for pair in zip(found, suite.read_values(data, "output", model.graph.output), strict=True):
+        for pair in zip(found, outputs, strict=True):
             try:
-                suite.assert_same(*pair)
+                onnx_cases.assert_same(*pair)
             except AssertionError as error:
-                pytest.fail(f"{case}: {error}")
+                pytest.fail(f"{case.name}: {error}")
     assert set(OPERATORS) - ran == set()
 
 

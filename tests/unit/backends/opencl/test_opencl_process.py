@@ -30,7 +30,13 @@ def layer(tmp_path_factory):
 def python(*arguments, **environment):
     result = subprocess.run(
         [sys.executable, *arguments],
-        env={**os.environ, "OCL_ICD_VENDORS": POCL, "OPENBLAS_NUM_THREADS": "1", **environment},
+        env={
+            **os.environ,
+            "OCL_ICD_VENDORS": POCL,
+            "OPENBLAS_NUM_THREADS": "1",
+            "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+            **environment,
+        },
         capture_output=True,
         text=True,
         timeout=300,
@@ -64,6 +70,22 @@ def test_a_driver_that_stalls_and_fails_once_costs_one_clean_error(run, layer, c
     # With a warm cache, a kernel that cannot be made would only cost a compile.
     cache = {"PLAIT_CACHE_DIR": str(tmp_path)} if call == "clCreateKernel" else {}
     run(scenarios.stalls_and_fails_once, OPENCL_LAYERS=layer, FAILING_CALL=call, **cache)
+
+
+@pytest.mark.parametrize("device", [{}, {"DIVIDES_ROUGHLY": "1"}], ids=["exact", "rough"])
+def test_whole_quotients_are_exact_on_any_device(run, layer, device, tmp_path):
+    cache = str(tmp_path / "cache")
+    run(scenarios.quotients_that_are_whole_are_exact, OPENCL_LAYERS=layer, PLAIT_CACHE_DIR=cache, **device)
+
+
+@pytest.mark.parametrize(("limit", "largest"), [(256, 256), (255, 64), (63, 1)])
+def test_a_kernel_that_is_limited_to_small_groups_gets_a_smaller_variant(run, layer, limit, largest):
+    settings = {"OPENCL_LAYERS": layer, "GROUP_LIMIT": str(limit), "PLAIT_OPENCL_VARIANT": "tiles-16"}
+    assert int(run(scenarios.kernels_keep_to_their_own_limit, **settings)) == largest
+
+
+def test_a_timeout_stops_a_run_between_kernels_and_inside_one(run):
+    run(scenarios.a_stopped_run_leaves_its_work_with_the_host)
 
 
 def test_the_failure_of_any_call_is_a_device_error_and_leaks_nothing(run, layer):
