@@ -8,6 +8,8 @@ VENV ?= .venv
 EXPORT_VENV ?= .venv-export
 WERROR ?= OFF
 FUZZ_SECONDS ?= 600
+# The tests, benchmarks and examples run onnxruntime, which would otherwise report on them.
+export ORT_DISABLE_TELEMETRY := 1
 DISTILGPT2 ?= $(or $(PLAIT_BENCH_MODELS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait-bench)/distilgpt2.onnx
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config libhwy-dev libprotozero-dev libdlpack-dev \
@@ -76,7 +78,7 @@ wheel: build-packages $(call installed,build package)  ## Build a wheel that nee
 test: build samples $(call installed,test)  ## Run the C++ and Python tests
 	@$(APT) $(OPENCL_PACKAGES)
 	$(CTEST) --preset release
-	$(WITH_PLAIT) -m pytest $(ARGS)
+	$(WITH_PLAIT) -m pytest --numprocesses=logical --dist=loadfile $(ARGS)
 
 test-install: build wheel $(call installed,test lint)  ## Try the wheel, pip and cmake --install outside the checkout
 	@$(APT) git

@@ -19,7 +19,7 @@ def image(channels: int = 4, dtype: str = "f4") -> Leaf:
 def elementwise() -> Iterator[Call]:
     for name in """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor HardSwish Identity IsInf
             IsNaN Log Mish Neg Reciprocal Relu Round Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan
-            Tanh Gelu""".split():
+            Tanh Gelu Log1p Expm1""".split():
         yield op(name, x(2, 3))
     for name in "Celu Elu HardSigmoid LeakyRelu Selu Swish ThresholdedRelu".split():
         yield op(name, x(2, 3), alpha=0.5)
@@ -33,6 +33,10 @@ def elementwise() -> Iterator[Call]:
     yield op("BitShift", op("BitwiseNot", x(3, dtype="u4")), w(3, dtype="u4"), direction="LEFT")
     yield op("Where", x(2, 1, dtype="?"), x(2, 3), w(3))
     yield op("Clip", x(2, 3), c(0, "f4"), c(6, "f4"))
+    yield op("SwiGLU", x(2, 3), w(2, 3), alpha=0.5)
+    yield op("GeGLU", x(2, 3), w(2, 3), approximate="tanh")
+    yield op("GroupedMatMul", x(2, 3), w(2, 4, 3), c([[0], [1]]), w(2, 4), transB=1)
+    yield op("LogCumSumExp", x(2, 3), axis=1)
     yield op("Cast", x(2, 3), to=7)
     yield op("BitCast", x(2, 3), to=6)
     yield op("CastLike", x(2, 3, dtype="i8"), w(1, dtype="f2"))

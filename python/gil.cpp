@@ -1,9 +1,13 @@
 #include "gil.hpp"
 
+#include <optional>
+
 #include <cxxabi.h>
 #include <unistd.h>
 
 #include <plait/error.hpp>
+
+#include "signal_pipe.hpp"
 
 namespace plait::python {
 
@@ -19,18 +23,32 @@ void WithoutGil::take_gil() const {
   }
 }
 
-bool WithoutGil::interrupted() {
-  if (raised_ || gettid() != getpid()) return raised_;
+void WithoutGil::with_gil(const std::function<void()>& body) {
   take_gil();
-  raised_ = PyErr_CheckSignals() != 0;
+  body();
   thread_ = PyEval_SaveThread();
-  return raised_;
 }
 
 void interruptibly(const std::function<void(const Poll&)>& work) {
+  std::optional<SignalPipe> signals;
+  bool raised = false;
+  // The pipe tells only of signals that come while it is set. Handlers run without it, and may set their own.
+  const auto run_handlers = [&] {
+    signals.reset();
+    raised = PyErr_CheckSignals() != 0;
+    if (raised) return;
+    signals.emplace();
+    raised = PyErr_CheckSignals() != 0;
+  };
+  if (SignalPipe::is_main_thread()) run_handlers();
   try {
-    WithoutGil released;
-    work([&released] { return released.interrupted(); });
+    if (!raised) {
+      WithoutGil released;
+      work([&] {
+        if (!raised && signals && signals->drain()) released.with_gil(std::ref(run_handlers));
+        return raised;
+      });
+    }
   } catch (const Error&) {
     if (PyErr_Occurred() == nullptr) throw;
   }

@@ -19,14 +19,13 @@ class WithoutGil {
   WithoutGil(const WithoutGil&) = delete;
   WithoutGil& operator=(const WithoutGil&) = delete;
 
-  /// On the main thread, runs Python's signal handlers. True once one has raised; its exception is left set.
-  bool interrupted();
+  /// Takes the GIL back for `body`, which must not throw.
+  void with_gil(const std::function<void()>& body);
 
  private:
   void take_gil() const;
 
   PyThreadState* thread_;
-  bool raised_ = false;
 };
 
 using Poll = std::function<bool()>;

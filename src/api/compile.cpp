@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/pool/float_mode.hpp"
 #include "passes/folding_allowance.hpp"
 
 namespace plait::detail {
@@ -67,6 +68,7 @@ std::vector<TensorInfo> describe_outputs(const onnx::ImportedModel& model,
 }  // namespace
 
 onnx::ImportedModel import_source(const Source& source, const onnx::ImportOptions& options) {
+  const ScopedFloatMode float_mode(standard_float_mode);
   if (const auto* path = std::get_if<std::filesystem::path>(&source))
     return onnx::import_file(*path, options);
   return onnx::import_bytes(std::get<std::span<const std::byte>>(source), options);
@@ -92,6 +94,7 @@ Executable::Executable(onnx::ImportedModel& model, const Targets& targets)
 }
 
 std::shared_ptr<const Executable> compile(onnx::ImportedModel& model, const Targets& targets) {
+  const ScopedFloatMode float_mode(standard_float_mode);  // for folding and packing
   const passes::FoldingAllowance allowance(model.graph);
   targets.rewrite(model.graph);
   return std::make_shared<const Executable>(model, targets);

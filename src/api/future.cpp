@@ -10,6 +10,12 @@
 namespace plait {
 
 struct Future::State {
+  /// A run that is still in the queue need not wait for those ahead of it, only to find that it is too late.
+  bool has_expired_in_queue() const {
+    return deadline && !started && std::chrono::steady_clock::now() >= *deadline;
+  }
+
+  std::optional<std::chrono::steady_clock::time_point> deadline;
   unsigned generation = fork_generation();
   engine::Var var;  // written by the run's task
   std::atomic<bool> cancelled = false;
@@ -55,8 +61,9 @@ struct Request {
 Future Model::run_async(std::span<const Input> inputs, const RunOptions& options,
                         std::function<void(const Future&)> on_done) const {
   Future future(std::make_shared<Future::State>());
-  auto task = [future, request = std::make_shared<Request>(loaded_, inputs, options),
-               on_done = std::move(on_done)]() mutable {
+  auto request = std::make_shared<Request>(loaded_, inputs, options);
+  future.state_->deadline = request->settings.stop.deadline;
+  auto task = [future, request = std::move(request), on_done = std::move(on_done)]() mutable {
     Future::State& state = *future.state_;
     state.started = true;
     try {
@@ -78,13 +85,18 @@ Future Model::run_async(std::span<const Input> inputs, const RunOptions& options
 Outputs Future::get() const {
   if (!state_->done) {
     // A run that is cancelled in the queue need not wait for those ahead of it.
-    state_->var.wait([this] { return state_->cancelled && !state_->started; });
+    state_->var.wait([this] {
+      require<Timeout>(!state_->has_expired_in_queue(), "the run did not start within its timeout");
+      return state_->cancelled && !state_->started;
+    });
   }
   if (state_->error) std::rethrow_exception(state_->error);
   return state_->outputs;
 }
 
-bool Future::done() const { return state_->done || state_->generation != fork_generation(); }
+bool Future::done() const {
+  return state_->done || state_->has_expired_in_queue() || state_->generation != fork_generation();
+}
 
 void Future::cancel() const { state_->cancelled = true; }
 

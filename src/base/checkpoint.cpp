@@ -28,6 +28,8 @@ void checkpoint(int64_t elements) {
   if (check != nullptr) (*check)();
 }
 
+void checkpoint_now() { checkpoint(elements_per_check); }
+
 ScopedCheck::ScopedCheck(const FunctionRef<void()>* check)
     : outer_(std::exchange(thread_check.check, check)) {}
 ScopedCheck::~ScopedCheck() { thread_check.check = outer_; }

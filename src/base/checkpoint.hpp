@@ -1,4 +1,4 @@
-// How a reference kernel, which knows nothing of runs, lets one be stopped in the middle of a long step.
+// How a kernel, which knows nothing of runs, lets one be stopped in the middle of a long step.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +10,22 @@ namespace plait {
 /// Counts elements that the calling thread has touched. Now and then it calls the thread's check, if it has
 /// one, and so may throw.
 void checkpoint(int64_t elements);
+
+/// A checkpoint for each pass through a tight loop, or each comparison of a sort, at the cost of an
+/// increment.
+class Ticker {
+ public:
+  void tick() {
+    if (++ticks_ % ticks_per_checkpoint == 0) checkpoint(ticks_per_checkpoint);
+  }
+
+ private:
+  static constexpr uint32_t ticks_per_checkpoint = 4096;
+  uint32_t ticks_ = 0;
+};
+
+/// Calls the thread's check at once, for code that is about to wait.
+void checkpoint_now();
 
 /// Makes `check`, which must outlive it, the calling thread's for the scope.
 class ScopedCheck {

@@ -1,5 +1,6 @@
 #include "graph/fact.hpp"
 
+#include <cmath>
 #include <cstring>
 
 namespace plait {
@@ -73,6 +74,13 @@ std::optional<std::vector<int64_t>> Fact::known_integers() const {
 std::optional<float> Fact::known_float() const {
   if (constant.type() != DataType::float32 || constant.size() != 1) return std::nullopt;
   return read_unaligned<float>(constant, 0);
+}
+
+bool Fact::holds_denormal() const {
+  for (size_t i = 0; constant.type() == DataType::float32 && i < constant.size(); ++i) {
+    if (std::fpclassify(read_unaligned<float>(constant, i)) == FP_SUBNORMAL) return true;
+  }
+  return false;
 }
 
 Dims to_dims(const Shape& shape) {

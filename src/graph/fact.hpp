@@ -53,6 +53,9 @@ struct Fact {
   std::optional<std::vector<int64_t>> known_integers() const;
   /// The value of a float32 constant that has one element.
   std::optional<float> known_float() const;
+  /// True for a float32 constant with a denormal element, which a product would flush to zero if it absorbed
+  /// it.
+  bool holds_denormal() const;
 };
 
 Dims to_dims(const Shape& shape);

@@ -1,9 +1,10 @@
 // The innermost loops, which simd/ compiles once for each instruction set, and the table through which
 // everything else calls them. They work on one thread and on float32, touch no element outside their
 // arguments, and give an element the same bits wherever it falls in a call, so callers may cut work as they
-// like. Strides count elements.
+// like. Those that can take long call `checkpoint`. Strides count elements.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,10 @@
 #include "kernels/slide.hpp"
 
 namespace plait::kernels {
+
+/// The most terms that one float32 sum takes in turn. Its error grows with their number, so a longer sum is
+/// cut into chunks, at places that only its length decides.
+inline constexpr int64_t longest_running_sum = 4096;
 
 /// Rows of consecutive elements.
 template <class T>
@@ -106,10 +111,10 @@ struct DepthwiseRow {
   WindowRow window;
   /// Each output sums this many neighbouring channels, its group. It divides the lanes.
   int64_t group = 1;
-  const float* weights = nullptr;  ///< [vector of channels][channel in the group][tap][lane]
-  const float* bias = nullptr;     ///< padded to whole vectors
-  const float* zeros = nullptr;    ///< one per channel
-  Activation activation;
+  const float* weights = nullptr;    ///< [vector of channels][channel in the group][tap][lane]
+  const float* bias = nullptr;       ///< padded to whole vectors
+  const float* zeros = nullptr;      ///< one per channel
+  Activation activation;             ///< only a clamp is applied
   const float** pointers = nullptr;  ///< scratch for 2 * tile per tap
 };
 
@@ -159,6 +164,36 @@ struct WinogradTiles {
 
   Slide height, width;
   int64_t first = 0, count = 0;
+};
+
+/// Walks some tiles, keeping the position of each one's top left output.
+struct TileCursor {
+  explicit TileCursor(const WinogradTiles& tiles) : height(tiles.height.output), width(tiles.width.output) {
+    const int64_t across = (width + 3) / 4;
+    const int64_t down = (height + 3) / 4;
+    x = tiles.first % across * 4;
+    y = tiles.first / across % down * 4;
+    image = tiles.first / across / down;
+  }
+
+  void advance() {
+    x += 4;
+    if (x < width) return;
+    x = 0;
+    y += 4;
+    if (y < height) return;
+    y = 0;
+    ++image;
+  }
+
+  /// How many of the tile's outputs lie inside the image.
+  int64_t rows() const { return std::min<int64_t>(4, height - y); }
+  int64_t columns() const { return std::min<int64_t>(4, width - x); }
+
+  /// The number of its first output among the pixels of all the images.
+  int64_t corner() const { return (image * height + y) * width + x; }
+
+  int64_t height, width, image, y, x;
 };
 
 /// Transformed values: point p of row r (a tile, or an input channel of the weights) starts at
@@ -221,6 +256,8 @@ struct Inner {
   void (*spread_rows)(Extent, ConstRows in, const float* centres, float* out);
   void (*softmax)(const SoftmaxRows&);
   void (*layer_norm)(const LayerNormRows&);
+  /// For each tile, 1 if Winograd's algorithm would spoil some of its outputs, and else 0. `out` is not used.
+  void (*winograd_screen)(const WinogradInput&, uint8_t* is_uneven);
   void (*winograd_input)(const WinogradInput&);
   void (*winograd_weights)(const WinogradWeights&);
   void (*winograd_output)(const WinogradOutput&);

@@ -7,7 +7,7 @@
 namespace plait {
 namespace {
 
-// Kernels run with denormals flushed to zero, which a user's code does not expect.
+// A user's code starts from C's default floating-point mode, and no change that it makes outlasts the call.
 class DefaultFloatMode {
  public:
   DefaultFloatMode() {

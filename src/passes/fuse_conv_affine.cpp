@@ -106,7 +106,9 @@ Rewrite fold_operand(Pattern (*formula)(const Pattern&, const Pattern&), Affine 
   const Pattern conv = convolution(), operand = any();
   const auto replace = [=](Edit& edit) -> Value* {
     const size_t count = foldable_channels(edit.node(conv));
-    if (count == 0 || !is_per_channel(edit[operand], edit[conv]->fact)) return nullptr;
+    if (count == 0 || !is_per_channel(edit[operand], edit[conv]->fact) ||
+        edit[operand]->fact.holds_denormal())
+      return nullptr;
     const std::vector<float> values = per_channel(edit[operand], count);
     std::vector<Affine> channels(count);
     std::transform(values.begin(), values.end(), channels.begin(), affine);

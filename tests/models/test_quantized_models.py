@@ -25,7 +25,7 @@ import plait
 from graphs import relative_error
 from test_minilm import REPOSITORY, SENTENCES, tokenize  # noqa: F401
 
-IMAGES = np.random.default_rng(0).normal(size=[6, 3, 20, 20]).astype(np.float32)
+IMAGES = np.random.default_rng(0).normal(size=[30, 3, 20, 20]).astype(np.float32)
 
 
 def small_cnn():

@@ -25,7 +25,7 @@ from plait.ort._session import (
 from plait.ort._value import OrtValue
 
 # The release of onnxruntime that this is tested against, since programs choose their calls by it.
-__version__ = "1.26.0"
+__version__ = "1.32.0"
 
 
 def get_version_string() -> str:

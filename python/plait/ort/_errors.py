@@ -29,6 +29,10 @@ class NotImplemented(Fail, plait.UnsupportedError):
     """The model or a setting needs what plait lacks. onnxruntime calls an unknown operator a `Fail`."""
 
 
+class DeviceReset(plait.DeviceError):
+    """Never raised: a device that has been lost gives EPFail."""
+
+
 class EPFail(plait.DeviceError):
     """A device has failed."""
 

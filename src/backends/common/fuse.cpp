@@ -33,6 +33,10 @@ bool is_weight(const Value* value, size_t min_rank, size_t max_rank) {
 /// The Fused node that computes `value` for `reader` alone, if its last stage is still free.
 Node* open_producer(const Value* value, const Node& reader) {
   if (value->producer == nullptr || value->only_reader() != &reader) return nullptr;
+  const auto holds_denormal = [](const Value* input) {
+    return input != nullptr && input->fact.holds_denormal();
+  };
+  if (std::ranges::any_of(reader.inputs, holds_denormal)) return nullptr;
   const auto* fused = value->producer->op->as<Fused>();
   return fused != nullptr && !fused->activation ? value->producer : nullptr;
 }

@@ -27,8 +27,8 @@ class ConvKernel final : public Kernel {
     filters_ = {shape[0] / conv_.groups, shape[1], element_count(kernel_)};
     filters_.run = may_use_winograd() ? kernels::WinogradConv::channel_run : direct_channel_run;
     const int64_t depth = filters_.channels * filters_.taps;
-    depthwise_ =
-        conv_.groups > 1 && kernels::DepthwiseConv::takes(inner, filters_.channels, filters_.filters);
+    depthwise_ = conv_.groups > 1 && depth <= kernels::longest_running_sum &&
+                 kernels::DepthwiseConv::takes(inner, filters_.channels, filters_.filters);
 
     const auto* source = static_cast<const float*>(weights.data());
     const Tensor bias =

@@ -11,6 +11,7 @@
 #include "ops/nn/normalization.hpp"
 #include "ops/quantized/integer_product.hpp"
 #include "ops/quantized/quantize.hpp"
+#include "ops/support/rules.hpp"
 
 namespace plait::plugin {
 namespace {
@@ -99,6 +100,18 @@ Spelling spell_one_of(const Op& op) {
   return std::nullopt;
 }
 
+/// True if a plug-in, which knows PLAIT_PLUGIN_OPSET, would take the node for something else.
+bool has_newer_meaning(const Node& node) {
+  const std::string_view name = node.op->name();
+  if (name == "HammingWindow") return true;
+  if (name == "SpaceToDepth") return node.attributes && node.attributes->has("mode");
+  const auto* binary = node.op->as<Binary>();
+  const DataType type = node.output()->fact.type;
+  if (binary == nullptr) return false;
+  if (binary->kind == Binary::Kind::mod) return is_floating(type);
+  return name == "BitShift" && !types::unsigned_integers.contains(type);
+}
+
 struct Windowed {
   std::string_view op;
   size_t weights;  ///< the input that gives the kernel's shape; 0 if none does
@@ -110,6 +123,7 @@ constexpr Windowed windowed[] = {{"Conv", 1},    {"ConvInteger", 1}, {"QLinearCo
 }  // namespace
 
 std::optional<Attributes> spell(const Node& node) {
+  if (has_newer_meaning(node)) return std::nullopt;
   if (node.attributes) return *node.attributes;
   // Those that rewrites and the importer make from their structs. Any other stays on the CPU.
   return spell_one_of<Conv, Unary, Binary, Reshape, Transpose, LayerNorm, Slice, Concat, Gather, Cast,

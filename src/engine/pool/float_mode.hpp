@@ -1,5 +1,4 @@
-// The floating-point mode that kernels run in, whatever the host program has set: round to nearest, no
-// traps, and denormals flushed to zero, since arithmetic on them can be a hundred times slower.
+// The floating-point modes that plait computes in, whatever the host program has set.
 #pragma once
 
 #include <cstdint>
@@ -9,10 +8,14 @@ namespace plait {
 /// MXCSR on x86 and FPCR on Arm. Elsewhere the mode is left alone.
 using FloatMode = uint64_t;
 
+// Both round to nearest and raise no traps. The second treats denormal numbers as zero, in inputs and
+// results. It is for products and recurrent layers only, which one denormal factor can slow a hundredfold.
 #if defined(__x86_64__)
-inline constexpr FloatMode kernel_float_mode = 0x9fc0;  // flush results and inputs; all exceptions masked
+inline constexpr FloatMode standard_float_mode = 0x1f80;
+inline constexpr FloatMode flushing_float_mode = 0x9fc0;
 #else
-inline constexpr FloatMode kernel_float_mode = FloatMode{1} << 24;  // FZ
+inline constexpr FloatMode standard_float_mode = 0;
+inline constexpr FloatMode flushing_float_mode = FloatMode{1} << 24;
 #endif
 
 /// Sets the calling thread's mode, and restores it at the end of the scope.

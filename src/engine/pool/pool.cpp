@@ -130,7 +130,7 @@ void Pool::recruit(Table& table) {
 }
 
 void Pool::run_worker(Worker& worker) {
-  const ScopedFloatMode float_mode(kernel_float_mode);
+  const ScopedFloatMode float_mode(standard_float_mode);
   std::unique_lock lock(mutex_);
   while (true) {
     worker.woken.wait(lock, [&] { return worker.table != nullptr || stopping_; });

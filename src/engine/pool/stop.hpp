@@ -8,8 +8,7 @@
 
 namespace plait {
 
-/// How often a run or a wait asks whether it was interrupted. Python must take its interpreter lock to
-/// answer, which can take 5 ms.
+/// How often a run or a wait asks whether it was interrupted. The answer may cost a system call.
 inline constexpr std::chrono::milliseconds poll_interval{20};
 
 struct StopCondition {

@@ -56,10 +56,23 @@ void Team::for_each(int64_t count, FunctionRef<void(int64_t index, unsigned memb
 void Team::share(int64_t first, uint32_t count, FunctionRef<void(int64_t, unsigned)> body) {
   if (table_ == nullptr) table_ = &pool_.open_table(size_);
   Board& board = table_->board;
-  const auto join = [&] {
-    for (Spin spin; !board.finished() && generation_ == fork_generation();) spin.pause();
+  // Only the caller can tell that the run should stop. A worker in a long task learns it at its next
+  // checkpoint.
+  struct Abandoned : std::exception {};
+  std::atomic<bool> is_stopping = false;
+  const auto leave_if_stopping = [&] {
+    if (is_stopping.load(std::memory_order_relaxed)) throw Abandoned();
   };
-  board.post(first, count, body);
+  const FunctionRef<void()> workers_check(leave_if_stopping);
+  const auto stoppable_body = [&](int64_t index, unsigned member) {
+    if (member == 0) return body(index, member);
+    const ScopedCheck stoppable(&workers_check);
+    try {
+      body(index, member);
+    } catch (const Abandoned&) {  // NOLINT(bugprone-empty-catch): the caller is already throwing the reason
+    }
+  };
+  board.post(first, count, stoppable_body);
   try {
     pool_.recruit(*table_);
     board.work(0, [&] {
@@ -67,13 +80,14 @@ void Team::share(int64_t first, uint32_t count, FunctionRef<void(int64_t, unsign
       pool_.recruit(*table_);
       return true;
     });
+    for (Spin spin; !board.finished(); spin.pause()) check_stop();
   } catch (...) {
     // Workers may still be inside `body`, which lives on the stack that is about to unwind.
+    is_stopping = true;
     board.drop_unclaimed();
-    join();
+    for (Spin spin; !board.finished() && generation_ == fork_generation();) spin.pause();
     throw;
   }
-  join();
 }
 
 void Team::check_stop() {

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 
+#include "base/checkpoint.hpp"
 #include "base/function_ref.hpp"
 #include "engine/pool/float_mode.hpp"
 #include "engine/pool/stop.hpp"
@@ -18,8 +19,9 @@ unsigned pool_size();
 /// 0 restores the default: PLAIT_THREADS, or the smaller of the affinity mask and the cgroup quota.
 void set_pool_size(unsigned threads);
 
-/// Lives on the caller's stack for one run. While it does, denormals are flushed to zero on that thread, as
-/// they are on the workers. Once the pool has started, neither it nor its loops allocate.
+/// Lives on the caller's stack for one run. While it does, that thread is in the standard floating-point
+/// mode, as the workers are, and a `checkpoint` on any member throws once the run should stop. Once the pool
+/// has started, neither it nor its loops allocate.
 class Team {
  public:
   /// `threads` is clamped to the pool's size; 0 means all of it.
@@ -33,13 +35,19 @@ class Team {
 
   /// Calls `body(index, member)` once for each index below `count`, and returns when all have finished.
   /// `member` is below size(), and no two threads have the same one at once, so it can select scratch memory.
-  /// `body` must not throw. If the run is stopped, the remaining indices are dropped and this throws.
+  /// `body` may throw only from a `checkpoint`. If the run is stopped, the remaining indices are dropped and
+  /// this throws.
   void for_each(int64_t count, FunctionRef<void(int64_t index, unsigned member)> body);
 
   /// Throws Cancelled or Timeout if the run should stop. Only for the thread that made the team.
   void check_stop();
 
  private:
+  struct StopCheck {
+    void operator()() const { team->check_stop(); }
+    Team* team;
+  };
+
   void share(int64_t first, uint32_t count, FunctionRef<void(int64_t, unsigned)> body);
   void check_clock();
 
@@ -50,7 +58,10 @@ class Team {
   const Pool* outer_pool_;  ///< that of a team already live on this thread
   Table* table_ = nullptr;  ///< taken when a loop first has use for workers
   std::chrono::steady_clock::time_point next_poll_;
-  ScopedFloatMode float_mode_{kernel_float_mode};
+  ScopedFloatMode float_mode_{standard_float_mode};
+  StopCheck check_{this};
+  FunctionRef<void()> check_ref_{check_};
+  ScopedCheck stoppable_{&check_ref_};
 };
 
 }  // namespace plait

@@ -13,6 +13,13 @@ struct TaskGroup::State {
   std::atomic<bool> stopped = false;
   std::exception_ptr failure;  // written by whoever sets `stopped`
 
+  /// Returns once no task is in its body. Those that are still queued will do nothing.
+  void stop() {
+    stopped = true;
+    // A child has none of the threads that hold the lock.
+    if (generation == fork_generation()) const std::lock_guard no_task_runs(running);
+  }
+
   void attempt(FunctionRef<void()> work) {
     try {
       if (!stopped) work();
@@ -24,11 +31,7 @@ struct TaskGroup::State {
 
 TaskGroup::TaskGroup() : state_(std::make_shared<State>()) {}
 
-TaskGroup::~TaskGroup() {
-  state_->stopped = true;
-  // A child has none of the threads that hold the lock.
-  if (state_->generation == fork_generation()) const std::lock_guard no_task_runs(state_->running);
-}
+TaskGroup::~TaskGroup() { state_->stop(); }
 
 void TaskGroup::push(std::function<void()> body, engine::TaskOptions options) {
   only_devices_ = only_devices_ && engine::is_device_lane(options.lane);
@@ -42,9 +45,12 @@ void TaskGroup::push(std::function<void()> body, engine::TaskOptions options) {
 }
 
 void TaskGroup::wait(Team& team) {
-  const auto poll = [&] {
+  const auto poll = [&]() -> bool {
     state_->attempt([&] { team.check_stop(); });
-    return false;
+    if (!state_->stopped) return false;
+    // The tasks that are left may be queued behind any amount of other work.
+    state_->stop();
+    std::rethrow_exception(state_->failure);
   };
   // If a run that waits for a device let the next one start, a long queue of them would each take a thread.
   engine::Scheduler::instance().wait(&engine::Task::variable_of(all_), poll, only_devices_);

@@ -18,7 +18,8 @@ class TaskGroup {
   TaskGroup& operator=(const TaskGroup&) = delete;
 
   void push(std::function<void()> body, engine::TaskOptions options);
-  /// Waits for every task, and throws the first failure, or the reason why `team` has to stop.
+  /// Waits for every task. After a failure, or once `team` has to stop, it waits only for those that have
+  /// started, and throws the reason.
   void wait(Team& team);
   /// True after either. Tasks that have not started are then skipped, and a long one should return early.
   const std::atomic<bool>& stopped() const;

@@ -57,6 +57,7 @@ void Attention::run(const Workforce& workforce, const Tensors& tensors) const {
   const int64_t positions = layout_.keys.columns;
 
   workforce.for_each(heads * parts, [&](int64_t task, std::byte* scratch) {
+    const ScopedFloatMode flushing(flushing_float_mode);
     const auto offsets = layout_.heads.offsets(task / parts);
     auto* packed_keys = reinterpret_cast<float*>(scratch);
     float* packed_values = packed_keys + key_floats_;

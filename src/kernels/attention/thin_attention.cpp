@@ -13,12 +13,13 @@ double ThinAttention::flops() const {
 }
 
 void ThinAttention::multiply(ConstRows left, const StridedMatrix& right, const float* data, Rows out) const {
-  inner_->multiply_thin({.extent = {layout_.queries, right.columns},
-                         .depth = right.depth,
-                         .left = {left},
-                         .panel = data,
-                         .out = out},
-                        {right.depth_stride, inner_->panel_width});
+  multiply_unpacked(*inner_,
+                    {.extent = {layout_.queries, right.columns},
+                     .depth = right.depth,
+                     .left = {left},
+                     .panel = data,
+                     .out = out},
+                    {right.depth_stride, inner_->panel_width});
 }
 
 void ThinAttention::run(const Workforce& workforce, const Attention::Tensors& tensors) const {
@@ -26,6 +27,7 @@ void ThinAttention::run(const Workforce& workforce, const Attention::Tensors& te
   const int64_t positions = keys.columns;
   for_runs(workforce, layout_.heads.count(), positions * (keys.depth + layout_.values.columns),
            [&](int64_t first, int64_t count, std::byte* scratch) {
+             const ScopedFloatMode flushing(flushing_float_mode);
              const Rows scores{reinterpret_cast<float*>(scratch), positions};
              for (int64_t head = first; head < first + count; ++head) {
                const auto offsets = layout_.heads.offsets(head);

@@ -1,6 +1,7 @@
 #include "kernels/conv/conv.hpp"
 
 #include "base/checked.hpp"
+#include "base/checkpoint.hpp"
 #include "kernels/loops.hpp"
 #include "kernels/product/pack.hpp"
 
@@ -88,24 +89,27 @@ std::span<const float> DirectConv::read_after(const ConvOperands& operands, cons
           rows.at(next + count - 1).data + (has_residual ? size_.filters : size_.channels)};
 }
 
-void DirectConv::run(const Workforce& workforce, const ConvOperands& operands) const {
+void DirectConv::run_block(const ConvOperands& operands, const Gemm::Task& task, std::byte* scratch) const {
   const int64_t group_weights = packed_size(*inner_, size_.taps() * size_.channels, size_.filters);
   const int64_t group_biases = packed_size(*inner_, 1, size_.filters);
   const Epilogue& epilogue = operands.epilogue;
-  gemm_.for_tasks(workforce, [&](const Gemm::Task& task, std::byte* scratch) {
-    const Left left = gather(operands, task.row, task.rows, scratch);
-    for (int64_t group = task.first_group; group < task.last_group; ++group) {
-      const int64_t filter = group * size_.filters;
-      gemm_.multiply({.left = left.from_depth(group * size_.channels),
-                      .panels = operands.weights + group * group_weights,
-                      .out = operands.out.at(task.row, filter),
-                      .epilogue = {epilogue.bias + group * group_biases,
-                                   epilogue.residual.at(task.row, filter), epilogue.activation},
-                      .is_bottom = task.row + task.rows == size_.pixels(),
-                      .ahead = read_after(operands, task)},
-                     task.rows, task.first_column, task.last_column);
-    }
-  });
+  const Left left = gather(operands, task.row, task.rows, scratch);
+  for (int64_t group = task.first_group; group < task.last_group; ++group) {
+    const int64_t filter = group * size_.filters;
+    gemm_.multiply({.left = left.from_depth(group * size_.channels),
+                    .panels = operands.weights + group * group_weights,
+                    .out = operands.out.at(task.row, filter),
+                    .epilogue = {epilogue.bias + group * group_biases, epilogue.residual.at(task.row, filter),
+                                 epilogue.activation},
+                    .is_bottom = task.row + task.rows == size_.pixels(),
+                    .ahead = read_after(operands, task)},
+                   task.rows, task.first_column, task.last_column);
+  }
+}
+
+void DirectConv::run(const Workforce& workforce, const ConvOperands& operands) const {
+  gemm_.for_tasks(workforce,
+                  [&](const Gemm::Task& task, std::byte* scratch) { run_block(operands, task, scratch); });
 }
 
 size_t DepthwiseConv::scratch_bytes() const { return 2 * DepthwiseRow::tile * size_.taps() * sizeof(float*); }
@@ -118,24 +122,30 @@ void DepthwiseConv::run(const Workforce& workforce, const ConvOperands& operands
   const int64_t pixels =
       height.output > 1 ? whole : even_share(whole, task_elements / channels, DepthwiseRow::tile);
   const int64_t across = ceil_div(whole, std::max<int64_t>(pixels, 1));
-  for_runs(
-      workforce, size_.images * height.output * across, pixels * channels,
-      [&](int64_t first, int64_t count, std::byte* scratch) {
-        for (int64_t piece = first; piece < first + count; ++piece) {
-          const int64_t line = piece / across, x = piece % across * pixels;
-          Slide width = size_.width;
-          width.output = std::min(pixels, whole - x);
-          width.pad_begin -= x * width.stride;
-          const WindowRow window{height,
-                                 width,
-                                 channels,
-                                 line % height.output,
-                                 operands.in.at(line / height.output * height.input * width.input),
-                                 operands.out.at(line * whole + x)};
-          inner_->depthwise({window, size_.channels, operands.weights, operands.epilogue.bias, operands.zeros,
-                             operands.epilogue.activation, reinterpret_cast<const float**>(scratch)});
-        }
-      });
+  for_runs(workforce, size_.images * height.output * across, pixels * channels,
+           [&](int64_t first, int64_t count, std::byte* scratch) {
+             for (int64_t piece = first; piece < first + count; ++piece) {
+               const int64_t line = piece / across, x = piece % across * pixels;
+               Slide width = size_.width;
+               width.output = std::min(pixels, whole - x);
+               width.pad_begin -= x * width.stride;
+               const WindowRow window{height,
+                                      width,
+                                      channels,
+                                      line % height.output,
+                                      operands.in.at(line / height.output * height.input * width.input),
+                                      operands.out.at(line * whole + x)};
+               const Activation& activation = operands.epilogue.activation;
+               checkpoint(width.output * channels * size_.taps() / inner_->lanes);
+               {
+                 const ScopedFloatMode flushing(flushing_float_mode);
+                 inner_->depthwise({window, size_.channels, operands.weights, operands.epilogue.bias,
+                                    operands.zeros, activation, reinterpret_cast<const float**>(scratch)});
+               }
+               if (activation.needs_pass())
+                 inner_->activate(activation, {width.output, channels}, window.out, window.out);
+             }
+           });
 }
 
 std::optional<ConvSize> with_merged_taps(const ConvSize& size) {

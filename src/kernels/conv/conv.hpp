@@ -46,6 +46,8 @@ class DirectConv {
   DirectConv(const Machine& machine, const ConvSize& size);
   size_t scratch_bytes(bool has_prologue) const;
   void run(const Workforce& workforce, const ConvOperands& operands) const;
+  /// Some pixels and filters, on this thread alone.
+  void run_block(const ConvOperands& operands, const Gemm::Task& task, std::byte* scratch) const;
 
  private:
   Left gather(const ConvOperands& operands, int64_t first, int64_t count, std::byte* scratch) const;

@@ -19,6 +19,7 @@ int64_t count_tiles(const ConvSize& size) {
 }  // namespace
 
 bool WinogradConv::pays(const Inner& inner, const ConvSize& size) {
+  if (size.channels > longest_running_sum) return false;
   // Costs in vector multiply-adds, as measured on Zen 3.
   constexpr double input_transform = 260;
   constexpr double weight_transform = 180;
@@ -37,6 +38,7 @@ bool WinogradConv::pays(const Inner& inner, const ConvSize& size) {
 WinogradConv::WinogradConv(const Machine& machine, const ConvSize& size)
     : inner_(machine.inner),
       size_(size),
+      direct_(machine, size),
       tiles_(count_tiles(size)),
       block_tiles_(std::min(tiles_, even_share(tiles_, most_block_tiles, Inner::tile_rows))),
       chunk_(even_share(size.channels, chunk_channels, channel_run)),
@@ -44,8 +46,17 @@ WinogradConv::WinogradConv(const Machine& machine, const ConvSize& size)
       weight_stride_(staggered(chunk_ * inner_->panel_width)),
       sum_stride_(staggered(block_tiles_ * inner_->panel_width)) {}
 
-int64_t WinogradConv::shared_floats() const {
+int64_t WinogradConv::transformed_floats() const {
   return ceil_div(size_.channels, chunk_) * points * input_stride_;
+}
+
+int64_t WinogradConv::shared_floats() const {
+  return transformed_floats() + round_up(block_tiles_, cache_line);
+}
+
+/// One for each tile of a block, behind its transformed inputs.
+uint8_t* WinogradConv::uneven_marks(float* inputs) const {
+  return reinterpret_cast<uint8_t*>(inputs + transformed_floats());
 }
 
 /// A block of a wide layer is too long a task, and too large a copy for each thread.
@@ -66,20 +77,26 @@ WinogradPoints WinogradConv::inputs_at(float* inputs, int64_t channel) const {
   return {inputs + channel / chunk_ * points * input_stride_, input_stride_, chunk_};
 }
 
-void WinogradConv::transform_inputs(const ConvOperands& operands, const WinogradTiles& tiles,
-                                    float* inputs) const {
-  for (int64_t channel = 0; channel < size_.channels; channel += chunk_) {
-    inner_->winograd_input({tiles, std::min(chunk_, size_.channels - channel), operands.in.at(0, channel),
-                            operands.zeros, inputs_at(inputs, channel)});
+void WinogradConv::transform_inputs(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs,
+                                    int64_t place) const {
+  const ScopedFloatMode flushing(flushing_float_mode);
+  // A few tiles at a time, so that the transform finds in L1 what the screen has read.
+  const int64_t group = std::max<int64_t>(chunk_channels * 2 / size_.channels, 1);
+  for (int64_t done = 0; done < tiles.count; done += group) {
+    const WinogradTiles few = tiles_from(tiles.first + done, std::min(group, tiles.count - done));
+    inner_->winograd_screen({few, size_.channels, operands.in, operands.zeros},
+                            uneven_marks(inputs) + place + done);
+    for (int64_t channel = 0; channel < size_.channels; channel += chunk_) {
+      inner_->winograd_input({few, std::min(chunk_, size_.channels - channel), operands.in.at(0, channel),
+                              operands.zeros, inputs_at(inputs + (place + done) * chunk_, channel)});
+    }
   }
 }
 
-void WinogradConv::finish_panel(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs,
-                                int64_t filter, float* scratch) const {
-  const int64_t filters = std::min(inner_->panel_width, size_.filters - filter);
-  const int64_t width = round_up(filters, inner_->lanes);
-  const Rows weights{scratch, weight_stride_};
-  const WinogradPoints sums{scratch + points * weight_stride_, sum_stride_, width};
+void WinogradConv::multiply_panel(const ConvOperands& operands, int64_t tiles, float* inputs, int64_t filter,
+                                  Rows weights, const WinogradPoints& sums) const {
+  const ScopedFloatMode flushing(flushing_float_mode);
+  const int64_t width = sums.row_stride;
   const float* panel = operands.weights + filter * 9 * size_.channels;
 
   for (int64_t channel = 0; channel < size_.channels; channel += chunk_) {
@@ -90,9 +107,9 @@ void WinogradConv::finish_panel(const ConvOperands& operands, const WinogradTile
                                 weights.at(0, start * width)});
     }
     const WinogradPoints left = inputs_at(inputs, channel);
-    const bool is_last = channel + channels == size_.channels && filter + filters == size_.filters;
+    const bool is_last = channel + channels == size_.channels && filter + width >= size_.filters;
     const int64_t chunk_size = channels * 9 * width;
-    inner_->multiply({.extent = {tiles.count, width},
+    inner_->multiply({.extent = {tiles, width},
                       .depth = channels,
                       .left = {{left.data, left.row_stride}},
                       .panel = weights.data,
@@ -102,9 +119,43 @@ void WinogradConv::finish_panel(const ConvOperands& operands, const WinogradTile
                       .prefetch_bytes = chunk_size * static_cast<int64_t>(sizeof(float))},
                      {points, left.point_stride, weights.stride, sums.point_stride});
   }
+}
+
+void WinogradConv::redo_uneven(const ConvOperands& operands, const WinogradTiles& tiles, const uint8_t* marks,
+                               int64_t filter, int64_t filters) const {
+  if (std::find(marks, marks + tiles.count, 1) == marks + tiles.count) return;
+  // Neighbouring tiles go together, which gives the product longer lines of pixels.
+  constexpr int64_t most_pixels = 24;
+  const float* pointers[9 * most_pixels];
+  TileCursor at(tiles);
+  for (int64_t tile = 0; tile < tiles.count;) {
+    const TileCursor first = at;
+    int64_t pixels = 0;
+    while (tile < tiles.count && marks[tile] != 0 && pixels < most_pixels && (pixels == 0 || at.x > 0)) {
+      pixels += at.columns();
+      at.advance();
+      ++tile;
+    }
+    for (int64_t row = 0; pixels > 0 && row < first.rows(); ++row) {
+      direct_.run_block(operands,
+                        {0, 1, first.corner() + row * first.width, pixels, filter, filter + filters},
+                        reinterpret_cast<std::byte*>(pointers));
+    }
+    if (pixels > 0) continue;
+    at.advance();
+    ++tile;
+  }
+}
+
+void WinogradConv::finish_panel(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs,
+                                int64_t filter, float* scratch) const {
+  const int64_t filters = std::min(inner_->panel_width, size_.filters - filter);
+  const WinogradPoints sums{scratch + points * weight_stride_, sum_stride_, round_up(filters, inner_->lanes)};
+  multiply_panel(operands, tiles.count, inputs, filter, {scratch, weight_stride_}, sums);
   const Epilogue& epilogue = operands.epilogue;
   inner_->winograd_output({tiles, filters, sums, epilogue.bias + filter, epilogue.residual.at(0, filter),
                            epilogue.activation, operands.out.at(0, filter)});
+  redo_uneven(operands, tiles, uneven_marks(inputs), filter, filters);
 }
 
 void WinogradConv::run(const Workforce& workforce, const ConvOperands& operands, float* shared) const {
@@ -119,7 +170,7 @@ void WinogradConv::run(const Workforce& workforce, const ConvOperands& operands,
       const WinogradTiles tiles = tiles_from(index * share, share);
       auto* scratch = reinterpret_cast<float*>(bytes);
       float* inputs = scratch + points * (weight_stride_ + sum_stride_);
-      transform_inputs(operands, tiles, inputs);
+      transform_inputs(operands, tiles, inputs, 0);
       for (int64_t panel = 0; panel < panels; ++panel)
         finish_panel(operands, tiles, inputs, panel * panel_width, scratch);
     });
@@ -128,7 +179,7 @@ void WinogradConv::run(const Workforce& workforce, const ConvOperands& operands,
     const WinogradTiles tiles = tiles_from(start, block_tiles_);
     for_runs(workforce, tiles.count, points * size_.channels / 4,
              [&](int64_t first, int64_t count, std::byte*) {
-               transform_inputs(operands, tiles_from(start + first, count), shared + first * chunk_);
+               transform_inputs(operands, tiles_from(start + first, count), shared, first);
              });
     workforce.for_each(panels, [&](int64_t panel, std::byte* scratch) {
       finish_panel(operands, tiles, shared, panel * panel_width, reinterpret_cast<float*>(scratch));

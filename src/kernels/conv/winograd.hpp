@@ -4,6 +4,9 @@
 // So they are never stored: a chunk of a panel is transformed into the cache just before it is used. The
 // direct algorithm reads the same packed weights, which leaves the choice between the two until the image's
 // size is known.
+//
+// The transforms mix all 36 inputs of a tile. A tile in which that would let a large or non-finite pixel
+// disturb outputs whose windows miss it is computed again, directly. Only its own inputs decide that.
 #pragma once
 
 #include "kernels/conv/conv.hpp"
@@ -28,15 +31,24 @@ class WinogradConv {
   void run(const Workforce& workforce, const ConvOperands& operands, float* shared) const;
 
  private:
+  int64_t transformed_floats() const;
   WinogradPoints inputs_at(float* inputs, int64_t channel) const;
-  void transform_inputs(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs) const;
+  uint8_t* uneven_marks(float* inputs) const;
+  /// `tiles` start at this place in the block that `inputs` holds.
+  void transform_inputs(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs,
+                        int64_t place) const;
+  void multiply_panel(const ConvOperands& operands, int64_t tiles, float* inputs, int64_t filter,
+                      Rows weights, const WinogradPoints& sums) const;
   void finish_panel(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs, int64_t filter,
                     float* scratch) const;
+  void redo_uneven(const ConvOperands& operands, const WinogradTiles& tiles, const uint8_t* marks,
+                   int64_t filter, int64_t filters) const;
   WinogradTiles tiles_from(int64_t first, int64_t count) const;
   bool may_take_whole_blocks() const;
 
   const Inner* inner_;
   ConvSize size_;
+  DirectConv direct_;
   int64_t tiles_, block_tiles_, chunk_;
   int64_t input_stride_, weight_stride_, sum_stride_;  // between points
 };

@@ -1,7 +1,9 @@
 #include "kernels/product/gemm.hpp"
 
+#include <cmath>
 #include <utility>
 
+#include "base/checkpoint.hpp"
 #include "kernels/loops.hpp"
 
 namespace plait::kernels {
@@ -16,13 +18,35 @@ constexpr int64_t least_task_products = int64_t{1} << 19;
 constexpr double flops_worth_sharing = 2e5;
 constexpr double flops_worth_balancing = 2e7;
 
+/// The depth that a long product sums by itself, before it adds that to the total. The square root keeps both
+/// kinds of sum short. It depends on nothing else, so that a row has the same bits in any batch.
+int64_t summation_chunk(int64_t depth) {
+  return std::max(deepest_chunk, static_cast<int64_t>(std::sqrt(static_cast<double>(depth))));
+}
+
 }  // namespace
+
+void multiply_unpacked(const Inner& inner, PanelProduct product, RightSteps steps) {
+  const int64_t depth = product.depth;
+  const int64_t chunk = depth > longest_running_sum ? summation_chunk(depth) : depth;
+  for (int64_t done = 0; done < depth; done += chunk) {
+    checkpoint(chunk * product.extent.columns);
+    product.depth = std::min(chunk, depth - done);
+    inner.multiply_thin(product, steps);
+    product.left = product.left.from_depth(chunk);
+    product.panel += product.depth * steps.depth;
+    product.residual = product.out;
+  }
+}
 
 Gemm::Gemm(const Machine& machine, const ProductSize& size) : inner_(machine.inner), size_(size) {
   // A block's rows stay in L2 while the panels pass them. With a few rows nothing is reused, and reading each
   // panel straight through suits the memory best.
   const int64_t total_depth = size.taps * size.depth;
-  const int64_t chunk = size.rows <= Inner::tile_rows ? total_depth : deepest_chunk;
+  sums_apart_ = total_depth > longest_running_sum;
+  const int64_t chunk = sums_apart_                     ? summation_chunk(total_depth)
+                        : size.rows <= Inner::tile_rows ? total_depth
+                                                        : deepest_chunk;
   chunk_depth_ = size.taps > 1 ? std::min(size.run, size.depth) : even_share(size.depth, chunk, cache_line);
   chunk_taps_ = even_share(size.taps, chunk / chunk_depth_);
 
@@ -86,6 +110,14 @@ void Gemm::run(const Workforce& workforce, FunctionRef<Operands(int64_t, int64_t
 }
 
 void Gemm::multiply(const Operands& operands, int64_t rows, int64_t first, int64_t last) const {
+  sum_products(operands, rows, first, last);
+  if (const Activation& activation = operands.epilogue.activation; activation.needs_pass()) {
+    inner_->activate(activation, {rows, last - first}, operands.out.at(0, first), operands.out.at(0, first));
+  }
+}
+
+void Gemm::sum_products(const Operands& operands, int64_t rows, int64_t first, int64_t last) const {
+  const ScopedFloatMode flushing(flushing_float_mode);
   const int64_t total_depth = size_.taps * size_.depth;
   const int64_t panel_width = inner_->panel_width;
   const auto width_at = [&](int64_t column) {
@@ -116,7 +148,7 @@ void Gemm::multiply(const Operands& operands, int64_t rows, int64_t first, int64
     product.left.pointers += tap * product.left.pointer_stride;
     const int64_t chunk = product.taps * product.depth;
     const bool is_last = done + chunk == total_depth;
-    product.accumulate = done > 0;
+    product.accumulate = done > 0 && !sums_apart_;
     if (is_last) product.activation = operands.epilogue.activation;
 
     for (int64_t column = first; column < last; column += product.extent.columns) {
@@ -126,8 +158,14 @@ void Gemm::multiply(const Operands& operands, int64_t rows, int64_t first, int64
           rows, is_thin ? (last - column) / panel_width * panel_width : std::min(panel_width, last - column)};
       product.panel = panel_at(column, done);
       product.out = operands.out.at(0, column);
-      if (operands.epilogue.bias != nullptr) product.bias = operands.epilogue.bias + column;
-      if (is_last) product.residual = operands.epilogue.residual.at(0, column);
+      product.bias =
+          operands.epilogue.bias != nullptr && done == 0 ? operands.epilogue.bias + column : nullptr;
+      if (sums_apart_ && done > 0) {
+        product.residual = product.out;
+      } else if (sums_apart_ || is_last) {
+        product.residual = operands.epilogue.residual.at(0, column);
+      }
+      checkpoint(rows * chunk);
       if (is_thin) {
         inner_->multiply_thin(product, {panel_width, panel_width * total_depth});
         continue;
@@ -146,9 +184,6 @@ void Gemm::multiply(const Operands& operands, int64_t rows, int64_t first, int64
       tap = 0;
       offset += product.depth;
     }
-  }
-  if (const Activation& activation = operands.epilogue.activation; activation.needs_pass()) {
-    inner_->activate(activation, {rows, last - first}, operands.out.at(0, first), operands.out.at(0, first));
   }
 }
 

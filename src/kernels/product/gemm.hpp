@@ -40,6 +40,9 @@ struct Operands {
   std::span<const float> ahead;
 };
 
+/// Inner::multiply_thin for a plain product of any depth, with neither bias nor residual.
+void multiply_unpacked(const Inner& inner, PanelProduct product, RightSteps steps);
+
 class Gemm {
  public:
   /// The same block of several groups' outputs.
@@ -64,10 +67,13 @@ class Gemm {
   void multiply(const Operands& operands, int64_t rows, int64_t first, int64_t last) const;
 
  private:
+  void sum_products(const Operands& operands, int64_t rows, int64_t first, int64_t last) const;
+
   const Inner* inner_;
   ProductSize size_;
   int64_t block_groups_, block_rows_, block_columns_, most_rows_;
   bool weights_fit_;
+  bool sums_apart_;  // each chunk of the depth starts from zero, and is then added to the output
   int64_t chunk_taps_, chunk_depth_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/checkpoint.hpp"
 #include "kernels/loops.hpp"
 
 namespace plait::kernels {
@@ -130,6 +131,7 @@ void IntegerConv::run(const Workforce& workforce, ConstBytes in, const BytePanel
         product.out = sums.at(0, done);
         product.prefetch = product.panel.data + weights.bytes(panel);
         product.prefetch_bytes = weights.bytes(panel + 1);
+        checkpoint(product.rows * depth_);
         integers_->multiply(product);
       }
       epilogue.apply(*inner_, *integers_, row, group * columns + column, {product.rows, count}, sums);
@@ -219,6 +221,7 @@ void IntegerMatMul::multiply(const Factors& factors, int64_t row, int64_t column
   float* panel = left.at(block_rows).data;
   for (int64_t start = 0; start < size_.depth; start += exact_float_depth) {
     const int64_t depth = std::min(exact_float_depth, size_.depth - start);
+    checkpoint(extent.rows * depth);
     for (int64_t i = 0; i < extent.rows; ++i) {
       integers_->dequantize({1, depth}, factors.left.at(row + i, start),
                             unscaled(factors.epilogue.left.only(row + i)), left.at(i));

@@ -3,6 +3,8 @@
 #include <cstring>
 #include <vector>
 
+#include "base/checkpoint.hpp"
+
 namespace plait::kernels {
 namespace {
 
@@ -27,8 +29,8 @@ void pack_panel(const Inner& inner, const StridedMatrix& matrix, int64_t width, 
 
 void pack_panels(const Inner& inner, const StridedMatrix& matrix, float* out) {
   // Row-major sources go in bands, or each panel would touch every page of a large one for a single cache
-  // line.
-  const int64_t band = matrix.column_stride == 1 ? 32 : matrix.depth;
+  // line. The others' bands only let a run stop.
+  const int64_t band = matrix.column_stride == 1 ? 32 : 4096;
   for (int64_t top = 0; top < matrix.depth; top += band) {
     for (int64_t column = 0; column < matrix.columns; column += inner.panel_width) {
       StridedMatrix part = matrix;
@@ -36,6 +38,7 @@ void pack_panels(const Inner& inner, const StridedMatrix& matrix, float* out) {
       part.depth = std::min(band, matrix.depth - top);
       part.columns = std::min(inner.panel_width, matrix.columns - column);
       const int64_t width = round_up(part.columns, inner.lanes);
+      checkpoint(part.depth * width);
       pack_panel(inner, part, width, out + column * matrix.depth + top * width);
     }
   }

@@ -286,6 +286,7 @@ void Recurrence::run(const Workforce& workforce, const Tensors& tensors) const {
   const int64_t down = ceil_div(sequences_, rows), across = ceil_div(units, columns);
   const auto for_blocks = [&](const auto& body) {
     workforce.for_each(cell.directions * down * across, [&](int64_t task, std::byte*) {
+      const ScopedFloatMode flushing(flushing_float_mode);
       const int64_t row = task / across % down * rows, column = task % across * columns;
       Block block(*this, tensors, task / across / down, row, column,
                   {std::min(rows, sequences_ - row), std::min(columns, units - column)});

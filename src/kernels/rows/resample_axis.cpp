@@ -1,6 +1,7 @@
 #include "kernels/rows/resample_axis.hpp"
 
 #include "kernels/loops.hpp"
+#include "kernels/product/gemm.hpp"
 
 namespace plait::kernels {
 
@@ -14,7 +15,7 @@ inline void AxisResampler::resample(const Output& output, int64_t columns, const
   const float* weights = weights_.data() + output.weights;
   in += output.first * inner_;
   // A call to the vector code is not worth a few columns.
-  if (inner_ < cache_line / 2) {
+  if (inner_ < cache_line / 2 && output.count <= longest_running_sum) {
     for (int64_t column = 0; column < columns; ++column) {
       float sum = weights[0] * in[column];
       for (int64_t tap = 1; tap < output.count; ++tap) sum += weights[tap] * in[tap * inner_ + column];
@@ -23,7 +24,8 @@ inline void AxisResampler::resample(const Output& output, int64_t columns, const
   } else if (output.count == 1 && weights[0] == 1) {
     std::copy_n(in, columns, out);
   } else {
-    target_->multiply_thin(
+    multiply_unpacked(
+        *target_,
         {.extent = {1, columns}, .depth = output.count, .left = {{weights}}, .panel = in, .out = {out}},
         {inner_, target_->panel_width});
   }

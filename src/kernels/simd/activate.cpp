@@ -46,7 +46,7 @@ void activate(const Activation& activation, Extent extent, ConstRows in, Rows ou
       return apply([&](Vec x)
                        PLAIT_LAMBDA { return hn::IfThenElse(hn::Lt(x, zero()), hn::Mul(x, alpha), x); });
     case Kind::sigmoid:
-      return apply([](Vec x) PLAIT_LAMBDA { return times_sigmoid(splat(1), x); });
+      return apply([](Vec x) PLAIT_LAMBDA { return sigmoid(x); });
     case Kind::silu:
       if (activation.alpha == 1) return apply([](Vec x) PLAIT_LAMBDA { return times_sigmoid(x, x); });
       return apply([&](Vec x) PLAIT_LAMBDA { return times_sigmoid(x, hn::Mul(x, alpha)); });

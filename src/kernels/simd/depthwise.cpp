@@ -118,9 +118,6 @@ void depthwise(const DepthwiseRow& job) {
     if (width.kernel == 7) convolve = strided ? convolve_row<7, 2> : convolve_row<7, 1>;
   }
   convolve(job);
-  if (job.activation.needs_pass()) {
-    activate(job.activation, {width.output, job.window.channels}, job.window.out, job.window.out);
-  }
 }
 
 }  // namespace plait::kernels::PLAIT_TARGET

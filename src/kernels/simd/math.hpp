@@ -37,28 +37,31 @@ HWY_INLINE Vec exp_near_zero(Vec x) {
                     sign * 0.999999707F, 1.0F);
 }
 
-/// exp(x) = mantissa * 2^n, where `shifted` is n + exponent_shifter.
-HWY_INLINE Vec exp_mantissa(Vec x, Vec& shifted) {
-  shifted = hn::MulAdd(x, splat(log2_e), splat(exponent_shifter));
-  return exp_near_zero<1>(reduce_by_ln2(x, hn::Sub(shifted, splat(exponent_shifter))));
-}
+/// A result that is computed 2^24 times too large, and scaled back at the end, can become a denormal number.
+inline constexpr float denormal_headroom = 24;
 
-/// For x up to 88. Results too small to be normal give 0.
-HWY_INLINE Vec exp_bounded(Vec x) {
-  Vec shifted;
-  const Vec mantissa = exp_mantissa(at_least(splat(-88.0F), x), shifted);
-  return hn::Mul(mantissa, power_of_two(shifted));
+/// exp(x) * 2^headroom, for a whole `headroom` from 0 to 24. Results too small to be normal give 0, and x
+/// must leave the result finite.
+HWY_INLINE Vec exp_scaled(Vec x, float headroom) {
+  const Vec bounded = at_least(splat(-88.0F - 0.693359375F * headroom), x);
+  const Vec shifter = splat(exponent_shifter + headroom);
+  const Vec shifted = hn::MulAdd(bounded, splat(log2_e), shifter);
+  return hn::Mul(exp_near_zero<1>(reduce_by_ln2(bounded, hn::Sub(shifted, shifter))), power_of_two(shifted));
 }
 
 HWY_INLINE Vec exp(Vec x) {
-  Vec shifted;
-  const Vec mantissa = exp_mantissa(at_most(splat(89.0F), at_least(splat(-88.0F), x)), shifted);
-  // The last factor of two is applied apart, since 2^128 overflows although some results with it do not.
-  const Vec capped = at_most(splat(exponent_shifter + 127), shifted);
-  return hn::Mul(hn::Mul(mantissa, power_of_two(capped)), hn::Add(splat(1), hn::Sub(shifted, capped)));
+  const Vec bounded = at_most(splat(89.0F), at_least(splat(-104.7F), x));
+  const Vec shifted = hn::MulAdd(bounded, splat(log2_e), splat(exponent_shifter));
+  const Vec mantissa = exp_near_zero<1>(reduce_by_ln2(bounded, hn::Sub(shifted, splat(exponent_shifter))));
+  // The power of two is applied in two steps, since 2^128 and 2^-149 are no normal numbers. At the lower
+  // bound the first factor is 0, which spares the processor a slow underflow for each masked element.
+  const auto is_small = hn::Lt(bounded, zero());
+  const Vec first =
+      power_of_two(hn::Add(shifted, hn::IfThenElse(is_small, splat(denormal_headroom), splat(-1))));
+  return hn::Mul(hn::Mul(mantissa, first), hn::IfThenElse(is_small, splat(0x1p-24F), splat(2)));
 }
 
-/// 2^x = mantissa * 2^n, likewise.
+/// 2^x = mantissa * 2^n, where `shifted` is n + exponent_shifter.
 HWY_INLINE Vec exp2_mantissa(Vec x, Vec& shifted) {
   shifted = hn::Add(x, splat(exponent_shifter));
   const Vec fraction = hn::Sub(x, hn::Sub(shifted, splat(exponent_shifter)));
@@ -76,9 +79,19 @@ HWY_INLINE Vec times_sigmoid(Vec numerator, Vec x) {
   return hn::Div(numerator, hn::MulAdd(exp_near_zero<-1>(rest), power_of_two(shifted), splat(1)));
 }
 
+/// Unlike times_sigmoid, it reaches the denormal numbers, whose logarithm a model may take.
+HWY_INLINE Vec sigmoid(Vec x) {
+  // The numerator and the denominator are both 2^24 times too small. From -105 down, the latter is infinity.
+  const Vec bounded = at_most(splat(64), at_least(splat(-105.3F), x));
+  const Vec shifter = splat(exponent_shifter - denormal_headroom), scaled_one = splat(0x1p-24F);
+  const Vec shifted = hn::NegMulAdd(bounded, splat(log2_e), shifter);
+  const Vec rest = reduce_by_ln2(bounded, hn::Sub(shifter, shifted));
+  return hn::Div(scaled_one, hn::MulAdd(exp_near_zero<-1>(rest), power_of_two(shifted), scaled_one));
+}
+
 HWY_INLINE Vec tanh(Vec x) {
   const Vec size = hn::Abs(x);
-  const Vec decay = exp_bounded(hn::Mul(size, splat(-2)));
+  const Vec decay = exp_scaled(hn::Mul(size, splat(-2)), 0);
   const Vec far = hn::Div(hn::Sub(splat(1), decay), hn::Add(splat(1), decay));
   // Near 0 that difference cancels; the Taylor series does not.
   const Vec near =

@@ -8,6 +8,14 @@ namespace plait::kernels::PLAIT_TARGET {
 
 namespace {
 
+/// As for_vectors, with checkpoints.
+template <class Body>
+HWY_INLINE void for_long_row(int64_t columns, const Body& body) {
+  for_stretches(columns, [&](int64_t first, int64_t count) PLAIT_LAMBDA {
+    for_vectors(count, [&](int64_t i, auto access) PLAIT_LAMBDA { body(first + i, access); });
+  });
+}
+
 /// Writes in * scale + mask, and returns the largest. A NaN may be lost from that, but not from the later
 /// sum.
 template <bool masked>
@@ -28,18 +36,20 @@ HWY_INLINE float write_scores(int64_t columns, const float* in, Vec scale, const
   return hn::GetLane(hn::MaxOfLanes(tag, largest));
 }
 
-/// Replaces scores by exp(score - largest), and returns their sum.
-HWY_INLINE float exponentiate(int64_t columns, float* scores, Vec largest) {
+/// Replaces scores by exp(score - largest) * 2^headroom, and returns their sum.
+HWY_INLINE float exponentiate(int64_t columns, float* scores, Vec largest, float headroom) {
   const int64_t band = 4 * summation_band(columns / lanes) * lanes;
   Vec total = zero();
   for (float* const end = scores + columns; scores < end; scores += std::min(band, end - scores)) {
+    if (columns > longest_stretch) [[unlikely]]
+      checkpoint(band);
     Vec sum = zero();
     for_vector_groups(std::min(band, end - scores), [&](int64_t i, auto access, auto group) PLAIT_LAMBDA {
       constexpr int vectors = decltype(group)::value;
       Vec weights[vectors];
       PLAIT_UNROLL
       for (int v = 0; v < vectors; ++v)
-        weights[v] = exp_bounded(hn::Sub(access.load(scores + i + v * lanes), largest));
+        weights[v] = exp_scaled(hn::Sub(access.load(scores + i + v * lanes), largest), headroom);
       PLAIT_UNROLL
       for (int v = 0; v < vectors; ++v) {
         access.store(weights[v], scores + i + v * lanes);
@@ -56,6 +66,8 @@ HWY_INLINE float exponentiate(int64_t columns, float* scores, Vec largest) {
 void softmax(const SoftmaxRows& job) {
   const int64_t columns = job.extent.columns;
   const Vec scale = splat(job.scale);
+  // The division takes the headroom out again. Rows that are left undivided go into a product, which flushes.
+  const float headroom = job.shares != nullptr ? 0 : denormal_headroom;
   // Each pass ends in a reduction with a long latency. Taking a few rows through each pass lets those
   // overlap.
   constexpr int64_t group = 4;
@@ -66,11 +78,16 @@ void softmax(const SoftmaxRows& job) {
     for (int64_t row = 0; row < rows; ++row) {
       const float* in = job.in.at(top + row).data;
       const float* mask = job.mask.at(top + row).data;
-      reduced[row] = mask != nullptr ? write_scores<true>(columns, in, scale, mask, out.at(row).data)
-                                     : write_scores<false>(columns, in, scale, mask, out.at(row).data);
+      reduced[row] = -std::numeric_limits<float>::infinity();
+      for_stretches(columns, [&](int64_t first, int64_t count) PLAIT_LAMBDA {
+        float* const scores = out.at(row, first).data;
+        reduced[row] = std::max(
+            reduced[row], mask != nullptr ? write_scores<true>(count, in + first, scale, mask + first, scores)
+                                          : write_scores<false>(count, in + first, scale, mask, scores));
+      });
     }
     for (int64_t row = 0; row < rows; ++row)
-      reduced[row] = exponentiate(columns, out.at(row).data, splat(reduced[row]));
+      reduced[row] = exponentiate(columns, out.at(row).data, splat(reduced[row]), headroom);
     for (int64_t row = 0; row < rows; ++row) {
       float* weights = out.at(row).data;
       float share = 1 / reduced[row];
@@ -82,7 +99,7 @@ void softmax(const SoftmaxRows& job) {
         job.shares[top + row] = share;
         continue;
       }
-      for_vectors(columns, [&](int64_t i, auto access) PLAIT_LAMBDA {
+      for_long_row(columns, [&](int64_t i, auto access) PLAIT_LAMBDA {
         access.store(hn::Mul(access.load(weights + i), splat(share)), weights + i);
       });
     }
@@ -105,7 +122,7 @@ void layer_norm(const LayerNormRows& job) {
     const Vec inverse = splat(1 / std::sqrt(squares / count + job.epsilon));
     const float* scale = job.scale;
     const float* bias = job.bias;
-    for_vectors(columns, [&](int64_t i, auto access) PLAIT_LAMBDA {
+    for_long_row(columns, [&](int64_t i, auto access) PLAIT_LAMBDA {
       const Vec normal = hn::Mul(hn::Sub(access.load(in + i), mean), inverse);
       access.store(
           hn::MulAdd(normal, access.load(scale + i), bias != nullptr ? access.load(bias + i) : zero()),

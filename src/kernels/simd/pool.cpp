@@ -5,7 +5,8 @@ HWY_BEFORE_NAMESPACE();
 namespace plait::kernels::PLAIT_TARGET {
 namespace {
 
-template <bool is_max>
+/// With `is_long`, a window is taken in chunks: see longest_running_sum.
+template <bool is_max, bool is_long>
 void pool_row(const WindowRow& window, bool count_padding) {
   const Slide& height = window.height;
   const Slide& width = window.width;
@@ -23,7 +24,12 @@ void pool_row(const WindowRow& window, bool count_padding) {
     float* out = window.out.at(x).data;
     for_vector_groups(window.channels, [&](int64_t channel, auto access, auto group) PLAIT_LAMBDA {
       constexpr int vectors = decltype(group)::value;
-      Vec results[vectors];
+      Vec results[vectors], totals[vectors];
+      int64_t taken = 0;
+      if constexpr (is_long) {
+        PLAIT_UNROLL
+        for (Vec& total : totals) total = zero();
+      }
       PLAIT_UNROLL
       for (Vec& result : results) result = splat(is_max ? -std::numeric_limits<float>::infinity() : 0);
       for (int64_t row = 0; row < rows.count(); ++row) {
@@ -34,10 +40,17 @@ void pool_row(const WindowRow& window, bool count_padding) {
             const Vec value = access.load(in + v * lanes);
             results[v] = is_max ? maximum(value, results[v]) : hn::Add(results[v], value);
           }
+          if (!is_long || ++taken % longest_running_sum != 0) continue;
+          checkpoint(longest_running_sum * vectors);
+          for (int v = 0; !is_max && v < vectors; ++v) {
+            totals[v] = hn::Add(totals[v], results[v]);
+            results[v] = zero();
+          }
         }
       }
       PLAIT_UNROLL
       for (int v = 0; v < vectors; ++v) {
+        if constexpr (is_long && !is_max) results[v] = hn::Add(totals[v], results[v]);
         access.store(is_max ? results[v] : hn::Mul(results[v], share), out + channel + v * lanes);
       }
     });
@@ -47,8 +60,10 @@ void pool_row(const WindowRow& window, bool count_padding) {
 }  // namespace
 
 void pool(const WindowRow& window, Pooling pooling) {
-  if (pooling == Pooling::max) return pool_row<true>(window, false);
-  pool_row<false>(window, pooling == Pooling::average_with_padding);
+  const bool is_long = window.height.kernel * window.width.kernel > longest_running_sum;
+  if (pooling == Pooling::max) return (is_long ? pool_row<true, true> : pool_row<true, false>)(window, false);
+  (is_long ? pool_row<false, true> : pool_row<false, false>)(window,
+                                                             pooling == Pooling::average_with_padding);
 }
 
 void sum_columns(Extent extent, ConstRows in, float divisor, float* out) {
@@ -56,6 +71,7 @@ void sum_columns(Extent extent, ConstRows in, float divisor, float* out) {
   const int64_t band = summation_band(extent.rows);
   for (int64_t top = 0; top < extent.rows; top += band) {
     const int64_t bottom = std::min(extent.rows, top + band);
+    checkpoint((bottom - top) * extent.columns);
     for_vector_groups(extent.columns, [&](int64_t column, auto access, auto group) PLAIT_LAMBDA {
       constexpr int vectors = decltype(group)::value;
       Vec sums[vectors];

@@ -9,6 +9,7 @@ void spread_columns(Extent extent, ConstRows in, const float* centres, float* ou
   const int64_t band = summation_band(extent.rows);
   for (int64_t top = 0; top < extent.rows; top += band) {
     const int64_t bottom = std::min(extent.rows, top + band);
+    checkpoint((bottom - top) * extent.columns);
     for_vectors(extent.columns, [&](int64_t column, auto access) PLAIT_LAMBDA {
       const Vec centre = access.load(centres + column);
       // Two sums in turn, so that neither waits for its last addition.

@@ -23,6 +23,7 @@ constexpr Inner table = {
     .spread_rows = spread_rows,
     .softmax = softmax,
     .layer_norm = layer_norm,
+    .winograd_screen = winograd_screen,
     .winograd_input = winograd_input,
     .winograd_weights = winograd_weights,
     .winograd_output = winograd_output,

@@ -78,6 +78,7 @@ void multiply_thin(const PanelProduct& product, RightSteps steps) {
 
 void dot_rows(Extent extent, ConstRows in, const float* vector, float* out) {
   for (int64_t row = 0; row < extent.rows; ++row) {
+    if (row % 4096 == 4095) checkpoint(4096 * extent.columns);
     const float* values = in.at(row).data;
     Vec sum = zero();
     for_vectors(extent.columns, [&](int64_t i, auto access) PLAIT_LAMBDA {

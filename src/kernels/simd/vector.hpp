@@ -8,6 +8,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/checkpoint.hpp"
 #include "kernels/inner.hpp"
 
 #define PLAIT_UNROLL _Pragma("GCC unroll 36")
@@ -137,6 +138,19 @@ HWY_INLINE void for_vector_groups(int64_t count, const Body& body) {
                                  PLAIT_LAMBDA { body(start + i, access, std::integral_constant<int, 1>()); });
 }
 
+/// A row that is no longer than this needs no checkpoint.
+inline constexpr int64_t longest_stretch = 1 << 16;
+
+/// Calls `body(first, count)` for stretches of a row, so that a run can stop in the middle of a huge one.
+template <class Body>
+HWY_INLINE void for_stretches(int64_t count, const Body& body) {
+  for (int64_t first = 0; first < count; first += longest_stretch) {
+    if (first > 0) [[unlikely]]
+      checkpoint(longest_stretch);
+    body(first, std::min(longest_stretch, count - first));
+  }
+}
+
 /// How many of `count` terms to add up before they join the total: near the square root, which keeps the
 /// rounding error of a long sum small.
 inline int64_t summation_band(int64_t count) {
@@ -151,6 +165,8 @@ HWY_INLINE float sum_over(int64_t count, const Term& term) {
   const int64_t band = summation_band(count / lanes) * lanes;
   Vec total = zero();
   for (int64_t start = 0; start < count; start += band) {
+    if (count > longest_stretch) [[unlikely]]
+      checkpoint(band);
     // Two sums in turn, so that neither waits for its last addition.
     Vec sum = zero();
     Vec other = zero();
@@ -193,6 +209,7 @@ void spread_columns(Extent extent, ConstRows in, const float* centres, float* ou
 void spread_rows(Extent extent, ConstRows in, const float* centres, float* out);
 void softmax(const SoftmaxRows& job);
 void layer_norm(const LayerNormRows& job);
+void winograd_screen(const WinogradInput& job, uint8_t* is_uneven);
 void winograd_input(const WinogradInput& job);
 void winograd_weights(const WinogradWeights& job);
 void winograd_output(const WinogradOutput& job);

@@ -1,4 +1,5 @@
-// The three transforms of Winograd's F(4x4, 3x3), on vectors of channels.
+// The three transforms of Winograd's F(4x4, 3x3), on vectors of channels, and the test of whether a tile
+// suits them.
 //
 // The interpolation points are 0, +-a, +-b and infinity. With a = 5/8 and b = 3/2 the rounding error is about
 // a third of that with the usual 1 and 2, and every factor but those of the inverse is exact in float32.
@@ -57,49 +58,106 @@ HWY_INLINE void transform_outputs(const Vec (&m)[6], const Emit& emit) {
   emit(3, hn::MulAdd(odd_b, constant(at_b * b * b * b), hn::MulAdd(odd_a, constant(a * a), m[5])));
 }
 
-/// Walks the tiles, keeping the position of each one's top left output.
-struct TileCursor {
-  explicit TileCursor(const WinogradTiles& tiles) : height(tiles.height.output), width(tiles.width.output) {
-    const int64_t across = (width + 3) / 4;
-    const int64_t down = (height + 3) / 4;
-    x = tiles.first % across * 4;
-    y = tiles.first / across % down * 4;
-    image = tiles.first / across / down;
-  }
+/// The channels of each of a tile's inputs, by column and then row.
+using TilePixels = const float* [6][6];
 
-  void advance() {
-    x += 4;
-    if (x < width) return;
-    x = 0;
-    y += 4;
-    if (y < height) return;
-    y = 0;
-    ++image;
+HWY_INLINE void find_pixels(const WinogradInput& job, const TileCursor& at, TilePixels& pixels) {
+  const Slide& height = job.tiles.height;
+  const Slide& width = job.tiles.width;
+  for (int row = 0; row < 6; ++row) {
+    const int64_t y = height.source(at.y, row);
+    const int64_t line = (at.image * height.input + y) * width.input;
+    PLAIT_UNROLL
+    for (int column = 0; column < 6; ++column) {
+      const int64_t x = at.x - width.pad_begin + column;
+      pixels[column][row] = height.contains(y) && width.contains(x)
+                                ? job.images.data + (line + x) * job.images.stride
+                                : job.zeros;
+    }
   }
+}
 
-  int64_t height, width, image, y, x;
-};
+// Each output of a tile gets rounding error from all 36 inputs. That is in proportion to its own window only
+// if the window holds a fair share of the tile's energy, the sum of its squares. The usual share is a
+// quarter; the least that passes has 1/16 of that amplitude.
+constexpr float least_share = 1.0F / 1024;
+/// Below this, squares may have underflowed.
+constexpr float least_energy = 0x1p-80F;
+
+HWY_INLINE float sum_of(Vec value) { return hn::GetLane(hn::SumOfLanes(tag, value)); }
+
+/// The energies of all of a tile's pixels, and of the weakest of the four at its centre.
+HWY_INLINE std::pair<float, float> measure(const TilePixels& pixels, int64_t channels) {
+  // The last four are the centre's; the others only keep the additions from waiting for each other.
+  Vec sums[10];
+  PLAIT_UNROLL
+  for (Vec& sum : sums) sum = zero();
+  PLAIT_UNROLL
+  for (int row = 0; row < 6; ++row) {
+    for_vectors(channels, [&](int64_t channel, auto access) PLAIT_LAMBDA {
+      PLAIT_UNROLL
+      for (int column = 0; column < 6; ++column) {
+        const Vec value = access.load(pixels[column][row] + channel);
+        const bool is_central = row / 2 == 1 && column / 2 == 1;
+        accumulate(sums[is_central ? 6 + row % 2 * 2 + column % 2 : column], value, value);
+      }
+    });
+  }
+  Vec total = sums[0];
+  PLAIT_UNROLL
+  for (int i = 1; i < 10; ++i) total = hn::Add(total, sums[i]);
+  return {sum_of(total), std::min({sum_of(sums[6]), sum_of(sums[7]), sum_of(sums[8]), sum_of(sums[9])})};
+}
+
+bool is_all_zero(const TilePixels& pixels, int64_t channels) {
+  Vec largest = zero();
+  for (int i = 0; i < 36; ++i) {
+    for_vectors(channels, [&](int64_t channel, auto access) PLAIT_LAMBDA {
+      largest = hn::Max(largest, hn::Abs(access.load(pixels[i / 6][i % 6] + channel)));
+    });
+  }
+  return sum_of(largest) == 0;
+}
+
+bool has_weak_window(const TilePixels& pixels, int64_t channels, const TileCursor& at, float least) {
+  float energies[6][6];
+  for (int i = 0; i < 36; ++i) {
+    dot_rows({1, channels}, {pixels[i / 6][i % 6]}, pixels[i / 6][i % 6], &energies[i / 6][i % 6]);
+  }
+  for (int64_t x = 0; x < at.columns(); ++x) {
+    for (int64_t y = 0; y < at.rows(); ++y) {
+      float window = 0;
+      for (int tap = 0; tap < 9; ++tap) window += energies[x + tap / 3][y + tap % 3];
+      if (window < least) return true;
+    }
+  }
+  return false;
+}
 
 }  // namespace
 
+void winograd_screen(const WinogradInput& job, uint8_t* is_uneven) {
+  TileCursor at(job.tiles);
+  for (int64_t tile = 0; tile < job.tiles.count; ++tile, at.advance()) {
+    TilePixels pixels;
+    find_pixels(job, at, pixels);
+    const auto [total, weakest_centre] = measure(pixels, job.channels);
+    const float least = total * least_share;
+    // Every window holds one of the central pixels, which settles nearly every tile.
+    const bool is_even = total < least_energy ? is_all_zero(pixels, job.channels)
+                                              : total < std::numeric_limits<float>::infinity() &&
+                                                    (weakest_centre >= least ||
+                                                     !has_weak_window(pixels, job.channels, at, least));
+    is_uneven[tile] = is_even ? 0 : 1;
+  }
+}
+
 void winograd_input(const WinogradInput& job) {
-  const Slide height = job.tiles.height;
-  const Slide width = job.tiles.width;
   const int64_t point_stride = job.out.point_stride;
   TileCursor at(job.tiles);
   for (int64_t tile = 0; tile < job.tiles.count; ++tile, at.advance()) {
-    const float* pixels[6][6];
-    for (int row = 0; row < 6; ++row) {
-      const int64_t y = height.source(at.y, row);
-      const int64_t line = (at.image * height.input + y) * width.input;
-      PLAIT_UNROLL
-      for (int column = 0; column < 6; ++column) {
-        const int64_t x = at.x - width.pad_begin + column;
-        pixels[column][row] = height.contains(y) && width.contains(x)
-                                  ? job.images.data + (line + x) * job.images.stride
-                                  : job.zeros;
-      }
-    }
+    TilePixels pixels;
+    find_pixels(job, at, pixels);
     float* const out = job.out.data + tile * job.out.row_stride;
     for_vectors(job.channels, [&](int64_t channel, auto access) PLAIT_LAMBDA {
       Vec half[6][6];
@@ -147,9 +205,8 @@ void winograd_output(const WinogradOutput& job) {
   const int64_t point_stride = job.in.point_stride;
   TileCursor at(job.tiles);
   for (int64_t tile = 0; tile < job.tiles.count; ++tile, at.advance()) {
-    const int64_t rows = std::min<int64_t>(4, at.height - at.y);
-    const int64_t columns = std::min<int64_t>(4, at.width - at.x);
-    const int64_t corner = (at.image * at.height + at.y) * at.width + at.x;
+    const int64_t rows = at.rows(), columns = at.columns();
+    const int64_t corner = at.corner();
     const float* const in = job.in.data + tile * job.in.row_stride;
     for_vectors(job.channels, [&](int64_t channel, auto access) PLAIT_LAMBDA {
       Vec half[4][6];

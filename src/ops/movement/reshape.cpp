@@ -49,7 +49,8 @@ Dims reshaped(const Dims& input, const Integers& list, bool allow_zero) {
             wanted);
     require(!count.is_constant() || !rest.is_constant() || rest.is(0) || !quotient.is_unknown(),
             "cannot reshape {} to {}: {} elements do not divide by {}", input, wanted, count, rest);
-    shape[open] = is_free || rest.is_constant() || quotient == wanted[open] ? quotient : Dim::unknown();
+    // If the other sizes may be 0, the number of elements does not tell whether a symbol was 0 and copied.
+    shape[open] = is_free || rest.is_constant() ? quotient : Dim::unknown();
   }
   require(may_equal(count, product(shape)), "cannot reshape {} to {}: the numbers of elements differ", input,
           wanted);

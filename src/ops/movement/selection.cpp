@@ -203,13 +203,17 @@ struct Unique final : DynamicOp {
       uint64_t head;  // the first key, which settles most comparisons without a look into `keys`
       int64_t position;
     };
+    Ticker ticker;
     const auto compare = [&](const Item& a, const Item& b) {
+      ticker.tick();
       if (a.head != b.head || width <= 1) return a.head <=> b.head;
+      checkpoint(width);
       const uint64_t *left = &keys[a.position * width], *right = &keys[b.position * width];
       return std::lexicographical_compare_three_way(left, left + width, right, right + width);
     };
-    std::vector<Item> items(length);
-    for (int64_t i = 0; i < length; ++i) items[i] = {width > 0 ? keys[i * width] : 0, i};
+    std::vector<Item> items;
+    items.reserve(length);
+    for (int64_t i = 0; i < length; ++i, ticker.tick()) items.push_back({width > 0 ? keys[i * width] : 0, i});
     std::stable_sort(items.begin(), items.end(),
                      [&](const Item& a, const Item& b) { return std::is_lt(compare(a, b)); });
     Positions first_of(length);
@@ -229,16 +233,23 @@ struct Unique final : DynamicOp {
     Budget::require_room((x.view.size() + words_per_position * length) * sizeof(int64_t));
     Positions firsts;
     Positions inverse = find_firsts(x, firsts);
-    if (!sorted) std::sort(firsts.begin(), firsts.end());
+    Ticker ticker;
+    if (!sorted) {
+      std::sort(firsts.begin(), firsts.end(), [&](int64_t a, int64_t b) {
+        ticker.tick();
+        return a < b;
+      });
+    }
     node.output(0) = x.take(firsts);
     if (node.wants(1)) node.output(1) = list_tensor(firsts);
     if (!node.wants(2)) return;
 
     Positions number_of(length), counts(firsts.size());
-    for (int64_t i = 0; i < std::ssize(firsts); ++i) number_of[firsts[i]] = i;
+    for (int64_t i = 0; i < std::ssize(firsts); ++i, ticker.tick()) number_of[firsts[i]] = i;
     for (int64_t& entry : inverse) {
       entry = number_of[entry];
       ++counts[entry];
+      ticker.tick();
     }
     node.output(2) = list_tensor(inverse);
     if (node.wants(3)) node.output(3) = list_tensor(counts);

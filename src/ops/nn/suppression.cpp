@@ -65,15 +65,19 @@ class Selector {
   void select(const float* boxes, std::span<const float> scores, const Keep& keep) {
     candidates_.clear();
     kept_.clear();
-    for (int64_t box = 0; most_ > 0 && box < std::ssize(scores); ++box) {
+    Ticker ticker;
+    const auto is_worse = [&](const Candidate& a, const Candidate& b) {
+      ticker.tick();
+      return a < b;
+    };
+    for (int64_t box = 0; most_ > 0 && box < std::ssize(scores); ++box, ticker.tick()) {
       if (has_floor_ ? scores[box] > floor_ : !std::isnan(scores[box]))
         candidates_.push_back({scores[box], box});
     }
-    checkpoint(std::ssize(scores));
     // Most candidates are never reached, so a heap costs less than a sort.
-    std::make_heap(candidates_.begin(), candidates_.end());
+    std::make_heap(candidates_.begin(), candidates_.end(), is_worse);
     for (; !candidates_.empty() && std::ssize(kept_) < most_; candidates_.pop_back()) {
-      std::pop_heap(candidates_.begin(), candidates_.end());
+      std::pop_heap(candidates_.begin(), candidates_.end(), is_worse);
       const Box box(boxes + 4 * candidates_.back().box, centred_);
       checkpoint(std::ssize(kept_));
       const auto hides = [&](const Box& better) { return better.overlaps(box, overlap_); };

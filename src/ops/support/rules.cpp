@@ -13,8 +13,7 @@ void require_types(const Inference& node, size_t first, const Types& allowed, si
     const DataType type = node.input(index).type;
     require<UnsupportedError>(size_of(type) != 0, "input {} has type {}, which is not supported", index,
                               type);
-    require((allowed.mask >> static_cast<int>(type) & 1) != 0, "input {} has type {}; expected {}", index,
-            type, allowed.description);
+    require(allowed.contains(type), "input {} has type {}; expected {}", index, type, allowed.description);
   }
 }
 

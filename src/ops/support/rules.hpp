@@ -14,6 +14,8 @@ struct Types {
     for (const DataType type : members) mask |= 1U << static_cast<int>(type);
   }
 
+  bool contains(DataType type) const { return (mask >> static_cast<int>(type) & 1) != 0; }
+
   std::string_view description;
   uint32_t mask;
 };

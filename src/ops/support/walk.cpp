@@ -63,18 +63,31 @@ AroundAxis::AroundAxis(const Shape& shape, int64_t axis) {
   inner = element_count(sizes.subspan(middle + 1));
 }
 
+namespace {
+
+/// Calls `body(first, count)` for pieces of a long stretch of elements, with a checkpoint before each.
+template <class Body>
+void in_pieces(int64_t count, const Body& body) {
+  constexpr int64_t piece = 1 << 20;
+  for (int64_t first = 0; first < count; first += piece) {
+    checkpoint(std::min(piece, count - first));
+    body(first, std::min(piece, count - first));
+  }
+}
+
+}  // namespace
+
 void copy_line(const TensorView& from, Line source, const TensorView& to, Line target) {
-  if (source.count == 0) return;
-  checkpoint(source.count);
   with_bits_type(from.type, [=, in = from.as<const char>(), out = to.as<char>()](auto bits) {
     constexpr auto size = static_cast<int64_t>(sizeof bits);
-    if (source.step == 1 && target.step == 1) {
-      std::memcpy(out + target.offset * size, in + source.offset * size, source.count * size);
-      return;
-    }
-    for (int64_t i = 0; i < source.count; ++i) {
-      std::memcpy(out + target.at(i) * size, in + source.at(i) * size, size);
-    }
+    in_pieces(source.count, [=](int64_t first, int64_t count) {
+      if (source.step == 1 && target.step == 1) {
+        std::memcpy(out + target.at(first) * size, in + source.at(first) * size, count * size);
+        return;
+      }
+      for (int64_t i = first; i < first + count; ++i)
+        std::memcpy(out + target.at(i) * size, in + source.at(i) * size, size);
+    });
   });
 }
 
@@ -99,7 +112,9 @@ void copy_transposed(const TensorView& from, const Shape& shape, const Axes& ord
 
 void fill_zero(const TensorView& tensor, int64_t offset, int64_t count) {
   const size_t size = size_of(tensor.type);
-  if (count > 0) std::memset(tensor.as<char>() + offset * size, 0, count * size);
+  in_pieces(count, [&](int64_t first, int64_t length) {
+    std::memset(tensor.as<char>() + (offset + first) * size, 0, length * size);
+  });
 }
 
 }  // namespace plait

@@ -1,6 +1,5 @@
 #include "plan/run/dynamic_kernel.hpp"
 
-#include "base/checkpoint.hpp"
 #include "graph/body.hpp"
 #include "ops/control/flow.hpp"
 #include "passes/optimize.hpp"
@@ -100,12 +99,9 @@ void DynamicKernel::run(std::span<const Tensor> inputs, std::span<Tensor> output
   // Control flow is seen through the steps of its bodies.
   RunObserver* const observer = bodies_.empty() ? context.settings.observer : nullptr;
   const auto start = observer != nullptr ? Clock::now() : Clock::time_point();
-  const auto check_stop = [&] { context.team.check_stop(); };
-  const FunctionRef<void()> check(check_stop);
-  const ScopedCheck stoppable(&check);
   Lender lender(*this, context);
   try {
-    check();
+    context.team.check_stop();
     as_dynamic(*node_.op)->run({inputs, outputs, &lender});
     for (size_t i = 0; i < outputs.size(); ++i) require_as_promised(outputs[i], node_.output(i)->fact, i);
   } catch (const Error&) {

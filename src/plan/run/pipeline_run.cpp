@@ -77,7 +77,8 @@ void Pipeline::run_on_engine(std::span<const Tensor> inputs, std::span<Tensor> o
   TaskGroup tasks;
   shared.stop = {.cancelled = &tasks.stopped(), .deadline = settings.stop.deadline, .interrupted = &poll};
   for (const Stage& stage : stages_) {
-    engine::TaskOptions options{.lane = "cpu-launch"};
+    // A run that has begun goes before the asynchronous ones that have not.
+    engine::TaskOptions options{.priority = 1, .lane = "cpu-launch"};
     for (const size_t wire : stage.input_wires) options.reads.push_back(wires[wire].var);
     for (const size_t wire : stage.output_wires) options.writes.push_back(wires[wire].var);
     tasks.push([&] { run_stage(stage, wires, shared); }, std::move(options));

@@ -1,7 +1,6 @@
 #include "plan/run/segment.hpp"
 
 #include "base/checked.hpp"
-#include "base/checkpoint.hpp"
 #include "base/memory.hpp"
 #include "base/recycling.hpp"
 #include "base/rounding.hpp"
@@ -27,14 +26,7 @@ std::shared_ptr<const Plan> Segment::plan_for(std::span<const Tensor> inputs, Ru
 
 void Segment::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, RunContext& context) const {
   if (schedule_.device != nullptr) schedule_.device->require_usable();
-  std::shared_ptr<const Plan> plan;
-  {
-    // Finding a shape may take any computation.
-    const auto check_stop = [&] { context.team.check_stop(); };
-    const FunctionRef<void()> check(check_stop);
-    const ScopedCheck stoppable(&check);
-    plan = plan_for(inputs, context.settings.observer);
-  }
+  const std::shared_ptr<const Plan> plan = plan_for(inputs, context.settings.observer);
   if (plan->refusal) throw Refused(*plan->refusal);
 
   // The arena holds the table of buffers, each thread's scratch memory, then the tensors.

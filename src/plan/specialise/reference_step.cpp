@@ -3,8 +3,6 @@
 #include <cstring>
 #include <new>
 
-#include "base/checkpoint.hpp"
-
 namespace plait {
 
 void lower_to_reference(const Node& node, Lowering& lowering) {
@@ -31,9 +29,6 @@ void lower_to_reference(const Node& node, Lowering& lowering) {
                     (new (views + i) TensorView(arguments[i].view))->data =
                         frame.at<std::byte>(arguments[i].address);
                   }
-                  const auto check_stop = [&] { frame.workforce.team->check_stop(); };
-                  const FunctionRef<void()> check(check_stop);
-                  const ScopedCheck stoppable(&check);
                   op->compute({{views, input_count}, {views + input_count, arguments.size() - input_count}});
                 });
 }

@@ -6,15 +6,17 @@ import os
 import pickle
 import shutil
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from numpy.testing import assert_array_equal
 
 import plait
 import plait.ort
-from graphs import build, convolutional, identity, normal
+from graphs import DIGITS, build, convolutional, identity, normal
 
 X = np.zeros(300, np.float32)
 
@@ -94,3 +96,11 @@ def test_a_replaced_file_is_not_pickled_in_the_loaded_ones_place(tmp_path):
     with pytest.raises(plait.ModelError, match=r"all\.bin' has changed since it was loaded"):
         pickle.dumps(model)
     assert sum_of(model) == {6}
+
+
+def test_what_the_first_release_pickled_still_opens():
+    model, session = pickle.loads((Path(__file__).parent / "released/digits-e3e41dc.pickle").read_bytes())
+    feeds = {"image": normal(3, 1, 8, 8)}
+    (expected,) = onnxruntime.InferenceSession(DIGITS / "digits.onnx").run(None, feeds)
+    np.testing.assert_allclose(model.run(feeds)["probabilities"], expected, atol=1e-5)
+    np.testing.assert_allclose(session.run(None, feeds)[0], expected, atol=1e-5)

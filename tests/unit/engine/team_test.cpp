@@ -99,22 +99,23 @@ TEST(Team, NestsOnOneThread) {
     Team inner(0);
     expect_each_index_once(inner, 100);
   }
-  EXPECT_TRUE(flushes_denormals());
+  EXPECT_FALSE(flushes_denormals());
   expect_each_index_once(outer, 100);
 }
 
-TEST(Team, FlushesDenormalsEverywhereAndRestoresTheHostsMode) {
+TEST(Team, UsesTheStandardFloatModeEverywhereAndRestoresTheHosts) {
   const ScopedPoolSize pool(3);
+  const ScopedFloatMode hosts(flushing_float_mode);
   std::fesetround(FE_UPWARD);
   {
     Team team(0);
     EXPECT_TRUE(on_every_member(team, [](unsigned) {
-      EXPECT_TRUE(flushes_denormals());
+      EXPECT_FALSE(flushes_denormals());
       volatile float tiny = 1e-20F;
       EXPECT_EQ(1 + tiny, 1);
     }));
   }
-  EXPECT_FALSE(flushes_denormals());
+  EXPECT_TRUE(flushes_denormals());
   volatile float tiny = 1e-20F;
   EXPECT_GT(1 + tiny, 1);
   std::fesetround(FE_TONEAREST);
@@ -128,6 +129,21 @@ void run_endless_loop(
     each();
     std::this_thread::sleep_for(10us);
   });
+}
+
+TEST(Team, StopsInsideATaskThatNeverEndsOnWhicheverMemberRunsIt) {
+  const ScopedPoolSize pool(3);
+  for (const unsigned endless_member : {0, 1}) {
+    std::atomic<bool> cancelled = false;
+    Team team(0, {.cancelled = &cancelled});
+    const auto body = [&](int64_t, unsigned member) {
+      for (; member == endless_member; cancelled = true) checkpoint(1000);
+    };
+    const auto run = [&] {
+      while (true) team.for_each(64, body);
+    };
+    EXPECT_THROW(run(), Cancelled);
+  }
 }
 
 TEST(Team, StopsOnCancellationDeadlineOrInterrupt) {

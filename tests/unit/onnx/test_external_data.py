@@ -65,6 +65,40 @@ def test_the_links_of_a_model_cache_are_followed(tmp_path):
     assert has_the_weights(plait.load(snapshot / "model.onnx"))
 
 
+@pytest.fixture(
+    params=["a file's link", "a folder's link", "a chain of links", "a folder with a longer name"]
+)
+def leaky_model(request, tmp_path):
+    """An unpacked archive, whose data is a link to a private file."""
+    private = tmp_path / ("archive-private" if "longer" in request.param else "private")
+    save(private)
+    path = save(tmp_path / "archive", location="weights/data.bin")
+    weights = path.parent / "weights"
+    if request.param == "a folder's link":
+        weights.symlink_to(private)
+        return path
+    weights.mkdir()
+    (weights / "next").symlink_to(private / "data.bin")
+    (weights / "data.bin").symlink_to("next" if "chain" in request.param else private / "data.bin")
+    return path
+
+
+def test_no_link_leads_out_of_the_folder(leaky_model, monkeypatch):
+    folder = leaky_model.parent
+    monkeypatch.chdir(folder)
+    for model, data_dir in [(leaky_model, None), ("model.onnx", None), (leaky_model.read_bytes(), folder)]:
+        with pytest.raises(plait.ModelError, match=r"weights/data\.bin.*leads out of the model's folder"):
+            plait.load(model, data_dir=data_dir)
+
+
+def test_links_within_the_folder_and_to_the_folder_are_followed(tmp_path):
+    path = save(tmp_path / "real", location="alias.bin")
+    (path.parent / "alias.bin").symlink_to("data.bin")
+    (tmp_path / "current").symlink_to("real")
+    assert has_the_weights(plait.load(tmp_path / "current" / "model.onnx"))
+    assert has_the_weights(plait.load(path.read_bytes(), data_dir=tmp_path / "current"))
+
+
 def test_bytes_need_a_data_dir(tmp_path):
     save(tmp_path)
     assert has_the_weights(load(external_model(), data_dir=tmp_path))

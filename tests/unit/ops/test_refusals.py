@@ -12,7 +12,7 @@ FAULTS = [
     ("Add", [MATRIX, noise(2)], {}, r"cannot broadcast \[2, 3\] with \[2\]"),
     ("Add", [MATRIX, ints(1)], {}, "int64; expected float32"),
     ("Sqrt", [ints(4)], {}, "int64; expected a floating-point type"),
-    ("Mod", [MATRIX, MATRIX], {}, "expected an integer type"),
+    ("BitwiseAnd", [MATRIX, MATRIX], {}, "expected an integer type"),
     ("PRelu", [noise(1, 3), MATRIX], {}, "does not broadcast"),
     ("Clip", [MATRIX, floats(0, 1)], {}, "expected a scalar"),
     ("Elu", [MATRIX], {"alpha": "big"}, "'alpha' is a string; expected a float"),

@@ -103,9 +103,9 @@ def test_pools_match_direct_windows(seed):
     counts -= (counts - 1) * strides >= sizes + before
     x = noise(2, 3, *sizes) - 4
 
-    def windows(padding):
-        """Cells that do not count are masked: always those of ceil mode's overhang."""
-        image = pad_image(pad_image(x, before, after, padding), 0 * before, strides, np.nan)
+    def windows(padding, overhang=np.nan):
+        """Cells that do not count are masked."""
+        image = pad_image(pad_image(x, before, after, padding), 0 * before, strides, overhang)
         return np.ma.masked_invalid([image[cells] for _, cells in tap_slices(attributes, counts)])
 
     def check_pool(op, expected, **more):
@@ -113,7 +113,9 @@ def test_pools_match_direct_windows(seed):
 
     check_pool("MaxPool", windows(np.nan).max(0))
     check_pool("AveragePool", windows(np.nan).mean(0))
-    check_pool("AveragePool", windows(0).mean(0), count_include_pad=1)
+    # Ceil mode's overhang does not count in PyTorch, which has no dilated average. In ONNX's test of one, it does.
+    is_dilated = max(attributes["dilations"]) > 1
+    check_pool("AveragePool", windows(0, 0 if is_dilated else np.nan).mean(0), count_include_pad=1)
     check_pool("LpPool", (abs(windows(0)) ** 3).sum(0) ** (1 / 3), p=3)
 
 

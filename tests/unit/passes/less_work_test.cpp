@@ -56,9 +56,14 @@ TEST_F(PickEarly, StopsWhereTokensMix) {
   Value* const x = input("x", {2, 4, 4});
   optimized({token(op("Softmax", {dense(x)}, {{"axis", int64_t{1}}}), 0),
              token(op("LayerNormalization", {dense(x), weights({4, 4})}, {{"axis", int64_t{1}}}), 0),
-             token(op("MatMul", {weights({4, 4}), x}), 0), token(op("MatMul", {x, x}), 0, 0),
-             token(dense(x), 0, 2)});
-  EXPECT_EQ(results_of("MatMul"), Shapes(5, "[2, 4, 4]"));
+             token(op("CumSum", {dense(x), list({1})}), 0), token(dense(x), 0, 2)});
+  EXPECT_EQ(results_of("MatMul"), Shapes(4, "[2, 4, 4]"));
+}
+
+TEST_F(PickEarly, TakesARowFromTheLeftFactorAndASampleFromBoth) {
+  Value* const x = input("x", {2, 4, 4});
+  optimized({token(op("MatMul", {weights({4, 4}), x}), 0), token(op("MatMul", {x, x}), 0, 0)});
+  EXPECT_EQ(results_of("MatMul"), (Shapes{"[2, 1, 4]", "[1, 4, 4]"}));
 }
 
 TEST_F(PickEarly, StopsAtASizeThatMayBroadcast) {

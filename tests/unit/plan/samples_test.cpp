@@ -45,5 +45,15 @@ TEST_F(LargeBatch, StaysWholeWhereEachSampleHasAConstantOfItsOwn) {
   EXPECT_EQ(passes(net.op("Add", {features, net.constant({5, 1}, -1, 1)})), 1);
 }
 
+TEST_F(LargeBatch, StaysWholeWhereANormHasAScaleForEachSample) {
+  EXPECT_EQ(passes(net.op("LayerNormalization", {features, net.constant({5, 64}, -1, 1)})), 1);
+}
+
+TEST_F(LargeBatch, StaysWholeWhereTheSamplesChangePlacesWithAnEqualSize) {
+  Value* column = net.op("ReduceSum", {features, net.list({1})});
+  Value* square = net.op("Expand", {column, net.op("Shape", {x}, {{"end", int64_t{1}}})});
+  EXPECT_EQ(passes(net.op("Transpose", {square})), 1);
+}
+
 }  // namespace
 }  // namespace plait::testing

@@ -1,6 +1,7 @@
 """What onnxruntime keeps in its native module: above all, its exceptions."""
 
 from plait.ort._errors import (
+    DeviceReset,
     EngineError,
     EPFail,
     Fail,
@@ -30,6 +31,7 @@ from plait.ort._options import (
 from plait.ort._session import ModelMetadata, NodeArg, get_all_providers, get_available_providers, get_device
 
 __all__ = [
+    "DeviceReset",
     "EPFail",
     "EngineError",
     "ExecutionMode",

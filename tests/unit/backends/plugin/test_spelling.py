@@ -43,9 +43,21 @@ def compiled(mock):
     return run
 
 
-def test_the_stated_opset_is_the_one_that_the_importer_converts_to():
-    header = (ROOT / "include" / "plait" / "plugin.h").read_text()
-    assert f"#define PLAIT_PLUGIN_OPSET {onnx.defs.onnx_opset_version()}\n" in header
+@pytest.mark.parametrize(
+    "graph",
+    [
+        "(float[2] x) => (y) { y = Mod(x, x) }",
+        '(int8[2] x) => (y) { y = BitShift<direction = "RIGHT">(x, x) }',
+        '(float[1, 2, 2, 2] x) => (y) { y = SpaceToDepth<blocksize = 2, mode = "CRD">(x) }',
+        "(int64 x) => (y) { y = HammingWindow(x) }",
+    ],
+)
+def test_a_meaning_that_came_after_the_stated_opset_is_not_offered(mock, graph):
+    assert "#define PLAIT_PLUGIN_OPSET 27\n" in (ROOT / "include" / "plait" / "plugin.h").read_text()
+    model, device = build(graph), mock("spy")
+    model.opset_import[0].version = onnx.defs.onnx_opset_version()
+    (reason,) = reasons(plait.load(model.SerializeToString(), device=[device, "cpu"]), device)
+    assert not reason.startswith("{")
 
 
 def test_an_old_attribute_arrives_as_the_input_that_it_became(offered):
