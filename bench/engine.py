@@ -4,26 +4,20 @@ Usage: python -m bench.engine [NETWORK...]
 """
 
 import argparse
-import contextlib
-import os
-import signal
 import statistics
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import plait
-import plait.ort
 from bench.machine import usable_cores
 from bench.networks import NETWORKS, Arrays, Network, add_folder_option, ensure_exported, find_network
 from bench.runtimes import LOADERS, Job, Run
+from bench.stopping import huge_steps, ways_to_stop
 
 CLIENTS = 4
 ROUNDS = 5
 IDLE_SECONDS = 0.2
-STOP_AFTER_SECONDS = 0.15
 
 
 def idle_milliseconds(run: Run, inputs: Arrays) -> float:
@@ -66,54 +60,6 @@ def compare(network: Network, folder: Path) -> str:
     return f"| {network.name} | {idle[0]:.1f} | {idle[1]:.1f} | {rates} |"
 
 
-def stop_milliseconds(run: Callable[[], object], stop: Callable[[], object], delay: float) -> float:
-    """From `stop` until the run has really ended."""
-    timer = threading.Timer(delay, stop)
-    start = time.perf_counter()
-    timer.start()
-    with contextlib.suppress(plait.Timeout, plait.Cancelled, KeyboardInterrupt):
-        run()
-        raise RuntimeError("the run ended before it was stopped")
-    timer.join()
-    plait.engine.wait_all()
-    return 1e3 * (time.perf_counter() - start - delay)
-
-
-def stop_latencies(path: Path, inputs: Arrays) -> dict[str, float]:
-    """The worst of several tries for each way to stop."""
-    model, reference = plait.load(path), plait.load(path, optimize=False)
-    session = plait.ort.InferenceSession(path)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    def cancel(delay: float) -> float:
-        future = model.run_async(inputs)
-        return stop_milliseconds(future.result, future.cancel, delay)
-
-    def terminate(delay: float) -> float:
-        options = plait.ort.RunOptions()
-        return stop_milliseconds(
-            lambda: session.run(None, inputs, options), lambda: setattr(options, "terminate", True), delay
-        )
-
-    def ctrl_c(delay: float) -> float:
-        return stop_milliseconds(
-            lambda: model.run(inputs), lambda: os.kill(os.getpid(), signal.SIGINT), delay
-        )
-
-    def timeout(chosen: plait.Model) -> Callable[[float], float]:
-        return lambda delay: stop_milliseconds(lambda: chosen.run(inputs, delay), lambda: None, delay)
-
-    ways = {
-        "`cancel()`": cancel,
-        "`RunOptions.terminate`": terminate,
-        "Ctrl-C": ctrl_c,
-        "`timeout=`": timeout(model),
-        "`timeout=`, reference kernels": timeout(reference),
-    }
-    delays = [STOP_AFTER_SECONDS * (1 + attempt / 7) for attempt in range(7)]
-    return {name: max(map(way, delays)) for name, way in ways.items()}
-
-
 def main() -> None:
     defaults = [NETWORKS[name] for name in ("resnet18", "mobilenet_v2", "minilm")]
     parser = argparse.ArgumentParser(description="Measure idle CPU, stopping, and several clients.")
@@ -124,10 +70,11 @@ def main() -> None:
     ensure_exported([*options.networks, long_running], options.models)
 
     print("\n| Way to stop | Worst delay, ms |\n|---|---|")
-    for name, worst in stop_latencies(
-        long_running.path(options.models), long_running.inputs(batch=32)
-    ).items():
-        print(f"| {name} | {worst:.1f} |")
+    for name, worst in ways_to_stop(long_running.path(options.models), long_running.inputs(batch=32)):
+        print(f"| {name} | {worst:.1f} |", flush=True)
+    print("\n| One step | Worst delay, ms |\n|---|---|")
+    for name, worst in huge_steps():
+        print(f"| {name} | {worst:.1f} |", flush=True)
     print(
         f"\n| Network | Idle CPU, ms | onnxruntime's | Runs/s, {CLIENTS} clients | onnxruntime's | Ratio |"
         "\n|---|---|---|---|---|---|"

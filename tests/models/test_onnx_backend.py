@@ -21,8 +21,9 @@ LIGHT_MODELS = sorted(path.stem for path in (DATA / "light").glob("*.onnx"))
 # "weights" feeds only the first input, as real models do, so that kernels pack the others.
 FORMS = ["reference", "optimized", "weights", "folded"]
 
-# These spell an operator out in float16, and expect the operator's own result. Reference kernels, which also fold
-# constants, round after each node as the graph says, and so come only within a float16's last place at 1.
+# These spell an operator out in float16, and expect the operator's own result. Reference kernels, which
+# also fold constants, round after each node as the graph says, and so come only within a float16's last place
+# at 1.
 ROUNDS_ON_THE_WAY = re.compile(
     r"test_(attention_4d_causal_fp16|logsoftmax_small_log_probability_float16_axis_-?\d)_expanded(_ver18)?$"
 )

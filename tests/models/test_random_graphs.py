@@ -1,7 +1,8 @@
 """Seeded random graphs of fusions and their near misses: optimising must change no result.
 
 Every axis of every tensor has one length, so a rewrite that takes one axis for another still gives a valid
-graph, and only the values can tell. tests/unit/plan/random_graph_test.cpp does the same for views and layouts.
+graph, and only the values can tell. tests/unit/plan/random_graph_test.cpp does the same for views and
+layouts.
 """
 
 import json

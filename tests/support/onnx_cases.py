@@ -1,4 +1,4 @@
-"""ONNX's own test cases: those for single nodes, which the onnx package computes, and its small stored models."""
+"""ONNX's own test cases: those for single nodes, which the onnx package computes, and its stored models."""
 
 import dataclasses
 import functools

@@ -113,7 +113,8 @@ def test_pools_match_direct_windows(seed):
 
     check_pool("MaxPool", windows(np.nan).max(0))
     check_pool("AveragePool", windows(np.nan).mean(0))
-    # Ceil mode's overhang does not count in PyTorch, which has no dilated average. In ONNX's test of one, it does.
+    # Ceil mode's overhang does not count in PyTorch, which has no dilated average. In ONNX's test of a
+    # dilated average, it does.
     is_dilated = max(attributes["dilations"]) > 1
     check_pool("AveragePool", windows(0, 0 if is_dilated else np.nan).mean(0), count_include_pad=1)
     check_pool("LpPool", (abs(windows(0)) ** 3).sum(0) ** (1 / 3), p=3)

@@ -209,7 +209,8 @@ def keeps_signal_handlers(path):
 
 
 def quotients_that_are_whole_are_exact(_):
-    graph = "(float[n] a, float[n] b) => (float[n] whole, float[n] any) { q = Div(a, b) whole = Floor(q) any = Div(b, a) }"
+    graph = """(float[n] a, float[n] b) => (float[n] whole, float[n] any) {
+        q = Div(a, b) whole = Floor(q) any = Div(b, a) }"""
     b, whole = (grid.ravel() for grid in np.meshgrid(*[np.arange(1, 300, dtype=np.float32)] * 2))
     model = load(encode(graph))
     np.testing.assert_array_equal(model.run({"a": b * whole, "b": b})["whole"], whole)
