@@ -19,8 +19,8 @@ bool is_kept(Wide value, Result result) {
 
 template <class Wide, class Result>
 void convert(const TensorView& from, const TensorView& to, const std::string& name) {
-  Block<Wide> values;
-  Block<Result> results;
+  WideBlock<Wide> values;
+  WideBlock<Result> results;
   const Line all = all_of(from);
   for (int64_t first = 0; first < all.count; first += block_size) {
     const Line part = all.block(first);

@@ -35,12 +35,12 @@ struct DevicePointer {
 };
 
 /// Rows that lie end to end on the host, and `pitch` bytes apart on the device.
-struct Rows {
+struct CopyRows {
   size_t count = 1;
   size_t bytes = 0;
   size_t pitch = 0;  ///< at least `bytes`
 
-  static Rows one(size_t bytes) { return {1, bytes, bytes}; }
+  static CopyRows one(size_t bytes) { return {1, bytes, bytes}; }
 };
 
 /// The moment at which a stream has done what was queued before it.
@@ -60,8 +60,8 @@ class Stream {
   virtual ~Stream() = default;
 
   /// The host's memory stays valid until `finish`.
-  virtual void upload(DevicePointer to, const void* from, Rows rows) = 0;
-  virtual void download(void* to, DevicePointer from, Rows rows) = 0;
+  virtual void upload(DevicePointer to, const void* from, CopyRows rows) = 0;
+  virtual void download(void* to, DevicePointer from, CopyRows rows) = 0;
   virtual std::unique_ptr<Event> record() = 0;
   /// For a run that has failed or was stopped: drops whatever queued work it still can.
   virtual void abandon() {}

@@ -118,13 +118,13 @@ GuardedBuffer::~GuardedBuffer() = default;
 void GuardedBuffer::arm(Stream& stream) {
   fill(before_);
   fill(after_);
-  stream.upload({handle_, 0}, before_.data(), Rows::one(before_.size()));
-  stream.upload({handle_, start_ + bytes_}, after_.data(), Rows::one(after_.size()));
+  stream.upload({handle_, 0}, before_.data(), CopyRows::one(before_.size()));
+  stream.upload({handle_, start_ + bytes_}, after_.data(), CopyRows::one(after_.size()));
 }
 
 void GuardedBuffer::read_back(Stream& stream) {
-  stream.download(before_.data(), {handle_, 0}, Rows::one(before_.size()));
-  stream.download(after_.data(), {handle_, start_ + bytes_}, Rows::one(after_.size()));
+  stream.download(before_.data(), {handle_, 0}, CopyRows::one(before_.size()));
+  stream.download(after_.data(), {handle_, start_ + bytes_}, CopyRows::one(after_.size()));
 }
 
 void GuardedBuffer::verify() const {

@@ -20,12 +20,12 @@ struct PastEvent final : Event {
 
 class HostStream final : public Stream {
  public:
-  void upload(DevicePointer to, const void* from, Rows rows) override {
+  void upload(DevicePointer to, const void* from, CopyRows rows) override {
     for (size_t i = 0; i < rows.count; ++i) {
       std::memcpy(row(to, rows, i), static_cast<const std::byte*>(from) + i * rows.bytes, rows.bytes);
     }
   }
-  void download(void* to, DevicePointer from, Rows rows) override {
+  void download(void* to, DevicePointer from, CopyRows rows) override {
     for (size_t i = 0; i < rows.count; ++i) {
       std::memcpy(static_cast<std::byte*>(to) + i * rows.bytes, row(from, rows, i), rows.bytes);
     }
@@ -34,7 +34,7 @@ class HostStream final : public Stream {
   void finish() override {}
 
  private:
-  static std::byte* row(DevicePointer start, Rows rows, size_t index) {
+  static std::byte* row(DevicePointer start, CopyRows rows, size_t index) {
     return static_cast<std::byte*>(start.handle) + start.offset + index * rows.pitch;
   }
 };

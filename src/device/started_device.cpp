@@ -67,7 +67,7 @@ DeviceMemory StartedDevice::upload(const void* data, size_t bytes) {
   DeviceMemory memory = allocate(bytes);
   if (bytes == 0) return memory;
   StreamLoan stream(*this);
-  stream.use().upload({memory.handle()}, data, Rows::one(bytes));
+  stream.use().upload({memory.handle()}, data, CopyRows::one(bytes));
   stream.finish();
   return memory;
 }

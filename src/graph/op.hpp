@@ -24,7 +24,7 @@ struct Inference {
 /// The tensors around one node, for its reference kernel: dense, aligned and not overlapping.
 struct Arguments {
   std::span<const TensorView> inputs;   ///< an omitted one tests false
-  std::span<const TensorView> outputs;  ///< likewise
+  std::span<const TensorView> outputs;  ///< an omitted one tests false
 
   bool has(size_t index) const { return index < inputs.size() && inputs[index]; }
   bool wants(size_t index) const { return index < outputs.size() && outputs[index]; }

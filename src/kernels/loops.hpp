@@ -5,8 +5,8 @@
 
 #include "base/per_axis.hpp"
 #include "base/rounding.hpp"
-#include "engine/pool/workforce.hpp"
-#include "kernels/inner.hpp"
+#include "engine/pool/parallel.hpp"
+#include "kernels/float_arguments.hpp"
 
 namespace plait::kernels {
 
@@ -76,9 +76,9 @@ inline constexpr int64_t task_elements = 8192;
 
 /// Calls `body(first, count, scratch)` for runs of items that cost `item_elements` each.
 template <class Body>
-void for_runs(const Workforce& workforce, int64_t items, int64_t item_elements, const Body& body) {
+void for_runs(const Parallel& parallel, int64_t items, int64_t item_elements, const Body& body) {
   const int64_t run = even_share(items, task_elements / std::max<int64_t>(item_elements, 1));
-  workforce.for_each(ceil_div(items, run), [&](int64_t task, std::byte* scratch) {
+  parallel.for_each(ceil_div(items, run), [&](int64_t task, std::byte* scratch) {
     body(task * run, std::min(run, items - task * run), scratch);
   });
 }
@@ -91,15 +91,14 @@ struct Block {
 /// Calls `body(block)` for blocks that cover `planes` planes of `extent`, with at least `min_rows` rows if it
 /// can.
 template <class Body>
-void for_blocks(const Workforce& workforce, int64_t planes, Extent extent, int64_t min_rows,
-                const Body& body) {
+void for_blocks(const Parallel& parallel, int64_t planes, Extent extent, int64_t min_rows, const Body& body) {
   const int64_t columns =
       even_share(extent.columns, task_elements / std::min(min_rows, extent.rows), cache_line);
   const int64_t rows = even_share(extent.rows, task_elements / std::min(columns, extent.columns), min_rows);
   const int64_t across = ceil_div(extent.columns, columns);
   const int64_t down = ceil_div(extent.rows, rows);
   const int64_t elements = std::min(rows, extent.rows) * std::min(columns, extent.columns);
-  for_runs(workforce, planes * down * across, elements, [&](int64_t first, int64_t count, std::byte*) {
+  for_runs(parallel, planes * down * across, elements, [&](int64_t first, int64_t count, std::byte*) {
     for (int64_t index = first; index < first + count; ++index) {
       const int64_t row = index / across % down * rows;
       const int64_t column = index % across * columns;

@@ -1,5 +1,7 @@
 #include "kernels/machine.hpp"
 
+#include <algorithm>
+
 #include <unistd.h>
 
 namespace plait::kernels {
@@ -14,8 +16,10 @@ int64_t l2_bytes() {
 
 }  // namespace
 
-Machine::Machine(const Inner& target, int64_t cache_bytes)
-    : inner(&target),
+Machine::Machine(const SimdTarget& target, int64_t cache_bytes, Features features)
+    : simd(&target),
+      byte_product(&*std::ranges::find_if(
+          target.byte_products, [&](const MicroKernel& kernel) { return features.contains(kernel.needs); })),
       l2_floats((cache_bytes > 0 ? cache_bytes : l2_bytes()) / static_cast<int64_t>(sizeof(float))) {}
 
 }  // namespace plait::kernels

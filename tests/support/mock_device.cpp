@@ -33,15 +33,15 @@ struct MockBlock final : DeviceBlock {
 struct MockStream final : Stream {
   explicit MockStream(Mock& mock) : mock(mock) { ++mock.streams; }
 
-  void upload(DevicePointer to, const void* from, Rows rows) override {
+  void upload(DevicePointer to, const void* from, CopyRows rows) override {
     ++mock.uploads;
     copy(address_of(mock, to), rows.pitch, static_cast<const std::byte*>(from), rows.bytes, rows);
   }
-  void download(void* to, DevicePointer from, Rows rows) override {
+  void download(void* to, DevicePointer from, CopyRows rows) override {
     ++mock.downloads;
     copy(static_cast<std::byte*>(to), rows.bytes, address_of(mock, from), rows.pitch, rows);
   }
-  void copy(std::byte* to, size_t to_pitch, const std::byte* from, size_t from_pitch, Rows rows) {
+  void copy(std::byte* to, size_t to_pitch, const std::byte* from, size_t from_pitch, CopyRows rows) {
     queue.emplace_back([=] {
       for (size_t i = 0; i < rows.count; ++i)
         std::memcpy(to + i * to_pitch, from + i * from_pitch, rows.bytes);

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "graph/graph.hpp"
-#include "kernels/inner.hpp"
+#include "kernels/float_arguments.hpp"
 
 namespace plait {
 

@@ -6,7 +6,7 @@
 #include <variant>
 
 #include "graph/graph.hpp"
-#include "kernels/inner.hpp"
+#include "kernels/float_arguments.hpp"
 #include "ops/nn/conv.hpp"
 
 namespace plait {

@@ -5,14 +5,15 @@
 #include <functional>
 
 #include "backends/common/place.hpp"
-#include "kernels/inner.hpp"
+#include "kernels/float_arguments.hpp"
 
 namespace plait {
 
 struct Frame;
 
-/// Whole images, or some lines of one, as a problem of its own.
+/// All the images, or some lines of one, as a problem of its own.
 struct Band {
+  bool is_whole = false;  ///< if not, one thread runs it alone
   int64_t first_image = 0, images = 1;
   int64_t first_line = 0;  ///< of the output
   kernels::Slide height;

@@ -8,7 +8,7 @@
 #include "backends/common/lines.hpp"
 #include "backends/common/place.hpp"
 #include "device/driver.hpp"
-#include "engine/pool/workforce.hpp"
+#include "engine/pool/parallel.hpp"
 #include "graph/graph.hpp"
 
 namespace plait {
@@ -17,7 +17,7 @@ namespace plait {
 /// device's launch lane, and queues its work without waiting for it.
 struct Frame {
   std::byte* const* buffers;
-  Workforce workforce;
+  Parallel parallel;
   Stream* stream = nullptr;
   const DevicePointer* device_buffers = nullptr;
 
@@ -69,9 +69,12 @@ class Lowering {
   virtual Shape output_shape(size_t index = 0) const = 0;
   bool has(size_t index) const { return index < facts().size() && facts()[index] != nullptr; }
 
+  /// The threads that the plan's runs have. A step must give the same bits with any other number.
+  virtual int64_t threads() const = 0;
+
   /// An input as it lies.
   virtual Place input(size_t index) = 0;
-  /// The same if it suits, or else a copy, which later readers share.
+  /// An input as it lies if that suits, or else a copy, which later readers share.
   virtual Place input(size_t index, const Order& order, Spacing spacing) = 0;
 
   /// Off the CPU: an input of the partition, or a value with known elements, uploaded in that layout in each
@@ -86,7 +89,7 @@ class Lowering {
   virtual Place constant(Tensor tensor) = 0;
   /// Dense room that lasts for this node's steps.
   virtual Place temporary(DataType type, const Shape& shape, const Order& order) = 0;
-  /// The same in a given layout. With `alias`, it is room for an output.
+  /// Such room in a given layout. With `alias`, it is room for an output.
   virtual Place temporary(DataType type, const Shape& shape, const Layout& layout) = 0;
   /// Asks for this many bytes of each thread's own scratch memory.
   virtual void reserve_scratch(size_t bytes) = 0;

@@ -12,12 +12,12 @@
 namespace plait::cpu {
 namespace {
 
-const kernels::Inner& chosen_target() {
+const kernels::SimdTarget& chosen_target() {
   const auto targets = kernels::runnable_targets();
   const char* wanted = std::getenv("PLAIT_SIMD");
   if (wanted == nullptr || *wanted == '\0') return *targets.front();
   std::string names;
-  for (const kernels::Inner* target : targets) {
+  for (const kernels::SimdTarget* target : targets) {
     if (target->name == wanted) return *target;
     names += fmt::format("{}{}", names.empty() ? "" : ", ", target->name);
   }
@@ -43,21 +43,21 @@ class CpuBackend final : public Backend {
     if (KernelPtr product = compile_integer_product(node, context)) return product;
     if (KernelPtr quantized = compile_quantized(node, context)) return quantized;
     if (!computes_in_float(node)) return nullptr;
-    for (const auto family : {compile_conv, compile_matmul, compile_elementwise, compile_pool, compile_resize,
-                              compile_normalization, compile_recurrent, compile_conv_transpose,
-                              compile_group_norm, compile_lookup}) {
+    for (const auto family :
+         {compile_conv, compile_matmul, compile_elementwise, compile_pool, compile_resize,
+          compile_normalization, compile_recurrent, compile_conv_transpose, compile_lookup}) {
       if (KernelPtr kernel = family(node, context)) return kernel;
     }
     return nullptr;
   }
 
   Copier copier() const override {
-    return [inner = machine_.inner](const Place& from, const Place& to) -> Step {
+    return [simd = machine_.simd](const Place& from, const Place& to) -> Step {
       kernels::LoopNest<2> nest;
       for (const int64_t axis : to.order()) nest.add(to.shape[axis], {from.strides[axis], to.strides[axis]});
-      return [copy = kernels::StridedCopy(*inner, nest, size_of(to.type)), source = from.address,
+      return [copy = kernels::StridedCopy(*simd, nest, size_of(to.type)), source = from.address,
               target = to.address](const Frame& frame) {
-        copy.run(frame.workforce, frame.at<std::byte>(source), frame.at<std::byte>(target));
+        copy.run(frame.parallel, frame.at<std::byte>(source), frame.at<std::byte>(target));
       };
     };
   }
@@ -71,7 +71,7 @@ class CpuBackend final : public Backend {
 
 std::vector<std::string_view> simd_targets() {
   std::vector<std::string_view> names;
-  for (const kernels::Inner* target : kernels::runnable_targets()) names.push_back(target->name);
+  for (const kernels::SimdTarget* target : kernels::runnable_targets()) names.push_back(target->name);
   return names;
 }
 

@@ -13,7 +13,7 @@ bool lower_cast(Lowering& lowering, kernels::Half format, bool widens) {
   const Place out = lowering.output(0, order, Spacing::dense);
   lowering.emit(
       "cast", 0, [format, widens, from = in.address, to = out.address, size = in.size()](const Frame& frame) {
-        kernels::for_runs(frame.workforce, size, 1, [&](int64_t first, int64_t count, std::byte*) {
+        kernels::for_runs(frame.parallel, size, 1, [&](int64_t first, int64_t count, std::byte*) {
           if (widens)
             return kernels::widen(format, frame.at<uint16_t>(from) + first, frame.at(to) + first, count);
           kernels::narrow(format, frame.at(from) + first, frame.at<uint16_t>(to) + first, count);

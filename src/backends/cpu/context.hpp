@@ -23,7 +23,6 @@ KernelPtr compile_pool(const Node& node, const Context& context);
 KernelPtr compile_normalization(const Node& node, const Context& context);
 KernelPtr compile_recurrent(const Node& node, const Context& context);
 KernelPtr compile_conv_transpose(const Node& node, const Context& context);
-KernelPtr compile_group_norm(const Node& node, const Context& context);
 KernelPtr compile_lookup(const Node& node, const Context& context);
 
 }  // namespace plait::cpu

@@ -20,7 +20,7 @@ class ConvKernel final : public Kernel {
  public:
   ConvKernel(const Node& node, const Fused& op, const Context& context)
       : op_(op), conv_(std::get<Conv>(op.core)), machine_(context.machine) {
-    const kernels::Inner& inner = *machine_.inner;
+    const kernels::SimdTarget& simd = *machine_.simd;
     const Tensor& weights = node.input(Fused::operand)->fact.constant;
     const Shape shape = weights.shape();
     kernel_ = shape.slice(2, shape.size());
@@ -28,23 +28,23 @@ class ConvKernel final : public Kernel {
     filters_.run = may_use_winograd() ? kernels::WinogradConv::channel_run : direct_channel_run;
     const int64_t depth = filters_.channels * filters_.taps;
     depthwise_ = conv_.groups > 1 && depth <= kernels::longest_running_sum &&
-                 kernels::DepthwiseConv::takes(inner, filters_.channels, filters_.filters);
+                 kernels::DepthwiseConv::takes(simd, filters_.channels, filters_.filters);
 
     const auto* source = static_cast<const float*>(weights.data());
     const Tensor bias =
         node.input(Fused::addend) != nullptr ? node.input(Fused::addend)->fact.constant : Tensor();
     zeros_ = context.weights.zeros(conv_.groups * filters_.channels);
     if (depthwise_) {
-      bias_ = context.weights.padded(bias, 1, kernels::packed_size(inner, 1, shape[0]));
-      weights_ = context.weights.allocate(kernels::packed_size(inner, depth, shape[0]));
-      kernels::pack_depthwise(inner, source, shape[0], depth, weights_.get());
+      bias_ = context.weights.padded(bias, 1, kernels::packed_size(simd, 1, shape[0]));
+      weights_ = context.weights.allocate(kernels::packed_size(simd, depth, shape[0]));
+      kernels::pack_depthwise(simd, source, shape[0], depth, weights_.get());
       return;
     }
-    const int64_t group_size = kernels::packed_size(inner, depth, filters_.filters);
-    bias_ = context.weights.padded(bias, conv_.groups, kernels::packed_size(inner, 1, filters_.filters));
+    const int64_t group_size = kernels::packed_size(simd, depth, filters_.filters);
+    bias_ = context.weights.padded(bias, conv_.groups, kernels::packed_size(simd, 1, filters_.filters));
     weights_ = context.weights.allocate(conv_.groups * group_size);
     for (int64_t group = 0; group < conv_.groups; ++group) {
-      kernels::pack_filters(inner, source + group * filters_.filters * depth, filters_,
+      kernels::pack_filters(simd, source + group * filters_.filters * depth, filters_,
                             weights_.get() + group * group_size);
     }
     weights_ = context.weights.deduplicated(weights, weights_, conv_.groups * group_size);
@@ -70,7 +70,7 @@ class ConvKernel final : public Kernel {
     Bound bound{.kernel = this};
     const bool scaled = lowering.has(Fused::input_scale) && !bind_prologue(lowering, size, shape, bound);
     if (scaled) x = scale_apart(lowering, shape, order);
-    const bool winograd = may_use_winograd() && kernels::WinogradConv::pays(*machine_.inner, size);
+    const bool winograd = may_use_winograd() && kernels::WinogradConv::pays(*machine_.simd, size);
     if (const auto merged = winograd ? std::nullopt : kernels::with_merged_taps(size)) {
       x = pad(lowering, size, *merged, x);
       size = *merged;
@@ -83,23 +83,25 @@ class ConvKernel final : public Kernel {
     shape.back() = slides.width.output;
     const Finish finish(lowering, op_, shape, order, !depthwise_);
     bound.target = finish.target();
+    const kernels::Machine machine = machine_.with_threads(lowering.threads());
     if (depthwise_) {
-      lowering.reserve_scratch(kernels::DepthwiseConv(machine_, size).scratch_bytes());
-      lowering.emit("conv.depthwise", flops, by_lines<kernels::DepthwiseConv>(size, images_at(x), bound));
+      const kernels::DepthwiseConv conv(*machine.simd, size);
+      lowering.reserve_scratch(conv.scratch_bytes());
+      lowering.emit("conv.depthwise", flops, by_lines(conv, size, images_at(x), bound));
     } else if (winograd) {
-      const kernels::WinogradConv conv(machine_, size);
+      const kernels::WinogradConv conv(machine, size);
       lowering.reserve_scratch(conv.scratch_bytes());
       const Address shared = lowering.temporary(DataType::float32, {conv.shared_floats()}, {0}).address;
       lowering.emit("conv.winograd", flops, [conv, bound, shared, in = RowsAt(x, order)](const Frame& frame) {
-        conv.run(frame.workforce, bound.operands(frame, in.in(frame), bound.target.out.in(frame)),
+        conv.run(frame.parallel, bound.operands(frame, in.in(frame), bound.target.out.in(frame)),
                  frame.at(shared));
       });
     } else {
-      lowering.reserve_scratch(
-          kernels::DirectConv(machine_, size).scratch_bytes(static_cast<bool>(bound.scale.address)));
-      lowering.emit("conv.direct", flops, by_lines<kernels::DirectConv>(size, images_at(x), bound));
+      const kernels::DirectConv conv(machine, size);
+      lowering.reserve_scratch(conv.scratch_bytes(static_cast<bool>(bound.scale.address)));
+      lowering.emit("conv.direct", flops, by_lines(conv, size, images_at(x), bound));
     }
-    finish.emit_rest(*machine_.inner);
+    finish.emit_rest(*machine_.simd);
     return true;
   }
 
@@ -122,16 +124,15 @@ class ConvKernel final : public Kernel {
   };
 
   template <class Algorithm>
-  LineStep by_lines(const ConvSize& size, const LineStep::Images& in, const Bound& bound) const {
-    const auto run = [size, bound](const Frame& frame, const Band& band) {
-      ConvSize part = size;
-      part.images = band.images;
-      part.height = band.height;
+  LineStep by_lines(const Algorithm& conv, const ConvSize& size, const LineStep::Images& in,
+                    const Bound& bound) const {
+    const auto run = [conv, size, bound](const Frame& frame, const Band& band) {
       kernels::ConvOperands operands = bound.operands(frame, band.in, band.out);
+      if (band.is_whole) return conv.run(frame.parallel, operands);
       const int64_t line = band.first_image * size.height.output + band.first_line;
       operands.epilogue.residual = operands.epilogue.residual.at(line * size.width.output);
       operands.prologue = operands.prologue.from_image(band.first_image);
-      Algorithm(bound.kernel->machine_, part).run(frame.workforce, operands);
+      conv.for_band(band.height).run(frame.parallel, operands);
     };
     const RowsAt& out = bound.target.out;
     return {.images = size.images,
@@ -168,7 +169,7 @@ class ConvKernel final : public Kernel {
     const Place scaled = lowering.temporary(DataType::float32, shape, order);
     const Address shift =
         lowering.has(Fused::input_shift) ? lowering.input(Fused::input_shift).address : Address();
-    emit_elementwise(lowering, *machine_.inner,
+    emit_elementwise(lowering, *machine_.simd,
                      {shift ? Op::multiply_add : Op::mul, lowering.input(Fused::x),
                       lowering.input(Fused::input_scale), shift, scaled, op_.input_activation});
     return scaled;
@@ -183,7 +184,7 @@ class ConvKernel final : public Kernel {
       images.data = band.in.data;
       const kernels::Slide columns{
           .input = size.width.input, .output = width, .pad_begin = size.width.pad_begin};
-      kernels::pad_images(frame.workforce, {band.images, 1, size.channels, 0, band.height, columns}, images,
+      kernels::pad_images(frame.parallel, {band.images, 1, size.channels, 0, band.height, columns}, images,
                           band.out.data);
     };
     lowering.emit("conv.pad", 0,

@@ -18,9 +18,9 @@ class ConvTransposeKernel final : public Kernel {
     bias_ = context.weights.padded(bias != nullptr ? bias->fact.constant : Tensor(), 1,
                                    conv_.groups * filters_.filters);
     weights_ =
-        context.weights.allocate(conv_.groups * kernels::packed_size(*machine_.inner, filters_.channels,
+        context.weights.allocate(conv_.groups * kernels::packed_size(*machine_.simd, filters_.channels,
                                                                      filters_.taps * filters_.filters));
-    kernels::pack_transposed_filters(*machine_.inner, static_cast<const float*>(weights.data()), conv_.groups,
+    kernels::pack_transposed_filters(*machine_.simd, static_cast<const float*>(weights.data()), conv_.groups,
                                      filters_, weights_.get());
   }
 
@@ -40,18 +40,18 @@ class ConvTransposeKernel final : public Kernel {
     }
 
     const Finish finish(lowering, op_, shape, order, false);
-    const kernels::TransposedConv conv(machine_, size);
+    const kernels::TransposedConv conv(machine_.with_threads(lowering.threads()), size);
     const Address shared = lowering.temporary(DataType::float32, {conv.shared_floats()}, {0}).address;
     lowering.emit("conv.transposed", conv.flops(),
                   [this, conv, shared, in = RowsAt(x, order), target = finish.target()](const Frame& frame) {
-                    conv.run(frame.workforce,
+                    conv.run(frame.parallel,
                              {.in = in.in(frame),
                               .weights = weights_.get(),
                               .out = target.out.in(frame),
                               .epilogue = target.epilogue(frame, bias_.get())},
                              frame.at(shared));
                   });
-    finish.emit_rest(*machine_.inner);
+    finish.emit_rest(*machine_.simd);
     return true;
   }
 

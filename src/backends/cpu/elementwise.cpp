@@ -28,8 +28,8 @@ struct Loops {
 
   /// Calls `body(extent, offsets)` for each block.
   template <class Body>
-  void run(const Workforce& workforce, const Body& body) const {
-    kernels::for_blocks(workforce, planes.count(), {rows.count, columns.count}, 1, [&](const Block& block) {
+  void run(const Parallel& parallel, const Body& body) const {
+    kernels::for_blocks(parallel, planes.count(), {rows.count, columns.count}, 1, [&](const Block& block) {
       auto offsets = planes.offsets(block.plane);
       for (size_t i = 0; i < offsets.size(); ++i)
         offsets[i] += block.row * rows.strides[i] + block.column * columns.strides[i];
@@ -50,7 +50,7 @@ Place in_order_of(Lowering& lowering, const Place& operand, const Place& out) {
   return copy;
 }
 
-bool lower_activation(Lowering& lowering, const kernels::Inner& inner, kernels::Activation activation) {
+bool lower_activation(Lowering& lowering, const kernels::SimdTarget& simd, kernels::Activation activation) {
   const Order order = lowering.input(0).order();
   const Place out = lowering.output(0, order, Spacing::rows);
   Place in = lowering.input(0);
@@ -60,16 +60,16 @@ bool lower_activation(Lowering& lowering, const kernels::Inner& inner, kernels::
     loops = Loops(in, in, out);
   }
   lowering.emit("activation", 0,
-                [&inner, activation, loops, from = in.address, to = out.address](const Frame& frame) {
-                  loops.run(frame.workforce, [&](kernels::Extent extent, const auto& offsets) {
-                    inner.activate(activation, extent, {frame.at(from) + offsets[0], loops.rows.strides[0]},
-                                   {frame.at(to) + offsets[2], loops.rows.strides[2]});
+                [&simd, activation, loops, from = in.address, to = out.address](const Frame& frame) {
+                  loops.run(frame.parallel, [&](kernels::Extent extent, const auto& offsets) {
+                    simd.activate(activation, extent, {frame.at(from) + offsets[0], loops.rows.strides[0]},
+                                  {frame.at(to) + offsets[2], loops.rows.strides[2]});
                   });
                 });
   return true;
 }
 
-bool lower_binary(Lowering& lowering, const kernels::Inner& inner, const Fused& fused) {
+bool lower_binary(Lowering& lowering, const kernels::SimdTarget& simd, const Fused& fused) {
   const Place a = lowering.input(Fused::x);
   const Place b = lowering.input(Fused::operand);
   // The result keeps the layout of the larger operand; of equals, the one that some kernel has chosen.
@@ -78,13 +78,13 @@ bool lower_binary(Lowering& lowering, const kernels::Inner& inner, const Fused& 
   const bool follows_a = a.size() > b.size() || (a.size() == b.size() && a_order != row_major(shape.size()));
   const Place out = lowering.output(0, follows_a ? a_order : b.broadcast_to(shape).order(), Spacing::rows);
   const Address c = lowering.has(Fused::addend) ? lowering.input(Fused::addend).address : Address();
-  emit_elementwise(lowering, inner, {std::get<Elementwise::Op>(fused.core), a, b, c, out, fused.activation});
+  emit_elementwise(lowering, simd, {std::get<Elementwise::Op>(fused.core), a, b, c, out, fused.activation});
   return true;
 }
 
 }  // namespace
 
-void emit_elementwise(Lowering& lowering, const kernels::Inner& inner, const ElementwiseStep& step) {
+void emit_elementwise(Lowering& lowering, const kernels::SimdTarget& simd, const ElementwiseStep& step) {
   if (step.out.size() == 0) return;
   Place a = step.a;
   Place b = step.b;
@@ -99,33 +99,33 @@ void emit_elementwise(Lowering& lowering, const kernels::Inner& inner, const Ele
     loops = Loops(a, b, step.out);
   }
   lowering.emit("elementwise", 0,
-                [&inner, loops, op = step.op, activation = step.activation, a = a.address, b = b.address, c,
+                [&simd, loops, op = step.op, activation = step.activation, a = a.address, b = b.address, c,
                  out = step.out.address](const Frame& frame) {
-                  loops.run(frame.workforce, [&](kernels::Extent extent, const auto& offsets) {
+                  loops.run(frame.parallel, [&](kernels::Extent extent, const auto& offsets) {
                     const auto operand = [&](Address address, size_t index) {
                       return Elementwise::Operand{
                           {frame.at(address) + offsets[index], loops.rows.strides[index]},
                           loops.columns.strides[index] == 0};
                     };
-                    inner.elementwise({op,
-                                       extent,
-                                       operand(a, 0),
-                                       operand(b, 1),
-                                       c ? frame.at(c) + offsets[1] : nullptr,
-                                       {frame.at(out) + offsets[2], loops.rows.strides[2]},
-                                       activation});
+                    simd.elementwise({op,
+                                      extent,
+                                      operand(a, 0),
+                                      operand(b, 1),
+                                      c ? frame.at(c) + offsets[1] : nullptr,
+                                      {frame.at(out) + offsets[2], loops.rows.strides[2]},
+                                      activation});
                   });
                 });
 }
 
 KernelPtr compile_elementwise(const Node& node, const Context& context) {
-  const kernels::Inner& inner = *context.machine.inner;
+  const kernels::SimdTarget& simd = *context.machine.simd;
   if (const Fused* fused = fused_with<Elementwise::Op>(node)) {
-    return make_kernel([&inner, fused](Lowering& lowering) { return lower_binary(lowering, inner, *fused); });
+    return make_kernel([&simd, fused](Lowering& lowering) { return lower_binary(lowering, simd, *fused); });
   }
   if (const auto activation = as_activation(node)) {
-    return make_kernel([&inner, activation = *activation](Lowering& lowering) {
-      return lower_activation(lowering, inner, activation);
+    return make_kernel([&simd, activation = *activation](Lowering& lowering) {
+      return lower_activation(lowering, simd, activation);
     });
   }
   return nullptr;

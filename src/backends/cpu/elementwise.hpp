@@ -15,6 +15,6 @@ struct ElementwiseStep {
 };
 
 /// The operands may lie anyhow, and `a` may be `out`.
-void emit_elementwise(Lowering& lowering, const kernels::Inner& inner, const ElementwiseStep& step);
+void emit_elementwise(Lowering& lowering, const kernels::SimdTarget& simd, const ElementwiseStep& step);
 
 }  // namespace plait::cpu

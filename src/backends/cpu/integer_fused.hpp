@@ -13,7 +13,8 @@ namespace plait::cpu {
 ///
 /// Its output is `real` quantised, if there is a `quantization`; or `real`, if there are `scales`; or `sums`.
 struct IntegerFused final : Op {
-  /// Those that a Fused has too stand where it has them. The last three are optional.
+  /// The factors and the residual use the same input positions as in the float32 product. The last three are
+  /// optional.
   enum Input : size_t {
     x = Fused::x,
     weights = Fused::operand,
@@ -33,7 +34,7 @@ struct IntegerFused final : Op {
   /// The shape of the sums.
   Dims core_shape(std::span<const Fact* const> inputs) const;
 
-  Fused floats;  ///< has the core, a Conv or Dense; the activation; and the label
+  Fused floats;  ///< holds what both kinds of product have: the core, the activation and the label
   // These have an element for each filter or column. All but the first may be empty.
   std::vector<int32_t> weight_zeros, offsets;
   std::vector<float> scales, bias;

@@ -3,6 +3,7 @@
 
 #include "backends/common/slides.hpp"
 #include "backends/cpu/integers.hpp"
+#include "kernels/conv/integer_conv.hpp"
 #include "kernels/loops.hpp"
 #include "kernels/product/integer_product.hpp"
 #include "kernels/product/pack.hpp"
@@ -45,8 +46,7 @@ class IntegerKernel final : public Kernel {
       pack_depthwise(matrices, context.weights);
       return;
     }
-    panels_ = {kernels::integer_inner(*machine_.inner), matrices,
-               [&](int64_t bytes) -> std::shared_ptr<void> {
+    panels_ = {*machine_.byte_product, matrices, [&](int64_t bytes) -> std::shared_ptr<void> {
                  return context.weights.allocate(ceil_div(bytes, sizeof(float)));
                }};
   }
@@ -74,21 +74,22 @@ class IntegerKernel final : public Kernel {
     const Finish finish(lowering, op_.floats, shape, order, true);
     bound.target = finish.target();
     if (depthwise_) {
-      const kernels::IntegerDepthwise conv(machine_, size);
+      const kernels::IntegerDepthwise conv(machine_.with_threads(lowering.threads()), size);
       lowering.reserve_scratch(conv.scratch_bytes());
       lowering.emit("int8.depthwise", size.product().flops(), [this, conv, bound](const Frame& frame) {
-        conv.run(frame.workforce, bytes_in(frame, bound.in), depthwise_.get(), zeros_.get(),
+        conv.run(frame.parallel, bytes_in(frame, bound.in), depthwise_.get(), zeros_.get(),
                  bound.epilogue(frame));
       });
     } else {
-      const kernels::IntegerConv conv(machine_, size, bound.levels.is_signed);
+      const kernels::IntegerConv conv(machine_.with_threads(lowering.threads()), size,
+                                      bound.levels.is_signed);
       lowering.reserve_scratch(conv.scratch_bytes());
       lowering.emit(op_.conv() != nullptr ? "int8.conv" : "int8.dense", size.product().flops(),
                     [this, conv, bound](const Frame& frame) {
-                      conv.run(frame.workforce, bytes_in(frame, bound.in), panels_, bound.epilogue(frame));
+                      conv.run(frame.parallel, bytes_in(frame, bound.in), panels_, bound.epilogue(frame));
                     });
     }
-    finish.emit_rest(*machine_.inner);
+    finish.emit_rest(*machine_.simd);
     return true;
   }
 
@@ -121,10 +122,10 @@ class IntegerKernel final : public Kernel {
     std::vector<float> filters(matrices.groups * matrices.taps);
     for (int64_t i = 0; i < std::ssize(filters); ++i)
       filters[i] = static_cast<float>(matrices.at(i % matrices.taps, 0, i / matrices.taps));
-    const kernels::Inner& inner = *machine_.inner;
-    zeros_ = pool.zeros(kernels::packed_size(inner, 1, matrices.groups));
-    depthwise_ = pool.allocate(kernels::packed_size(inner, matrices.taps, matrices.groups));
-    kernels::pack_depthwise(inner, filters.data(), matrices.groups, matrices.taps, depthwise_.get());
+    const kernels::SimdTarget& simd = *machine_.simd;
+    zeros_ = pool.zeros(kernels::packed_size(simd, 1, matrices.groups));
+    depthwise_ = pool.allocate(kernels::packed_size(simd, matrices.taps, matrices.groups));
+    kernels::pack_depthwise(simd, filters.data(), matrices.groups, matrices.taps, depthwise_.get());
   }
 
   /// An optional input that has one element, or else is laid out as one for each row of x.
@@ -221,7 +222,7 @@ bool lower_computed(Lowering& lowering, const kernels::Machine& machine, bool is
       [product = kernels::IntegerMatMul(machine, size), batch, is_qlinear, result, left = rows_of(a),
        right = rows_of(b), out = rows_of(y), left_levels = levels_of(a, a_scale, a_zero, row_axis),
        right_levels = levels_of(b, b_scale, b_zero, row_axis + 1)](const Frame& frame) {
-        product.run(frame.workforce, [&](int64_t group) {
+        product.run(frame.parallel, [&](int64_t group) {
           const auto offsets = batch.offsets(group);
           const auto moved = [&](const LevelsAt& at, Stack scale, Stack zero) {
             kernels::Levels levels = at.in(frame);
@@ -258,7 +259,7 @@ KernelPtr compile_integer_product(const Node& node, const Context& context) {
     if (is_qlinear && node.input(scale)->fact.type != DataType::float32) return nullptr;
   }
   return make_kernel([machine = context.machine, is_qlinear](Lowering& lowering) {
-    return lower_computed(lowering, machine, is_qlinear);
+    return lower_computed(lowering, machine.with_threads(lowering.threads()), is_qlinear);
   });
 }
 

@@ -3,7 +3,7 @@
 
 #include "backends/cpu/integer_fused.hpp"
 #include "backends/cpu/product.hpp"
-#include "kernels/integer_inner.hpp"
+#include "kernels/byte_arguments.hpp"
 
 namespace plait::cpu {
 

@@ -12,15 +12,15 @@ class DenseKernel final : public Kernel {
  public:
   DenseKernel(const Node& node, const Fused& op, const Context& context)
       : op_(op), machine_(context.machine) {
-    const kernels::Inner& inner = *machine_.inner;
+    const kernels::SimdTarget& simd = *machine_.simd;
     const Tensor& weights = node.input(Fused::operand)->fact.constant;
     const bool transposed = std::get<Fused::Dense>(op.core).transposed;
     depth_ = weights.shape()[transposed ? 1 : 0];
     columns_ = weights.shape()[transposed ? 0 : 1];
     if (const Value* bias = node.input(Fused::addend)) {
-      bias_ = context.weights.padded(bias->fact.constant, 1, kernels::packed_size(inner, 1, columns_));
+      bias_ = context.weights.padded(bias->fact.constant, 1, kernels::packed_size(simd, 1, columns_));
     }
-    panels_ = context.weights.panels(inner, *node.input(Fused::operand), transposed);
+    panels_ = context.weights.panels(simd, *node.input(Fused::operand), transposed);
   }
 
   bool has_packed(size_t input) const override { return input == Fused::operand || input == Fused::addend; }
@@ -32,17 +32,18 @@ class DenseKernel final : public Kernel {
     Shape shape = x.shape;
     shape.back() = columns_;
     const Finish finish(lowering, op_, shape, order, true);
-    const kernels::Gemm gemm(machine_, {.rows = x.size() / depth_, .columns = columns_, .depth = depth_});
-    lowering.emit("dense", gemm.size().flops(),
-                  [this, gemm, in = RowsAt(x, order), target = finish.target()](const Frame& frame) {
-                    gemm.run(frame.workforce, [&](int64_t, int64_t row) {
+    const kernels::FloatProduct product(machine_.with_threads(lowering.threads()),
+                                        {.rows = x.size() / depth_, .columns = columns_, .depth = depth_});
+    lowering.emit("dense", product.size().flops(),
+                  [this, product, in = RowsAt(x, order), target = finish.target()](const Frame& frame) {
+                    product.run(frame.parallel, [&](int64_t, int64_t row) {
                       kernels::Epilogue epilogue = target.epilogue(frame, bias_.get());
                       epilogue.residual = epilogue.residual.at(row);
                       return kernels::Operands{
                           {in.in(frame).at(row)}, panels_.get(), target.out.in(frame).at(row), epilogue};
                     });
                   });
-    finish.emit_rest(*machine_.inner);
+    finish.emit_rest(*machine_.simd);
     return true;
   }
 
@@ -81,43 +82,43 @@ bool lower_matmul(Lowering& lowering, const kernels::Machine& machine) {
   const Place a = stacked(with_whole_rows(lowering, 0), shape.slice(0, batch_rank));
   const Place b = lowering.input(1);
   const Place out = lowering.output(0, row_major(shape.size()), Spacing::rows);
-  const kernels::Inner& inner = *machine.inner;
+  const kernels::SimdTarget& simd = *machine.simd;
   const kernels::StridedMatrix matrix = matrix_of(b);
 
   // Each matrix of b is packed once, however often it is broadcast.
   Shape packed_shape = b.shape.slice(0, b.rank() - 2);
   packed_shape.push_back(1);
-  packed_shape.push_back(kernels::packed_size(inner, matrix.depth, matrix.columns));
+  packed_shape.push_back(kernels::packed_size(simd, matrix.depth, matrix.columns));
   const Place packed = lowering.temporary(DataType::float32, packed_shape, row_major(b.rank()));
   kernels::LoopNest<2> matrices;
   for (size_t axis = 0; axis + 2 < b.rank(); ++axis)
     matrices.add(b.shape[axis], {b.strides[axis], packed.strides[axis]});
-  lowering.emit("matmul.pack", 0,
-                [&inner, matrix, matrices, from = b.address, to = packed.address](const Frame& frame) {
-                  const int64_t share = kernels::even_share(
-                      matrix.columns, 4 * kernels::task_elements / matrix.depth, inner.panel_width);
-                  const int64_t parts = ceil_div(matrix.columns, share);
-                  frame.workforce.for_each(matrices.count() * parts, [&](int64_t task, std::byte*) {
-                    const auto offsets = matrices.offsets(task / parts);
-                    const int64_t column = task % parts * share;
-                    kernels::StridedMatrix part = matrix;
-                    part.data = frame.at(from) + offsets[0] + column * matrix.column_stride;
-                    part.columns = std::min(share, matrix.columns - column);
-                    kernels::pack_panels(inner, part, frame.at(to) + offsets[1] + column * matrix.depth);
-                  });
-                });
+  lowering.emit(
+      "matmul.pack", 0, [&simd, matrix, matrices, from = b.address, to = packed.address](const Frame& frame) {
+        const int64_t share =
+            kernels::even_share(matrix.columns, 4 * kernels::task_elements / matrix.depth, simd.panel_width);
+        const int64_t parts = ceil_div(matrix.columns, share);
+        frame.parallel.for_each(matrices.count() * parts, [&](int64_t task, std::byte*) {
+          const auto offsets = matrices.offsets(task / parts);
+          const int64_t column = task % parts * share;
+          kernels::StridedMatrix part = matrix;
+          part.data = frame.at(from) + offsets[0] + column * matrix.column_stride;
+          part.columns = std::min(share, matrix.columns - column);
+          kernels::pack_panels(simd, part, frame.at(to) + offsets[1] + column * matrix.depth);
+        });
+      });
 
   const Place panels = stacked(packed, shape.slice(0, batch_rank));
   kernels::LoopNest<3> batch;
   for (size_t axis = 0; axis < batch_rank; ++axis)
     batch.add(shape[axis], {a.strides[axis], panels.strides[axis], out.strides[axis]});
-  const kernels::Gemm gemm(
+  const kernels::FloatProduct product(
       machine,
       {.groups = batch.count(), .rows = shape[batch_rank], .columns = matrix.columns, .depth = matrix.depth});
-  lowering.emit("matmul", gemm.size().flops(),
-                [gemm, batch, left = RowsAt(a.address, a.strides[batch_rank]), right = packed.address,
+  lowering.emit("matmul", product.size().flops(),
+                [product, batch, left = RowsAt(a.address, a.strides[batch_rank]), right = packed.address,
                  result = RowsAt(out.address, out.strides[batch_rank])](const Frame& frame) {
-                  gemm.run(frame.workforce, [&](int64_t group, int64_t row) {
+                  product.run(frame.parallel, [&](int64_t group, int64_t row) {
                     const auto offsets = batch.offsets(group);
                     return kernels::Operands{{left.in(frame).at(row, offsets[0])},
                                              frame.at(right) + offsets[1],
@@ -168,7 +169,7 @@ bool lower_attention(Lowering& lowering, const kernels::Machine& machine, const 
   const auto emit = [&](const auto& attention) {
     lowering.reserve_scratch(attention.scratch_bytes());
     lowering.emit("attention", attention.flops(), [attention, at](const Frame& frame) {
-      attention.run(frame.workforce,
+      attention.run(frame.parallel,
                     {frame.at(at[0]), frame.at(at[1]), frame.at(at[2]), frame.at(at[3]), frame.at(at[4])});
     });
   };
@@ -183,12 +184,13 @@ KernelPtr compile_matmul(const Node& node, const Context& context) {
   if (const Fused* op = fused_with<Fused::Dense>(node))
     return std::make_unique<DenseKernel>(node, *op, context);
   if (node.op->as<MatMul>() != nullptr) {
-    return make_kernel(
-        [machine = context.machine](Lowering& lowering) { return lower_matmul(lowering, machine); });
+    return make_kernel([machine = context.machine](Lowering& lowering) {
+      return lower_matmul(lowering, machine.with_threads(lowering.threads()));
+    });
   }
   if (const auto* op = node.op->as<DotProductAttention>()) {
     return make_kernel([machine = context.machine, op](Lowering& lowering) {
-      return lower_attention(lowering, machine, *op);
+      return lower_attention(lowering, machine.with_threads(lowering.threads()), *op);
     });
   }
   return nullptr;

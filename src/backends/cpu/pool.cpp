@@ -35,16 +35,16 @@ bool lower_window(Lowering& lowering, const kernels::Machine& machine, const Poo
   const auto pooling = op.kind == Pooling::Kind::max ? kernels::Pooling::max
                        : op.count_include_pad        ? kernels::Pooling::average_with_padding
                                                      : kernels::Pooling::average;
-  const auto run = [inner = machine.inner, width = slides.width, pooling, channels = shape[1],
+  const auto run = [simd = machine.simd, width = slides.width, pooling, channels = shape[1],
                     cost = slides.cost()](const Frame& frame, const Band& band) {
     const kernels::Slide& height = band.height;
-    kernels::for_runs(frame.workforce, band.images * height.output, width.output * channels * cost,
+    kernels::for_runs(frame.parallel, band.images * height.output, width.output * channels * cost,
                       [&](int64_t first, int64_t count, std::byte*) {
                         for (int64_t line = first; line < first + count; ++line) {
-                          inner->pool({height, width, channels, line % height.output,
-                                       band.in.at(line / height.output * height.input * width.input),
-                                       band.out.at(line * width.output)},
-                                      pooling);
+                          simd->pool({height, width, channels, line % height.output,
+                                      band.in.at(line / height.output * height.input * width.input),
+                                      band.out.at(line * width.output)},
+                                     pooling);
                         }
                       });
   };
@@ -61,7 +61,8 @@ bool lower_window(Lowering& lowering, const kernels::Machine& machine, const Poo
 
 /// Sees the input as [outer, reduced, inner] in the order in which it lies, moving the reduced axes together
 /// if need be.
-bool lower_sum(Lowering& lowering, const kernels::Inner& inner, const PerAxis<bool>& reduced, bool is_mean) {
+bool lower_sum(Lowering& lowering, const kernels::SimdTarget& simd, const PerAxis<bool>& reduced,
+               bool is_mean) {
   const Place given = lowering.input(0);
   if (given.size() == 0 || given.rank() == 0) return false;
   Order order = given.order();
@@ -81,25 +82,26 @@ bool lower_sum(Lowering& lowering, const kernels::Inner& inner, const PerAxis<bo
 
   lowering.emit(
       "sum", 0,
-      [&inner, outer = sizes[0], rows = sizes[1], columns = sizes[2], is_mean, from = in.address,
+      [&simd, outer = sizes[0], rows = sizes[1], columns = sizes[2], is_mean, from = in.address,
        to = out.address](const Frame& frame) {
         const float divisor = is_mean ? static_cast<float>(rows) : 1;
         if (columns == 1) {
-          return kernels::for_runs(frame.workforce, outer, rows, [&](int64_t row, int64_t count, std::byte*) {
-            inner.sum_rows({count, rows}, {frame.at(from) + row * rows, rows}, divisor, frame.at(to) + row);
+          return kernels::for_runs(frame.parallel, outer, rows, [&](int64_t row, int64_t count, std::byte*) {
+            simd.sum_rows({count, rows}, {frame.at(from) + row * rows, rows}, divisor, frame.at(to) + row);
           });
         }
         const int64_t share = kernels::even_share(
-            columns, std::max(ceil_div(columns, frame.workforce.size()), kernels::task_elements / rows), 16);
+            columns, std::max(ceil_div(columns, frame.parallel.threads()), kernels::task_elements / rows),
+            16);
         const int64_t parts = ceil_div(columns, share);
-        kernels::for_runs(frame.workforce, outer * parts, rows * share,
+        kernels::for_runs(frame.parallel, outer * parts, rows * share,
                           [&](int64_t start, int64_t count, std::byte*) {
                             for (int64_t task = start; task < start + count; ++task) {
                               const int64_t plane = task / parts;
                               const int64_t column = task % parts * share;
-                              inner.sum_columns({rows, std::min(share, columns - column)},
-                                                {frame.at(from) + plane * rows * columns + column, columns},
-                                                divisor, frame.at(to) + plane * columns + column);
+                              simd.sum_columns({rows, std::min(share, columns - column)},
+                                               {frame.at(from) + plane * rows * columns + column, columns},
+                                               divisor, frame.at(to) + plane * columns + column);
                             }
                           });
       });
@@ -109,13 +111,13 @@ bool lower_sum(Lowering& lowering, const kernels::Inner& inner, const PerAxis<bo
 }  // namespace
 
 KernelPtr compile_pool(const Node& node, const Context& context) {
-  const kernels::Inner& inner = *context.machine.inner;
+  const kernels::SimdTarget& simd = *context.machine.simd;
   if (const auto* op = node.op->as<Reduce>();
       op != nullptr && (op->kind == Reduce::Kind::sum || op->kind == Reduce::Kind::mean)) {
-    return make_kernel([&inner, op](Lowering& lowering) {
+    return make_kernel([&simd, op](Lowering& lowering) {
       const auto axes =
           lowering.has(1) ? lowering.facts()[1]->known_integers().value() : std::vector<int64_t>();
-      return lower_sum(lowering, inner, op->reduced_axes(axes, lowering.facts()[0]->rank()),
+      return lower_sum(lowering, simd, op->reduced_axes(axes, lowering.facts()[0]->rank()),
                        op->kind == Reduce::Kind::mean);
     });
   }
@@ -125,10 +127,10 @@ KernelPtr compile_pool(const Node& node, const Context& context) {
     return make_kernel(
         [machine = context.machine, op](Lowering& lowering) { return lower_window(lowering, machine, *op); });
 
-  return make_kernel([&inner](Lowering& lowering) {
+  return make_kernel([&simd](Lowering& lowering) {
     PerAxis<bool> spatial(lowering.facts()[0]->rank(), true);
     spatial[0] = spatial[1] = false;
-    return lower_sum(lowering, inner, spatial, true);
+    return lower_sum(lowering, simd, spatial, true);
   });
 }
 

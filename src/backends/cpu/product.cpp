@@ -25,13 +25,13 @@ Finish::Finish(Lowering& lowering, const Fused& op, const Shape& core_shape, con
   target_.activation = op.activation;
 }
 
-void Finish::emit_rest(const kernels::Inner& inner) const {
+void Finish::emit_rest(const kernels::SimdTarget& simd) const {
   if (!unfinished_) return;
   const Shape shape = lowering_.output_shape();
   const Place out = shape == unfinished_->shape
                         ? *unfinished_
                         : lowering_.output(0, unfinished_->broadcast_to(shape).order(), Spacing::rows);
-  emit_elementwise(lowering_, inner,
+  emit_elementwise(lowering_, simd,
                    {kernels::Elementwise::Op::add,
                     *unfinished_,
                     lowering_.input(Fused::residual),

@@ -3,7 +3,7 @@
 
 #include "backends/common/fused.hpp"
 #include "backends/cpu/context.hpp"
-#include "kernels/product/gemm.hpp"
+#include "kernels/product/float_product.hpp"
 
 namespace plait::cpu {
 
@@ -37,7 +37,7 @@ class Finish {
   const Target& target() const { return target_; }
 
   /// Call after emitting the core's step.
-  void emit_rest(const kernels::Inner& inner) const;
+  void emit_rest(const kernels::SimdTarget& simd) const;
 
  private:
   Lowering& lowering_;

@@ -12,7 +12,7 @@
 namespace plait::cpu {
 namespace {
 
-using kernels::IntegerInner;
+using kernels::SimdTarget;
 
 /// A tensor seen as rows, and those of the operands that have its shape.
 struct Sheet {
@@ -32,7 +32,7 @@ struct Sheet {
   std::array<RowsAt, 3> rows;
 };
 
-bool lower_conversion(Lowering& lowering, const IntegerInner& integers, int64_t axis) {
+bool lower_conversion(Lowering& lowering, const SimdTarget& simd, int64_t axis) {
   const Shape shape = lowering.output_shape();
   if (shape.empty()) return false;
   const int64_t step = product(lowering.facts()[1]->shape).is(1) ? 0 : 1;
@@ -49,21 +49,20 @@ bool lower_conversion(Lowering& lowering, const IntegerInner& integers, int64_t 
                         lowering.has(2) ? step : 0};
   lowering.emit(
       quantizes ? "quantize" : "dequantize", 0,
-      [&integers, quantizes, levels,
-       sheet = Sheet(shape, order, {&in, &out}, step == 0)](const Frame& frame) {
-        kernels::for_blocks(frame.workforce, 1, sheet.extent, 1, [&](const kernels::Block& block) {
+      [&simd, quantizes, levels, sheet = Sheet(shape, order, {&in, &out}, step == 0)](const Frame& frame) {
+        kernels::for_blocks(frame.parallel, 1, sheet.extent, 1, [&](const kernels::Block& block) {
           const kernels::Rows floats = sheet.rows[quantizes ? 0 : 1].in(frame).at(block.row, block.column);
           const kernels::Bytes bytes =
               bytes_in(frame, sheet.rows[quantizes ? 1 : 0]).at(block.row, block.column);
           if (quantizes)
-            return integers.quantize(block.extent, floats, levels.in(frame).from(block.column), bytes);
-          integers.dequantize(block.extent, bytes, levels.in(frame).from(block.column), floats);
+            return simd.quantize(block.extent, floats, levels.in(frame).from(block.column), bytes);
+          simd.dequantize(block.extent, bytes, levels.in(frame).from(block.column), floats);
         });
       });
   return true;
 }
 
-bool lower_dynamic(Lowering& lowering, const IntegerInner& integers) {
+bool lower_dynamic(Lowering& lowering, const SimdTarget& simd) {
   const int64_t count = element_count(lowering.output_shape());
   if (count == 0) return false;
   const Order order = lowering.input(0).order();
@@ -79,26 +78,26 @@ bool lower_dynamic(Lowering& lowering, const IntegerInner& integers) {
                 parts = ceil_div(count, share);
   const Address ranges = lowering.temporary(DataType::float32, {2 * parts}, {0}).address;
 
-  lowering.emit("quantize.dynamic", 0, [=, &integers](const Frame& frame) {
+  lowering.emit("quantize.dynamic", 0, [=, &simd](const Frame& frame) {
     const auto length = [&](int64_t part) { return std::min(share, count - part * share); };
-    frame.workforce.for_each(parts, [&](int64_t part, std::byte*) {
-      frame.at<kernels::Range>(ranges)[part] = integers.range(length(part), frame.at(in) + part * share);
+    frame.parallel.for_each(parts, [&](int64_t part, std::byte*) {
+      frame.at<kernels::Range>(ranges)[part] = simd.range(length(part), frame.at(in) + part * share);
     });
     kernels::Range whole;
     for (const kernels::Range range : std::span(frame.at<kernels::Range>(ranges), parts))
       whole = {std::min(whole.low, range.low), std::max(whole.high, range.high)};
     const float scale = whole.low == whole.high ? 1 : (whole.high - whole.low) / 255, below = -whole.low;
     *frame.at(levels.scales) = scale;
-    integers.quantize({1, 1}, {&below}, {.scales = &scale}, {frame.at<uint8_t>(levels.zeros)});
-    frame.workforce.for_each(parts, [&](int64_t part, std::byte*) {
-      integers.quantize({1, length(part)}, {frame.at(in) + part * share}, levels.in(frame),
-                        {frame.at<uint8_t>(out) + part * share});
+    simd.quantize({1, 1}, {&below}, {.scales = &scale}, {frame.at<uint8_t>(levels.zeros)});
+    frame.parallel.for_each(parts, [&](int64_t part, std::byte*) {
+      simd.quantize({1, length(part)}, {frame.at(in) + part * share}, levels.in(frame),
+                    {frame.at<uint8_t>(out) + part * share});
     });
   });
   return true;
 }
 
-bool lower_requantize(Lowering& lowering, const kernels::Inner& inner, const Requantize& op) {
+bool lower_requantize(Lowering& lowering, const kernels::SimdTarget& simd, const Requantize& op) {
   const bool is_binary = lowering.has(1);
   const Shape shape = lowering.output_shape();
   const Order order = lowering.input(0).broadcast_to(shape).order();
@@ -114,8 +113,7 @@ bool lower_requantize(Lowering& lowering, const kernels::Inner& inner, const Req
   constexpr int64_t piece = 2048;  // two of these in floats take half of L1
   lowering.emit(
       "requantize", 0,
-      [&inner, &integers = kernels::integer_inner(inner), &op, is_binary,
-       sheet = Sheet(shape, order, {&a, &b, &out}, true),
+      [&simd, &op, is_binary, sheet = Sheet(shape, order, {&a, &b, &out}, true),
        fixed = std::array{FixedLevels(op.a), FixedLevels(op.b), FixedLevels(op.result)}](const Frame& frame) {
         const int64_t columns = kernels::even_share(sheet.extent.columns, piece, 64),
                       across = ceil_div(sheet.extent.columns, columns);
@@ -126,16 +124,16 @@ bool lower_requantize(Lowering& lowering, const kernels::Inner& inner, const Req
           const kernels::Extent flat{1, extent.rows * extent.columns};
           const kernels::Rows first{floats, extent.columns}, second{floats + piece, extent.columns};
           const auto bytes = [&](size_t index) { return bytes_in(frame, sheet.rows[index]).at(row, column); };
-          integers.dequantize(extent, bytes(0), fixed[0].levels(), first);
+          simd.dequantize(extent, bytes(0), fixed[0].levels(), first);
           if (is_binary) {
-            integers.dequantize(extent, bytes(1), fixed[1].levels(), second);
-            inner.elementwise({op.op, flat, {first}, {second}, nullptr, first, op.activation});
+            simd.dequantize(extent, bytes(1), fixed[1].levels(), second);
+            simd.elementwise({op.op, flat, {first}, {second}, nullptr, first, op.activation});
           } else if (op.activation) {
-            inner.activate(op.activation, flat, first, first);
+            simd.activate(op.activation, flat, first, first);
           }
-          integers.quantize(extent, first, fixed[2].levels(), bytes(2));
+          simd.quantize(extent, first, fixed[2].levels(), bytes(2));
         };
-        kernels::for_runs(frame.workforce, ceil_div(sheet.extent.rows, rows) * across, piece,
+        kernels::for_runs(frame.parallel, ceil_div(sheet.extent.rows, rows) * across, piece,
                           [&](int64_t first, int64_t count, std::byte* scratch) {
                             for (int64_t index = first; index < first + count; ++index)
                               run_piece(index / across * rows, index % across * columns,
@@ -147,7 +145,7 @@ bool lower_requantize(Lowering& lowering, const kernels::Inner& inner, const Req
 }
 
 /// One row of the output, tap by tap. It starts from the lowest value, which the padding stands for.
-void pool_row(const IntegerInner& integers, const Slides& slides, int64_t channels, int64_t y, bool is_signed,
+void pool_row(const SimdTarget& simd, const Slides& slides, int64_t channels, int64_t y, bool is_signed,
               kernels::ConstBytes image, kernels::Bytes out) {
   const kernels::Slide &height = slides.height, &width = slides.width;
   for (int64_t x = 0; x < width.output; ++x) std::memset(out.at(x).data, is_signed ? 0x80 : 0, channels);
@@ -160,13 +158,13 @@ void pool_row(const IntegerInner& integers, const Slides& slides, int64_t channe
     if (first >= last) j = std::max(j, first > 0 ? width.taps_inside(first - 1).first - 1 : last_tap);
     for (int64_t i = down.first; i < down.last && first < last; ++i) {
       const uint8_t* source = image.at(height.source(y, i) * width.input + width.source(first, j)).data;
-      integers.keep_greater({last - first, channels}, {source, image.stride * width.stride}, is_signed,
-                            out.at(first));
+      simd.keep_greater({last - first, channels}, {source, image.stride * width.stride}, is_signed,
+                        out.at(first));
     }
   }
 }
 
-bool lower_max_pool(Lowering& lowering, const IntegerInner& integers, const Pooling& op) {
+bool lower_max_pool(Lowering& lowering, const SimdTarget& simd, const Pooling& op) {
   const Place given = lowering.input(0);
   if (given.rank() > 4 || given.size() == 0) return false;
   const Slides slides(op.window, given.shape,
@@ -176,14 +174,14 @@ bool lower_max_pool(Lowering& lowering, const IntegerInner& integers, const Pool
   const RowsAt in(lowering.input(0, order, Spacing::rows), order),
       out(lowering.output(0, order, Spacing::rows), order);
   lowering.emit("int8.pool", 0,
-                [&integers, slides, in, out, images = given.shape[0], channels = given.shape[1],
+                [&simd, slides, in, out, images = given.shape[0], channels = given.shape[1],
                  is_signed = given.type == DataType::int8](const Frame& frame) {
                   const kernels::Slide &height = slides.height, &width = slides.width;
                   kernels::for_runs(
-                      frame.workforce, images * height.output, width.output * channels * slides.cost(),
+                      frame.parallel, images * height.output, width.output * channels * slides.cost(),
                       [&](int64_t first, int64_t count, std::byte*) {
                         for (int64_t line = first; line < first + count; ++line) {
-                          pool_row(integers, slides, channels, line % height.output, is_signed,
+                          pool_row(simd, slides, channels, line % height.output, is_signed,
                                    bytes_in(frame, in).at(line / height.output * height.input * width.input),
                                    bytes_in(frame, out).at(line * width.output));
                         }
@@ -195,23 +193,20 @@ bool lower_max_pool(Lowering& lowering, const IntegerInner& integers, const Pool
 }  // namespace
 
 KernelPtr compile_quantized(const Node& node, const Context& context) {
-  const kernels::Inner& inner = *context.machine.inner;
-  const IntegerInner& integers = kernels::integer_inner(inner);
+  const kernels::SimdTarget& simd = *context.machine.simd;
   if (converts_bytes(node)) {
     const auto* quantize = node.op->as<QuantizeLinear>();
     const int64_t axis =
         (quantize != nullptr ? quantize->granularity : node.op->as<DequantizeLinear>()->granularity).axis;
-    return make_kernel(
-        [&integers, axis](Lowering& lowering) { return lower_conversion(lowering, integers, axis); });
+    return make_kernel([&simd, axis](Lowering& lowering) { return lower_conversion(lowering, simd, axis); });
   }
   if (node.op->as<DynamicQuantizeLinear>() != nullptr)
-    return make_kernel([&integers](Lowering& lowering) { return lower_dynamic(lowering, integers); });
+    return make_kernel([&simd](Lowering& lowering) { return lower_dynamic(lowering, simd); });
   if (const auto* op = node.op->as<Requantize>())
-    return make_kernel([&inner, op](Lowering& lowering) { return lower_requantize(lowering, inner, *op); });
+    return make_kernel([&simd, op](Lowering& lowering) { return lower_requantize(lowering, simd, *op); });
   if (const auto* op = node.op->as<Pooling>();
       op != nullptr && node.outputs.size() == 1 && is_8_bit_integer(node.output()->fact.type))
-    return make_kernel(
-        [&integers, op](Lowering& lowering) { return lower_max_pool(lowering, integers, *op); });
+    return make_kernel([&simd, op](Lowering& lowering) { return lower_max_pool(lowering, simd, *op); });
   return nullptr;
 }
 

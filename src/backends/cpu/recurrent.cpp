@@ -113,7 +113,8 @@ class RecurrentKernel final : public Kernel {
     const Order order = with_innermost(lowering.input(Recurrent::x).order(), 2);
     const Place x = lowering.input(Recurrent::x, order, Spacing::rows);
     const int64_t steps = x.shape[time_axis], sequences = x.shape[1 - time_axis];
-    const Recurrence layer(machine_, weights, steps, sequences, static_cast<size_t>(order[0]) == time_axis);
+    const Recurrence layer(machine_.with_threads(lowering.threads()), weights, steps, sequences,
+                           static_cast<size_t>(order[0]) == time_axis);
     const Address workspace = lowering.temporary(DataType::float32, {layer.workspace_floats()}, {0}).address;
     const Address lengths = dense_input(lowering, Recurrent::lengths);
     const std::array states{first_state(lowering, Recurrent::first_hidden),
@@ -122,7 +123,7 @@ class RecurrentKernel final : public Kernel {
     lowering.emit("recurrent", layer.flops(), [=, this, in = RowsAt(x, order)](const Frame& frame) {
       for (int64_t i = 0; lengths && i < sequences; ++i)
         Recurrent::require_length(frame.at<int32_t>(lengths)[i], steps);
-      layer.run(frame.workforce,
+      layer.run(frame.parallel,
                 {packed_ ? packed_.get() : frame.at(packed_now), in.in(frame), frame.at<int32_t>(lengths),
                  states[0].in(frame), states[1].in(frame), states[2].in(frame), states[3].in(frame),
                  states[4].in(frame), frame.at(workspace)});
@@ -132,7 +133,7 @@ class RecurrentKernel final : public Kernel {
 
  private:
   RecurrentWeights layout(const Fact& weights, const Fact& recurrence) const {
-    return {*machine_.inner, cell_, weights.shape[2].value(), recurrence.shape[2].value()};
+    return {*machine_.simd, cell_, weights.shape[2].value(), recurrence.shape[2].value()};
   }
 
   static Address dense_input(Lowering& lowering, size_t index) {

@@ -23,7 +23,7 @@ std::vector<Blend> blends_along(const Resize& op, const ResizeAxis& axis) {
   return blends;
 }
 
-bool lower_by_pixels(Lowering& lowering, const kernels::Inner& inner, const Resize& op,
+bool lower_by_pixels(Lowering& lowering, const kernels::SimdTarget& simd, const Resize& op,
                      const PerAxis<ResizeAxis>& axes) {
   constexpr int64_t few_channels = 4;
   const Shape shape = lowering.input(0).shape;
@@ -40,27 +40,27 @@ bool lower_by_pixels(Lowering& lowering, const kernels::Inner& inner, const Resi
   const RowsAt out(lowering.output(0, order, Spacing::rows), order);
   lowering.emit(
       "resize", 0,
-      [&inner, in, out, height, width, rows = blends_along(op, height), columns = blends_along(op, width),
+      [&simd, in, out, height, width, rows = blends_along(op, height), columns = blends_along(op, width),
        images = shape[0], channels = shape[order.back()]](const Frame& frame) {
-        kernels::for_runs(frame.workforce, images * height.output, width.output * channels,
+        kernels::for_runs(frame.parallel, images * height.output, width.output * channels,
                           [&](int64_t first, int64_t count, std::byte*) {
                             for (int64_t line = first; line < first + count; ++line) {
                               const Blend& row = rows[line % height.output];
                               const kernels::Rows image =
                                   in.in(frame).at(line / height.output * height.input * width.input);
-                              inner.resample({.extent = {width.output, channels},
-                                              .upper = image.at(row.low * width.input),
-                                              .lower = image.at(row.high * width.input),
-                                              .lower_weight = row.high_weight,
-                                              .columns = columns.data(),
-                                              .out = out.in(frame).at(line * width.output)});
+                              simd.resample({.extent = {width.output, channels},
+                                             .upper = image.at(row.low * width.input),
+                                             .lower = image.at(row.high * width.input),
+                                             .lower_weight = row.high_weight,
+                                             .columns = columns.data(),
+                                             .out = out.in(frame).at(line * width.output)});
                             }
                           });
       });
   return true;
 }
 
-void lower_by_axes(Lowering& lowering, const kernels::Inner& inner, const Resize& op,
+void lower_by_axes(Lowering& lowering, const kernels::SimdTarget& simd, const Resize& op,
                    const PerAxis<ResizeAxis>& axes) {
   const Order order = lowering.input(0).order();
   // The axes that shrink go first. The outer ones have the long rows that vectors need, so they get the
@@ -78,7 +78,7 @@ void lower_by_axes(Lowering& lowering, const kernels::Inner& inner, const Resize
   Place in = lowering.input(0, order, Spacing::dense);
   for (const int64_t axis : passes) {
     const int64_t row = strides_in_order(in.shape, order)[axis];
-    kernels::AxisResampler resampler(inner, in.size() / in.shape[axis] / row, in.shape[axis], row);
+    kernels::AxisResampler resampler(simd, in.size() / in.shape[axis] / row, in.shape[axis], row);
     for (int64_t position = 0; position < axes[axis].output; ++position) {
       const Resize::Weighting weighting = op.weighting(axes[axis], position);
       resampler.add_output(weighting.first, weighting.weights);
@@ -89,12 +89,12 @@ void lower_by_axes(Lowering& lowering, const kernels::Inner& inner, const Resize
                                             : lowering.temporary(DataType::float32, shape, order);
     lowering.emit("resize", 0,
                   [resampler = std::move(resampler), from = in.address, to = out.address](
-                      const Frame& frame) { resampler.run(frame.workforce, frame.at(from), frame.at(to)); });
+                      const Frame& frame) { resampler.run(frame.parallel, frame.at(from), frame.at(to)); });
     in = out;
   }
 }
 
-bool lower_resize(Lowering& lowering, const kernels::Inner& inner, const Resize& op) {
+bool lower_resize(Lowering& lowering, const kernels::SimdTarget& simd, const Resize& op) {
   Tensor lists[2];
   for (size_t i = 0; i < 2; ++i) {
     if (lowering.has(2 + i) && !product(lowering.facts()[2 + i]->shape).is(0))
@@ -105,7 +105,7 @@ bool lower_resize(Lowering& lowering, const kernels::Inner& inner, const Resize&
     if (!axis.is_identity() && std::max(axis.output, op.antialias ? axis.input : 0) > longest_table)
       return false;
   }
-  if (!lower_by_pixels(lowering, inner, op, axes)) lower_by_axes(lowering, inner, op, axes);
+  if (!lower_by_pixels(lowering, simd, op, axes)) lower_by_axes(lowering, simd, op, axes);
   return true;
 }
 
@@ -114,9 +114,8 @@ bool lower_resize(Lowering& lowering, const kernels::Inner& inner, const Resize&
 KernelPtr compile_resize(const Node& node, const Context& context) {
   const auto* op = node.op->as<Resize>();
   if (op == nullptr || op->coordinates == Resize::Coordinates::tf_crop_and_resize) return nullptr;
-  return make_kernel([&inner = *context.machine.inner, op](Lowering& lowering) {
-    return lower_resize(lowering, inner, *op);
-  });
+  return make_kernel(
+      [&simd = *context.machine.simd, op](Lowering& lowering) { return lower_resize(lowering, simd, *op); });
 }
 
 }  // namespace plait::cpu

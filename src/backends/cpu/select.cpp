@@ -48,7 +48,7 @@ Step select_step(Nest planes, const std::array<Address, 4>& at) {
   const Nest::Loop rows = planes.take_innermost();
   return [=](const Frame& frame) {
     kernels::for_blocks(
-        frame.workforce, planes.count(), {rows.count, columns.count}, 1, [&](const kernels::Block& block) {
+        frame.parallel, planes.count(), {rows.count, columns.count}, 1, [&](const kernels::Block& block) {
           const Nest::Offsets plane = planes.offsets(block.plane);
           for (int64_t row = block.row; row < block.row + block.extent.rows; ++row) {
             const auto offset = [&](size_t i) {

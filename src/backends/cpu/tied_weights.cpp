@@ -60,10 +60,10 @@ bool is_transpose(const Tensor& a, const Tensor& b) {
 class LookupKernel final : public Kernel {
  public:
   LookupKernel(const Value& table, const Context& context)
-      : inner_(*context.machine.inner),
+      : simd_(*context.machine.simd),
         rows_(table.fact.shape[0].value()),
         depth_(table.fact.shape[1].value()),
-        panels_(context.weights.panels(inner_, table, true)) {}
+        panels_(context.weights.panels(simd_, table, true)) {}
 
   bool has_packed(size_t input) const override { return input == 0; }
 
@@ -81,7 +81,7 @@ class LookupKernel final : public Kernel {
                     };
                     // The tasks must not throw.
                     for (int64_t i = 0; i < count; ++i) row_at(i);
-                    kernels::for_runs(frame.workforce, count, depth_,
+                    kernels::for_runs(frame.parallel, count, depth_,
                                       [&](int64_t first, int64_t run, std::byte*) {
                                         for (int64_t i = first; i < first + run; ++i)
                                           copy_row(row_at(i), frame.at(out) + i * depth_);
@@ -92,13 +92,13 @@ class LookupKernel final : public Kernel {
 
  private:
   void copy_row(int64_t row, float* out) const {
-    const int64_t panel = row - row % inner_.panel_width;
-    const int64_t width = round_up(std::min(inner_.panel_width, rows_ - panel), inner_.lanes);
+    const int64_t panel = row - row % simd_.panel_width;
+    const int64_t width = round_up(std::min(simd_.panel_width, rows_ - panel), simd_.lanes);
     const float* column = panels_.get() + panel * depth_ + (row - panel);
     for (int64_t k = 0; k < depth_; ++k) out[k] = column[k * width];
   }
 
-  const kernels::Inner& inner_;
+  const kernels::SimdTarget& simd_;
   int64_t rows_, depth_;
   Weights panels_;
 };

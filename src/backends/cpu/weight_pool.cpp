@@ -51,15 +51,15 @@ Weights WeightPool::deduplicated(const Tensor& source, Weights packed, int64_t f
   return earlier;
 }
 
-Weights WeightPool::panels(const kernels::Inner& inner, const Value& matrix, bool transposed) {
+Weights WeightPool::panels(const kernels::SimdTarget& simd, const Value& matrix, bool transposed) {
   std::weak_ptr<float>& known = panels_[{&matrix, transposed}];
   if (Weights shared = known.lock()) return shared;
   const Tensor& weights = matrix.fact.constant;
   const int64_t depth = weights.shape()[transposed ? 1 : 0], columns = weights.shape()[transposed ? 0 : 1];
   // A count of its own, and not its block's, lets the entry lapse with the kernels of the matrix's graph.
-  const int64_t floats = kernels::packed_size(inner, depth, columns);
+  const int64_t floats = kernels::packed_size(simd, depth, columns);
   const auto owner = std::make_shared<Weights>(allocate(floats));
-  kernels::pack_panels(inner,
+  kernels::pack_panels(simd,
                        {static_cast<const float*>(weights.data()), depth, columns, transposed ? 1 : columns,
                         transposed ? depth : 1},
                        owner->get());

@@ -11,7 +11,7 @@
 namespace plait {
 struct Value;
 namespace kernels {
-struct Inner;
+struct SimdTarget;
 }
 }  // namespace plait
 
@@ -31,7 +31,7 @@ class WeightPool {
   Weights padded(const Tensor& constant, int64_t groups, int64_t padded);
 
   /// A constant matrix, or its transpose, as a product's right factor. All who ask for the same one share it.
-  Weights panels(const kernels::Inner& inner, const Value& matrix, bool transposed);
+  Weights panels(const kernels::SimdTarget& simd, const Value& matrix, bool transposed);
 
   /// `packed` is the last allocation, and was made from `source`. If an equal one was made from it before, as
   /// for another branch of an If, this gives that one and takes `packed` back.

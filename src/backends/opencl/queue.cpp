@@ -22,9 +22,9 @@ constexpr size_t most_batches = 2;
 
 cl_mem buffer_of(DevicePointer pointer) { return static_cast<cl_mem>(pointer.handle); }
 
-bool is_one_run(Rows rows) { return rows.count == 1 || rows.pitch == rows.bytes; }
+bool is_one_run(CopyRows rows) { return rows.count == 1 || rows.pitch == rows.bytes; }
 
-Triple corner_of(DevicePointer pointer, Rows rows) {
+Triple corner_of(DevicePointer pointer, CopyRows rows) {
   return {pointer.offset % rows.pitch, pointer.offset / rows.pitch, 0};
 }
 
@@ -75,7 +75,7 @@ Queue::Queue(cl_context context, const DeviceInfo& device)
       common_(PLAIT_CL_MAKE(clCreateBuffer, context, CL_MEM_READ_WRITE, sizeof(Common), nullptr)),
       batch_work_(batch_work_per_unit * device.compute_units) {
   static constexpr Common empty{};
-  upload({common_.get()}, &empty, Rows::one(sizeof empty));
+  upload({common_.get()}, &empty, CopyRows::one(sizeof empty));
 }
 
 void Queue::submit(Command command) {
@@ -107,7 +107,7 @@ void Queue::abandon() { backlog_.clear(); }
 
 template <class Linear, class Rectangular, class Host>
 void Queue::copy(Linear linear, Rectangular rectangular, const char* call, DevicePointer device, Host* host,
-                 Rows rows) {
+                 CopyRows rows) {
   if (rows.count * rows.bytes == 0) return;
   submit({[=, this] {
     if (is_one_run(rows)) {
@@ -122,11 +122,11 @@ void Queue::copy(Linear linear, Rectangular rectangular, const char* call, Devic
   }});
 }
 
-void Queue::upload(DevicePointer to, const void* from, Rows rows) {
+void Queue::upload(DevicePointer to, const void* from, CopyRows rows) {
   copy(api().clEnqueueWriteBuffer, api().clEnqueueWriteBufferRect, "clEnqueueWriteBuffer", to, from, rows);
 }
 
-void Queue::download(void* to, DevicePointer from, Rows rows) {
+void Queue::download(void* to, DevicePointer from, CopyRows rows) {
   copy(api().clEnqueueReadBuffer, api().clEnqueueReadBufferRect, "clEnqueueReadBuffer", from, to, rows);
 }
 
@@ -145,7 +145,7 @@ std::unique_ptr<Event> Queue::record() {
 void Queue::wait() {
   try {
     if (!culprits_.empty())
-      download(&fault_, {common_.get(), offsetof(Common, fault)}, Rows::one(sizeof fault_));
+      download(&fault_, {common_.get(), offsetof(Common, fault)}, CopyRows::one(sizeof fault_));
     drain_backlog();
     wait_for(mark().get());
     batch_ends_.clear();
@@ -165,7 +165,7 @@ void Queue::finish() {
   const std::string* culprit = fault.kind != parameters::fault_none ? culprits_.at(fault.site) : nullptr;
   culprits_.clear();
   if (culprit == nullptr) return;
-  upload({common_.get(), offsetof(Common, fault)}, &fault_, Rows::one(sizeof fault_));
+  upload({common_.get(), offsetof(Common, fault)}, &fault_, CopyRows::one(sizeof fault_));
   wait();
   raise(fault, *culprit);
 }

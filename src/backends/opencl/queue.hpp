@@ -32,8 +32,8 @@ class Queue final : public Stream {
 
   Queue(cl_context context, const DeviceInfo& device);
 
-  void upload(DevicePointer to, const void* from, Rows rows) override;
-  void download(void* to, DevicePointer from, Rows rows) override;
+  void upload(DevicePointer to, const void* from, CopyRows rows) override;
+  void download(void* to, DevicePointer from, CopyRows rows) override;
   std::unique_ptr<Event> record() override;
   void abandon() override;
   void finish() override;
@@ -54,7 +54,7 @@ class Queue final : public Stream {
   void drain_backlog();
   template <class Linear, class Rectangular, class Host>
   void copy(Linear linear, Rectangular rectangular, const char* call, DevicePointer device, Host* host,
-            Rows rows);
+            CopyRows rows);
   void enqueue_groups(const Launch& launch, cl_int site, int64_t first, int64_t count);
   Owned<cl_event> mark();
   cl_kernel kernel_of(const Program& program);

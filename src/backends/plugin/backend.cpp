@@ -2,8 +2,8 @@
 
 #include "backends/plugin/handles.hpp"
 #include "backends/plugin/layout.hpp"
+#include "backends/plugin/onnx_form.hpp"
 #include "backends/plugin/partition_op.hpp"
-#include "backends/plugin/spelling.hpp"
 
 namespace plait::plugin {
 namespace {
@@ -32,7 +32,7 @@ class Executable {
     pointers.reserve(buffers_.size());
     for (const auto& [start, contents] : buffers_) {
       const DevicePointer pointer = frame.on_device(start);
-      if (contents) frame.stream->upload(pointer, contents.data(), Rows::one(contents.bytes()));
+      if (contents) frame.stream->upload(pointer, contents.data(), CopyRows::one(contents.bytes()));
       pointers.push_back({pointer.handle, pointer.offset});
     }
     context_.gate.call("launch a partition", [&] {
@@ -86,7 +86,7 @@ class PartitionKernel final : public Kernel {
   void describe(const std::vector<Fact>& facts, plait_plugin_partition& partition) const {
     for (const Node& node : op_->graph().nodes()) {
       if (node.on_host) continue;
-      Attributes attributes = spell(node).value();
+      Attributes attributes = onnx_attributes(node).value();
       resolve_window(node.op->name(), input_facts(node, facts), attributes);
       partition.add(node, std::move(attributes), facts);
     }
@@ -134,7 +134,7 @@ class PluginBackend final : public Backend {
     plait_plugin_partition offered;
     std::vector<const plait_plugin_node*> handles;
     for (const Node* node : chain) {
-      std::optional<Attributes> attributes = spell(*node);
+      std::optional<Attributes> attributes = onnx_attributes(*node);
       if (!attributes) break;
       handles.push_back(&offered.add(*node, std::move(*attributes)));
     }

@@ -61,7 +61,7 @@ class OwnEvent final : public Event {
 
 char* address_of(DevicePointer pointer) { return static_cast<char*>(pointer.handle) + pointer.offset; }
 
-void copy_rows(char* to, size_t to_pitch, const char* from, size_t from_pitch, Rows rows) {
+void copy_rows(char* to, size_t to_pitch, const char* from, size_t from_pitch, CopyRows rows) {
   for (size_t row = 0; row < rows.count; ++row)
     std::memcpy(to + row * to_pitch, from + row * from_pitch, rows.bytes);
 }
@@ -79,7 +79,7 @@ class PluginStream final : public Stream {
 
   void* handle() const { return handle_; }
 
-  void upload(DevicePointer to, const void* from, Rows rows) override {
+  void upload(DevicePointer to, const void* from, CopyRows rows) override {
     if (table_.upload == nullptr)
       return copy_rows(address_of(to), rows.pitch, static_cast<const char*>(from), rows.bytes, rows);
     gate_.call("upload", [&] {
@@ -87,7 +87,7 @@ class PluginStream final : public Stream {
     });
   }
 
-  void download(void* to, DevicePointer from, Rows rows) override {
+  void download(void* to, DevicePointer from, CopyRows rows) override {
     if (table_.download == nullptr)
       return copy_rows(static_cast<char*>(to), rows.bytes, address_of(from), rows.pitch, rows);
     gate_.call("download", [&] {

@@ -37,7 +37,8 @@ struct plait_plugin_node {
 
 /// It also holds the chain of a `claim`.
 struct plait_plugin_partition {
-  /// `facts` are by Value::id; if there are none, each value's own is used. An `attributes` is from `spell`.
+  /// `facts` are by Value::id; if there are none, each value's own is used. An `attributes` is from
+  /// `onnx_attributes`.
   const plait_plugin_node& add(const plait::Node& node, plait::Attributes attributes,
                                std::span<const plait::Fact> facts = {});
 

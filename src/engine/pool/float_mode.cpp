@@ -1,9 +1,8 @@
 #include "engine/pool/float_mode.hpp"
 
 namespace plait {
-namespace {
 
-FloatMode exchange_mode([[maybe_unused]] FloatMode mode) {
+FloatMode exchange_float_mode([[maybe_unused]] FloatMode mode) {
   FloatMode previous = 0;
 #if defined(__x86_64__)
   previous = __builtin_ia32_stmxcsr();
@@ -15,9 +14,7 @@ FloatMode exchange_mode([[maybe_unused]] FloatMode mode) {
   return previous;
 }
 
-}  // namespace
-
-ScopedFloatMode::ScopedFloatMode(FloatMode mode) : outer_(exchange_mode(mode)) {}
-ScopedFloatMode::~ScopedFloatMode() { exchange_mode(outer_); }
+ScopedFloatMode::ScopedFloatMode(FloatMode mode) : outer_(exchange_float_mode(mode)) {}
+ScopedFloatMode::~ScopedFloatMode() { exchange_float_mode(outer_); }
 
 }  // namespace plait

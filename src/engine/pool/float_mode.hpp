@@ -18,6 +18,9 @@ inline constexpr FloatMode standard_float_mode = 0;
 inline constexpr FloatMode flushing_float_mode = FloatMode{1} << 24;
 #endif
 
+/// Sets the calling thread's mode, and returns the previous one.
+FloatMode exchange_float_mode(FloatMode mode);
+
 /// Sets the calling thread's mode, and restores it at the end of the scope.
 class ScopedFloatMode {
  public:

@@ -81,50 +81,50 @@ void Pool::join_workers() {
   stopping_ = false;
 }
 
-Table& Pool::open_table(unsigned size) {
+WorkerGroup& Pool::open_group(unsigned size) {
   const std::lock_guard lock(mutex_);
-  // A table serves teams of one size only, so a worker left over from the last holds a valid member number.
-  Table* best = nullptr;
-  for (Table& table : tables_) {
-    if (table.open || table.board.size() != size) continue;
-    if (best == nullptr || table.seated > best->seated) best = &table;
+  // A group serves teams of one size only, so a worker left over from the last holds a valid member number.
+  WorkerGroup* best = nullptr;
+  for (WorkerGroup& group : groups_) {
+    if (group.open || group.queue.size() != size) continue;
+    if (best == nullptr || group.workers > best->workers) best = &group;
   }
-  if (best == nullptr) best = &tables_.emplace_back(size);
+  if (best == nullptr) best = &groups_.emplace_back(size);
   best->open = true;
-  ++open_tables_;
+  ++open_groups_;
   return *best;
 }
 
-void Pool::close_table(Table& table) {
-  --open_tables_;
-  table.open = false;
+void Pool::close_group(WorkerGroup& group) {
+  --open_groups_;
+  group.open = false;
 }
 
-// The cores that callers leave are split evenly between the open tables, rounded up.
-bool Pool::may_seat(const Table& table, int more) const {
+// The cores that callers leave are split evenly between the open groups, rounded up.
+bool Pool::may_assign(const WorkerGroup& group, int more) const {
   const int spare = spare_cores();
-  return !stopping_ && seated_ + more <= spare && (table.seated + more - 1) * open_tables_ < spare;
+  return !stopping_ && assigned_ + more <= spare && (group.workers + more - 1) * open_groups_ < spare;
 }
 
-bool Pool::has_vacancy(const Table& table) const {
-  return table.seated + 1 < static_cast<int>(table.board.size()) && seated_ < worker_limit_ && table.open &&
-         may_seat(table, 1);
+bool Pool::has_vacancy(const WorkerGroup& group) const {
+  return group.workers + 1 < static_cast<int>(group.queue.size()) && assigned_ < worker_limit_ &&
+         group.open && may_assign(group, 1);
 }
 
-void Pool::recruit(Table& table) {
-  for (int woken = 0; woken < wakes_per_recruit && has_vacancy(table); ++woken) {
+void Pool::recruit(WorkerGroup& group) {
+  for (int woken = 0; woken < wakes_per_recruit && has_vacancy(group); ++woken) {
     const std::lock_guard lock(mutex_);
-    if (!has_vacancy(table)) return;
+    if (!has_vacancy(group)) return;
     start_workers();
     const auto idle = std::find_if(workers_.begin(), workers_.end(),
-                                   [](const Worker& worker) { return worker.table == nullptr; });
+                                   [](const Worker& worker) { return worker.group == nullptr; });
     if (idle == workers_.end()) return;
-    idle->table = &table;
+    idle->group = &group;
     idle->member =
-        std::find(table.occupied.begin() + 1, table.occupied.end(), false) - table.occupied.begin();
-    table.occupied[idle->member] = true;
-    ++table.seated;
-    ++seated_;
+        std::find(group.occupied.begin() + 1, group.occupied.end(), false) - group.occupied.begin();
+    group.occupied[idle->member] = true;
+    ++group.workers;
+    ++assigned_;
     idle->woken.notify_one();
   }
 }
@@ -133,32 +133,32 @@ void Pool::run_worker(Worker& worker) {
   const ScopedFloatMode float_mode(standard_float_mode);
   std::unique_lock lock(mutex_);
   while (true) {
-    worker.woken.wait(lock, [&] { return worker.table != nullptr || stopping_; });
-    if (worker.table == nullptr) return;
-    Table& table = *worker.table;
+    worker.woken.wait(lock, [&] { return worker.group != nullptr || stopping_; });
+    if (worker.group == nullptr) return;
+    WorkerGroup& group = *worker.group;
     lock.unlock();
-    recruit(table);
-    const bool crowded = serve(table, worker.member);
+    recruit(group);
+    const bool crowded = serve(group, worker.member);
     lock.lock();
     // All the workers notice a crowd at once, but only some need to leave.
-    if (crowded && may_seat(table, 0)) continue;
-    table.occupied[worker.member] = false;
-    --table.seated;
-    --seated_;
-    worker.table = nullptr;
+    if (crowded && may_assign(group, 0)) continue;
+    group.occupied[worker.member] = false;
+    --group.workers;
+    --assigned_;
+    worker.group = nullptr;
   }
 }
 
-// Works on the table's loops. Returns true if the core is needed elsewhere, and false if the loops dried up.
-bool Pool::serve(Table& table, unsigned member) {
+// Works on the group's loops. Returns true if the core is needed elsewhere, and false if the loops dried up.
+bool Pool::serve(WorkerGroup& group, unsigned member) {
   while (true) {
-    const uint32_t loop = table.board.loop_number();
+    const uint32_t loop = group.queue.loop_number();
     bool welcome = true;
-    table.board.work(member, [&] { return welcome = may_seat(table, 0); });
+    group.queue.work(member, [&] { return welcome = may_assign(group, 0); });
     if (!welcome) return true;
-    for (Spin spin; table.board.loop_number() == loop;) {
-      if (!may_seat(table, 0)) return true;
-      if (spin.pause() > (table.open ? patience_in_run : patience_after_run)) return false;
+    for (Spin spin; group.queue.loop_number() == loop;) {
+      if (!may_assign(group, 0)) return true;
+      if (spin.pause() > (group.open ? patience_in_run : patience_after_run)) return false;
     }
   }
 }

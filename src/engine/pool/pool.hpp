@@ -1,4 +1,4 @@
-// The process's compute workers, and how they are lent to teams. Callers and seated workers together stay
+// The process's compute workers, and how they are lent to teams. Callers and busy workers together stay
 // within the pool's size: when as many threads run models as there are cores, the workers sleep.
 #pragma once
 
@@ -9,18 +9,18 @@
 #include <thread>
 #include <vector>
 
-#include "engine/pool/board.hpp"
+#include "engine/pool/work_queue.hpp"
 
 namespace plait {
 
-/// A board and the workers seated at it. They stay for a moment after its team has gone, so that the next
-/// run finds them awake and in the same seats.
-struct Table {
-  explicit Table(unsigned size) : board(size), occupied(size) {}
+/// A work queue and the workers that are assigned to it. They stay for a moment after its team has gone, so
+/// that the next run finds them awake and with the same member numbers.
+struct WorkerGroup {
+  explicit WorkerGroup(unsigned size) : queue(size), occupied(size) {}
 
-  Board board;
+  WorkQueue queue;
   std::vector<bool> occupied;  ///< by member; the caller is member 0
-  std::atomic<int> seated = 0;
+  std::atomic<int> workers = 0;
   std::atomic<bool> open = false;  ///< a team has it
 };
 
@@ -42,38 +42,38 @@ class Pool {
   void add_callers(int change) { callers_.fetch_add(change, std::memory_order_relaxed); }
   bool has_spare_cores() const { return spare_cores() > 0; }
 
-  Table& open_table(unsigned size);
-  void close_table(Table& table);
-  /// Wakes workers for the table's empty seats, if it is due any. Costs a few loads otherwise.
-  void recruit(Table& table);
+  WorkerGroup& open_group(unsigned size);
+  void close_group(WorkerGroup& group);
+  /// Wakes workers for the group, if it has fewer than its share. Otherwise this costs a few loads.
+  void recruit(WorkerGroup& group);
 
  private:
   struct Worker {
     std::thread thread;
     std::condition_variable woken;
-    Table* table = nullptr;
+    WorkerGroup* group = nullptr;
     unsigned member = 0;
   };
 
   int spare_cores() const { return static_cast<int>(size()) - callers_.load(std::memory_order_relaxed); }
-  bool may_seat(const Table& table, int more) const;
-  bool has_vacancy(const Table& table) const;
+  bool may_assign(const WorkerGroup& group, int more) const;
+  bool has_vacancy(const WorkerGroup& group) const;
   void start_workers();
   void join_workers();
   void run_worker(Worker& worker);
-  bool serve(Table& table, unsigned member);
+  bool serve(WorkerGroup& group, unsigned member);
 
   // Read without the lock, as hints, between the indices of a loop.
   std::atomic<unsigned> size_;
   std::atomic<int> callers_ = 0;
-  std::atomic<int> open_tables_ = 0;
-  std::atomic<int> seated_ = 0;
+  std::atomic<int> open_groups_ = 0;
+  std::atomic<int> assigned_ = 0;
   std::atomic<int> worker_limit_;  ///< below size - 1 if the system refused a thread
   std::atomic<bool> stopping_ = false;
 
   std::mutex lifecycle_mutex_;  ///< orders start, stop and resize; taken before `mutex_`
-  std::mutex mutex_;            ///< guards what follows, and all changes of seating
-  std::deque<Table> tables_;
+  std::mutex mutex_;            ///< guards what follows, and every assignment of a worker to a group
+  std::deque<WorkerGroup> groups_;
   std::deque<Worker> workers_;
 };
 

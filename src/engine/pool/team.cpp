@@ -35,7 +35,7 @@ Team::Team(unsigned threads, const StopCondition& stop)
 }
 
 Team::~Team() {
-  if (table_ != nullptr) pool_.close_table(*table_);
+  if (group_ != nullptr) pool_.close_group(*group_);
   if (outer_pool_ != &pool_) pool_.add_callers(-1);
   calling_pool = outer_pool_;
 }
@@ -54,8 +54,8 @@ void Team::for_each(int64_t count, FunctionRef<void(int64_t index, unsigned memb
 }
 
 void Team::share(int64_t first, uint32_t count, FunctionRef<void(int64_t, unsigned)> body) {
-  if (table_ == nullptr) table_ = &pool_.open_table(size_);
-  Board& board = table_->board;
+  if (group_ == nullptr) group_ = &pool_.open_group(size_);
+  WorkQueue& queue = group_->queue;
   // Only the caller can tell that the run should stop. A worker in a long task learns it at its next
   // checkpoint.
   struct Abandoned : std::exception {};
@@ -72,20 +72,20 @@ void Team::share(int64_t first, uint32_t count, FunctionRef<void(int64_t, unsign
     } catch (const Abandoned&) {  // NOLINT(bugprone-empty-catch): the caller is already throwing the reason
     }
   };
-  board.post(first, count, stoppable_body);
+  queue.post(first, count, stoppable_body);
   try {
-    pool_.recruit(*table_);
-    board.work(0, [&] {
+    pool_.recruit(*group_);
+    queue.work(0, [&] {
       check_stop();
-      pool_.recruit(*table_);
+      pool_.recruit(*group_);
       return true;
     });
-    for (Spin spin; !board.finished(); spin.pause()) check_stop();
+    for (Spin spin; !queue.finished(); spin.pause()) check_stop();
   } catch (...) {
     // Workers may still be inside `body`, which lives on the stack that is about to unwind.
     is_stopping = true;
-    board.drop_unclaimed();
-    for (Spin spin; !board.finished() && generation_ == fork_generation();) spin.pause();
+    queue.drop_unclaimed();
+    for (Spin spin; !queue.finished() && generation_ == fork_generation();) spin.pause();
     throw;
   }
 }

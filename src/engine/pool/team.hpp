@@ -11,7 +11,7 @@
 
 namespace plait {
 
-struct Table;
+struct WorkerGroup;
 class Pool;
 
 /// The most threads that a run can use, its caller included.
@@ -54,9 +54,9 @@ class Team {
   Pool& pool_;
   unsigned size_;
   StopCondition stop_;
-  unsigned generation_;     ///< of the process that made the team
-  const Pool* outer_pool_;  ///< that of a team already live on this thread
-  Table* table_ = nullptr;  ///< taken when a loop first has use for workers
+  unsigned generation_;           ///< of the process that made the team
+  const Pool* outer_pool_;        ///< that of a team already live on this thread
+  WorkerGroup* group_ = nullptr;  ///< taken when a loop first has use for workers
   std::chrono::steady_clock::time_point next_poll_;
   ScopedFloatMode float_mode_{standard_float_mode};
   StopCheck check_{this};

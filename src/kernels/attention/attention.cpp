@@ -35,28 +35,29 @@ void Attention::Layout::clear_replaced(Rows scores, ConstRows mask, int64_t rows
 }
 
 Attention::Attention(const Machine& machine, const Layout& layout)
-    : inner_(machine.inner),
+    : simd_(machine.simd),
       layout_(layout),
-      scores_(machine, product_with(layout, layout.keys)),
-      mix_(machine, product_with(layout, layout.values)),
-      key_floats_(round_up(packed_size(*inner_, layout.keys.depth, layout.keys.columns), cache_line)),
-      value_floats_(round_up(packed_size(*inner_, layout.values.depth, layout.values.columns), cache_line)),
-      score_stride_(staggered(layout.keys.columns)) {}
+      scores_(machine.with_threads(1), product_with(layout, layout.keys)),
+      mix_(machine.with_threads(1), product_with(layout, layout.values)),
+      key_floats_(round_up(packed_size(*simd_, layout.keys.depth, layout.keys.columns), cache_line)),
+      value_floats_(round_up(packed_size(*simd_, layout.values.depth, layout.values.columns), cache_line)),
+      score_stride_(staggered(layout.keys.columns)) {
+  const int64_t parts_wanted = ceil_div(machine.threads, layout.heads.count());
+  task_rows_ = even_share(layout.queries, std::min(task_queries, ceil_div(layout.queries, parts_wanted)),
+                          float_tile_rows);
+  block_rows_ = even_share(task_rows_, block_queries, float_tile_rows);
+}
 
 size_t Attention::scratch_bytes() const {
   return (key_floats_ + value_floats_ + block_queries * score_stride_) * sizeof(float);
 }
 
-void Attention::run(const Workforce& workforce, const Tensors& tensors) const {
+void Attention::run(const Parallel& parallel, const Tensors& tensors) const {
   const int64_t heads = layout_.heads.count();
-  const int64_t parts_wanted = ceil_div(workforce.size(), heads);
-  const int64_t share = even_share(
-      layout_.queries, std::min(task_queries, ceil_div(layout_.queries, parts_wanted)), Inner::tile_rows);
-  const int64_t parts = ceil_div(layout_.queries, share);
-  const int64_t block = even_share(share, block_queries, Inner::tile_rows);
+  const int64_t parts = ceil_div(layout_.queries, task_rows_);
   const int64_t positions = layout_.keys.columns;
 
-  workforce.for_each(heads * parts, [&](int64_t task, std::byte* scratch) {
+  parallel.for_each(heads * parts, [&](int64_t task, std::byte* scratch) {
     const ScopedFloatMode flushing(flushing_float_mode);
     const auto offsets = layout_.heads.offsets(task / parts);
     auto* packed_keys = reinterpret_cast<float*>(scratch);
@@ -66,28 +67,28 @@ void Attention::run(const Workforce& workforce, const Tensors& tensors) const {
     StridedMatrix values = layout_.values;
     keys.data = tensors.keys + offsets[1];
     values.data = tensors.values + offsets[2];
-    pack_panels(*inner_, keys, packed_keys);
-    pack_panels(*inner_, values, packed_values);
+    pack_panels(*simd_, keys, packed_keys);
+    pack_panels(*simd_, values, packed_values);
 
     const ConstRows queries{tensors.queries + offsets[0], layout_.query_stride};
     const ConstRows mask = ConstRows{tensors.mask, layout_.mask_stride}.at(0, offsets[3]);
     const Rows out{tensors.out + offsets[4], layout_.out_stride};
-    const int64_t first = task % parts * share;
-    const int64_t last = std::min(first + share, layout_.queries);
-    for (int64_t row = first; row < last; row += block) {
-      const int64_t rows = std::min(block, last - row);
+    const int64_t first = task % parts * task_rows_;
+    const int64_t last = std::min(first + task_rows_, layout_.queries);
+    for (int64_t row = first; row < last; row += block_rows_) {
+      const int64_t rows = std::min(block_rows_, last - row);
       float shares[block_queries];
       scores_.multiply({{queries.at(row)}, packed_keys, scores}, rows, 0, positions);
       layout_.clear_replaced(scores, mask.at(row), rows);
-      inner_->softmax(
+      simd_->softmax(
           {{rows, positions}, scores, scores, layout_.scale, mask.at(row), layout_.nan_to_zero, shares});
       mix_.multiply({{scores}, packed_values, out.at(row)}, rows, 0, values.columns);
       // Softmax's division is cheaper here, where a row is short.
-      inner_->elementwise({.op = Elementwise::Op::mul,
-                           .extent = {rows, values.columns},
-                           .a = {out.at(row)},
-                           .b = {{shares, 1}, true},
-                           .out = out.at(row)});
+      simd_->elementwise({.op = Elementwise::Op::mul,
+                          .extent = {rows, values.columns},
+                          .a = {out.at(row)},
+                          .b = {{shares, 1}, true},
+                          .out = out.at(row)});
     }
   });
 }

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "kernels/loops.hpp"
-#include "kernels/product/gemm.hpp"
+#include "kernels/product/float_product.hpp"
 #include "kernels/product/pack.hpp"
 
 namespace plait::kernels {
@@ -33,13 +33,14 @@ class Attention {
   Attention(const Machine& machine, const Layout& layout);
   double flops() const { return scores_.size().flops() + mix_.size().flops(); }
   size_t scratch_bytes() const;
-  void run(const Workforce& workforce, const Tensors& tensors) const;
+  void run(const Parallel& parallel, const Tensors& tensors) const;
 
  private:
-  const Inner* inner_;
+  const SimdTarget* simd_;
   Layout layout_;
-  Gemm scores_, mix_;
+  FloatProduct scores_, mix_;
   int64_t key_floats_, value_floats_, score_stride_;
+  int64_t task_rows_ = 0, block_rows_ = 0;  // queries that a task takes, and that it scores at once
 };
 
 }  // namespace plait::kernels

@@ -11,16 +11,16 @@ class ThinAttention {
   static bool takes(const Attention::Layout& layout);
 
   ThinAttention(const Machine& machine, const Attention::Layout& layout)
-      : inner_(machine.inner), layout_(layout) {}
+      : simd_(machine.simd), layout_(layout) {}
   double flops() const;
   size_t scratch_bytes() const { return layout_.queries * layout_.keys.columns * sizeof(float); }
-  void run(const Workforce& workforce, const Attention::Tensors& tensors) const;
+  void run(const Parallel& parallel, const Attention::Tensors& tensors) const;
 
  private:
   /// `right` has consecutive columns.
   void multiply(ConstRows left, const StridedMatrix& right, const float* data, Rows out) const;
 
-  const Inner* inner_;
+  const SimdTarget* simd_;
   Attention::Layout layout_;
 };
 

@@ -8,11 +8,18 @@
 namespace plait::kernels {
 
 DirectConv::DirectConv(const Machine& machine, const ConvSize& size)
-    : inner_(machine.inner), size_(size), gemm_(machine, size.product()) {}
+    : simd_(machine.simd), size_(size), product_(machine, size.product()) {}
+
+DirectConv DirectConv::for_band(const Slide& height) const {
+  DirectConv band = *this;
+  band.size_ = size_.band(height);
+  band.product_ = product_.with_rows(band.size_.pixels());
+  return band;
+}
 
 size_t DirectConv::scratch_bytes(bool has_prologue) const {
-  if (has_prologue) return gemm_.most_rows() * size_.channels * sizeof(float);
-  return gemm_.most_rows() * size_.taps() * sizeof(float*);
+  if (has_prologue) return product_.blocks().most_rows() * size_.channels * sizeof(float);
+  return product_.blocks().most_rows() * size_.taps() * sizeof(float*);
 }
 
 void DirectConv::point_at_taps(const ConvOperands& operands, int64_t first, int64_t count,
@@ -52,7 +59,7 @@ void DirectConv::apply_prologue(const ConvOperands& operands, int64_t first, int
     const int64_t image = (first + done) / image_pixels;
     const Prologue prologue = operands.prologue.from_image(image);
     const int64_t run = std::min(count - done, (image + 1) * image_pixels - first - done);
-    inner_->elementwise(
+    simd_->elementwise(
         {.op = prologue.shift != nullptr ? Elementwise::Op::multiply_add : Elementwise::Op::mul,
          .extent = {run, size_.channels},
          .a = {operands.in.at(first + done)},
@@ -77,44 +84,45 @@ Left DirectConv::gather(const ConvOperands& operands, int64_t first, int64_t cou
   return {.pointers = pointers, .pointer_stride = count};
 }
 
-std::span<const float> DirectConv::read_after(const ConvOperands& operands, const Gemm::Task& task) const {
-  const int64_t next = task.row + task.rows;
-  const int64_t count = std::min(task.rows, size_.pixels() - next);
+std::span<const float> DirectConv::read_after(const ConvOperands& operands, const ProductBlock& block) const {
+  const int64_t next = block.row + block.rows;
+  const int64_t count = std::min(block.rows, size_.pixels() - next);
   const bool has_residual = operands.epilogue.residual.data != nullptr;
   // The first rows still wait for the weights.
-  if (task.row == 0 || count == 0 || size_.groups > 1 || !(has_residual || size_.is_pointwise())) return {};
+  if (block.row == 0 || count == 0 || size_.groups > 1 || !(has_residual || size_.is_pointwise())) return {};
   const ConstRows rows = has_residual ? operands.epilogue.residual : operands.in;
   if (rows.stride <= 0) return {};
   return {rows.at(next).data,
           rows.at(next + count - 1).data + (has_residual ? size_.filters : size_.channels)};
 }
 
-void DirectConv::run_block(const ConvOperands& operands, const Gemm::Task& task, std::byte* scratch) const {
-  const int64_t group_weights = packed_size(*inner_, size_.taps() * size_.channels, size_.filters);
-  const int64_t group_biases = packed_size(*inner_, 1, size_.filters);
+void DirectConv::run_block(const ConvOperands& operands, const ProductBlock& block,
+                           std::byte* scratch) const {
+  const int64_t group_weights = packed_size(*simd_, size_.taps() * size_.channels, size_.filters);
+  const int64_t group_biases = packed_size(*simd_, 1, size_.filters);
   const Epilogue& epilogue = operands.epilogue;
-  const Left left = gather(operands, task.row, task.rows, scratch);
-  for (int64_t group = task.first_group; group < task.last_group; ++group) {
+  const Left left = gather(operands, block.row, block.rows, scratch);
+  for (int64_t group = block.first_group; group < block.last_group; ++group) {
     const int64_t filter = group * size_.filters;
-    gemm_.multiply({.left = left.from_depth(group * size_.channels),
-                    .panels = operands.weights + group * group_weights,
-                    .out = operands.out.at(task.row, filter),
-                    .epilogue = {epilogue.bias + group * group_biases, epilogue.residual.at(task.row, filter),
-                                 epilogue.activation},
-                    .is_bottom = task.row + task.rows == size_.pixels(),
-                    .ahead = read_after(operands, task)},
-                   task.rows, task.first_column, task.last_column);
+    product_.multiply({.left = left.from_depth(group * size_.channels),
+                       .panels = operands.weights + group * group_weights,
+                       .out = operands.out.at(block.row, filter),
+                       .epilogue = {epilogue.bias + group * group_biases,
+                                    epilogue.residual.at(block.row, filter), epilogue.activation},
+                       .is_bottom = block.row + block.rows == size_.pixels(),
+                       .ahead = read_after(operands, block)},
+                      block.rows, block.first_column, block.last_column);
   }
 }
 
-void DirectConv::run(const Workforce& workforce, const ConvOperands& operands) const {
-  gemm_.for_tasks(workforce,
-                  [&](const Gemm::Task& task, std::byte* scratch) { run_block(operands, task, scratch); });
+void DirectConv::run(const Parallel& parallel, const ConvOperands& operands) const {
+  product_.blocks().for_blocks(
+      parallel, [&](const ProductBlock& block, std::byte* scratch) { run_block(operands, block, scratch); });
 }
 
 size_t DepthwiseConv::scratch_bytes() const { return 2 * DepthwiseRow::tile * size_.taps() * sizeof(float*); }
 
-void DepthwiseConv::run(const Workforce& workforce, const ConvOperands& operands) const {
+void DepthwiseConv::run(const Parallel& parallel, const ConvOperands& operands) const {
   const Slide& height = size_.height;
   const int64_t channels = size_.groups * size_.channels;
   // A signal is a single row, so its pixels are shared out instead.
@@ -122,7 +130,7 @@ void DepthwiseConv::run(const Workforce& workforce, const ConvOperands& operands
   const int64_t pixels =
       height.output > 1 ? whole : even_share(whole, task_elements / channels, DepthwiseRow::tile);
   const int64_t across = ceil_div(whole, std::max<int64_t>(pixels, 1));
-  for_runs(workforce, size_.images * height.output * across, pixels * channels,
+  for_runs(parallel, size_.images * height.output * across, pixels * channels,
            [&](int64_t first, int64_t count, std::byte* scratch) {
              for (int64_t piece = first; piece < first + count; ++piece) {
                const int64_t line = piece / across, x = piece % across * pixels;
@@ -136,14 +144,14 @@ void DepthwiseConv::run(const Workforce& workforce, const ConvOperands& operands
                                       operands.in.at(line / height.output * height.input * width.input),
                                       operands.out.at(line * whole + x)};
                const Activation& activation = operands.epilogue.activation;
-               checkpoint(width.output * channels * size_.taps() / inner_->lanes);
+               checkpoint(width.output * channels * size_.taps() / simd_->lanes);
                {
                  const ScopedFloatMode flushing(flushing_float_mode);
-                 inner_->depthwise({window, size_.channels, operands.weights, operands.epilogue.bias,
-                                    operands.zeros, activation, reinterpret_cast<const float**>(scratch)});
+                 simd_->depthwise({window, size_.channels, operands.weights, operands.epilogue.bias,
+                                   operands.zeros, activation, reinterpret_cast<const float**>(scratch)});
                }
                if (activation.needs_pass())
-                 inner_->activate(activation, {width.output, channels}, window.out, window.out);
+                 simd_->activate(activation, {width.output, channels}, window.out, window.out);
              }
            });
 }
@@ -169,13 +177,13 @@ std::optional<ConvSize> with_merged_taps(const ConvSize& size) {
   return merged;
 }
 
-void pad_images(const Workforce& workforce, const ConvSize& size, const StridedImages& in, float* out) {
+void pad_images(const Parallel& parallel, const ConvSize& size, const StridedImages& in, float* out) {
   const int64_t channels = size.channels;
   const int64_t line_size = size.width.output * channels;
   const int64_t left = std::min(size.width.pad_begin, size.width.output);
   const int64_t columns = std::min(size.width.input, size.width.output - left);
   const int64_t column_stride = in.column_stride;
-  for_runs(workforce, size.images * size.height.output, line_size,
+  for_runs(parallel, size.images * size.height.output, line_size,
            [&](int64_t first, int64_t count, std::byte*) {
              std::fill_n(out + first * line_size, count * line_size, 0.0F);
              for (int64_t line = first; line < first + count; ++line) {

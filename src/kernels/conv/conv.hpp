@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "kernels/product/gemm.hpp"
+#include "kernels/product/float_product.hpp"
 
 namespace plait::kernels {
 
@@ -17,6 +17,8 @@ struct ConvSize {
   int64_t pixels() const { return images * height.output * width.output; }
   bool is_pointwise() const { return height.is_pointwise() && width.is_pointwise(); }
   ProductSize product() const { return {groups, pixels(), filters, taps(), channels, run}; }
+  /// The convolution that computes some lines of one image.
+  ConvSize band(const Slide& lines) const { return {1, groups, channels, filters, lines, width, run}; }
 };
 
 /// x = activation(x * scale + shift), by channel, as a pointwise convolution reads x.
@@ -44,21 +46,23 @@ struct ConvOperands {
 class DirectConv {
  public:
   DirectConv(const Machine& machine, const ConvSize& size);
+  /// For some lines of one image, on one thread. It needs no more scratch memory than the whole.
+  DirectConv for_band(const Slide& height) const;
   size_t scratch_bytes(bool has_prologue) const;
-  void run(const Workforce& workforce, const ConvOperands& operands) const;
+  void run(const Parallel& parallel, const ConvOperands& operands) const;
   /// Some pixels and filters, on this thread alone.
-  void run_block(const ConvOperands& operands, const Gemm::Task& task, std::byte* scratch) const;
+  void run_block(const ConvOperands& operands, const ProductBlock& block, std::byte* scratch) const;
 
  private:
   Left gather(const ConvOperands& operands, int64_t first, int64_t count, std::byte* scratch) const;
   void point_at_taps(const ConvOperands& operands, int64_t first, int64_t count,
                      const float** pointers) const;
-  std::span<const float> read_after(const ConvOperands& operands, const Gemm::Task& task) const;
+  std::span<const float> read_after(const ConvOperands& operands, const ProductBlock& block) const;
   void apply_prologue(const ConvOperands& operands, int64_t first, int64_t count, float* out) const;
 
-  const Inner* inner_;
+  const SimdTarget* simd_;
   ConvSize size_;
-  Gemm gemm_;
+  FloatProduct product_;
 };
 
 /// Each lane computes a filter from the channels of its own group, so that narrow groups fill the vectors. It
@@ -66,16 +70,17 @@ class DirectConv {
 class DepthwiseConv {
  public:
   /// For groups of that many channels and filters.
-  static bool takes(const Inner& inner, int64_t channels, int64_t filters) {
-    return channels == filters && inner.lanes % channels == 0;
+  static bool takes(const SimdTarget& simd, int64_t channels, int64_t filters) {
+    return channels == filters && simd.lanes % channels == 0;
   }
 
-  DepthwiseConv(const Machine& machine, const ConvSize& size) : inner_(machine.inner), size_(size) {}
+  DepthwiseConv(const SimdTarget& simd, const ConvSize& size) : simd_(&simd), size_(size) {}
+  DepthwiseConv for_band(const Slide& height) const { return {*simd_, size_.band(height)}; }
   size_t scratch_bytes() const;
-  void run(const Workforce& workforce, const ConvOperands& operands) const;
+  void run(const Parallel& parallel, const ConvOperands& operands) const;
 
  private:
-  const Inner* inner_;
+  const SimdTarget* simd_;
   ConvSize size_;
 };
 
@@ -91,6 +96,6 @@ struct StridedImages {
 std::optional<ConvSize> with_merged_taps(const ConvSize& size);
 
 /// Makes that copy, which is the output of `size`, a window of one pixel.
-void pad_images(const Workforce& workforce, const ConvSize& size, const StridedImages& in, float* out);
+void pad_images(const Parallel& parallel, const ConvSize& size, const StridedImages& in, float* out);
 
 }  // namespace plait::kernels

@@ -13,36 +13,36 @@ constexpr int64_t few_filters = 4;
 
 }  // namespace
 
-void pack_transposed_filters(const Inner& inner, const float* filters, int64_t groups, FilterSize size,
+void pack_transposed_filters(const SimdTarget& simd, const float* filters, int64_t groups, FilterSize size,
                              float* out) {
   const int64_t columns = size.taps * size.filters;
   std::vector<float> by_tap(size.channels * columns);
   for (int64_t group = 0; group < groups; ++group) {
     for (int64_t channel = 0; channel < size.channels; ++channel) {
-      inner.transpose({size.filters, size.taps},
-                      {filters + (group * size.channels + channel) * columns, size.taps},
-                      {by_tap.data() + channel * columns, size.filters});
+      simd.transpose({size.filters, size.taps},
+                     {filters + (group * size.channels + channel) * columns, size.taps},
+                     {by_tap.data() + channel * columns, size.filters});
     }
-    pack_panels(inner, {by_tap.data(), size.channels, columns, columns, 1},
-                out + group * packed_size(inner, size.channels, columns));
+    pack_panels(simd, {by_tap.data(), size.channels, columns, columns, 1},
+                out + group * packed_size(simd, size.channels, columns));
   }
 }
 
 TransposedConv::TransposedConv(const Machine& machine, const ConvSize& size)
-    : inner_(machine.inner),
+    : simd_(machine.simd),
       size_(size),
-      gemm_(machine, {.groups = size.groups,
-                      .rows = size.images * size.height.input * size.width.input,
-                      .columns = size.taps() * size.filters,
-                      .depth = size.channels}) {}
+      product_(machine, {.groups = size.groups,
+                         .rows = size.images * size.height.input * size.width.input,
+                         .columns = size.taps() * size.filters,
+                         .depth = size.channels}) {}
 
 int64_t TransposedConv::shared_floats() const {
-  return checked_multiply(gemm_.size().rows, size_.groups * gemm_.size().columns);
+  return checked_multiply(product_.size().rows, size_.groups * product_.size().columns);
 }
 
 void TransposedConv::add(Extent extent, ConstRows in, Rows out) const {
   if (extent.columns >= few_filters)
-    return inner_->elementwise({.extent = extent, .a = {out}, .b = {in}, .out = out});
+    return simd_->elementwise({.extent = extent, .a = {out}, .b = {in}, .out = out});
   for (int64_t column = 0; column < extent.columns; ++column) {
     for (int64_t row = 0; row < extent.rows; ++row)
       out.data[row * out.stride + column] += in.data[row * in.stride + column];
@@ -59,7 +59,7 @@ void TransposedConv::sum_piece(const Piece& piece, const ConvOperands& operands,
   if (extent.columns == 1 && out.stride == 1) {
     std::fill_n(out.data, extent.rows, *operands.epilogue.bias);
   } else {
-    inner_->activate({}, extent, {operands.epilogue.bias, 0}, out);
+    simd_->activate({}, extent, {operands.epilogue.bias, 0}, out);
   }
 
   for (int64_t row = 0; row < height.kernel; ++row) {
@@ -79,15 +79,15 @@ void TransposedConv::sum_piece(const Piece& piece, const ConvOperands& operands,
       }
     }
   }
-  if (operands.epilogue.activation) inner_->activate(operands.epilogue.activation, extent, out, out);
+  if (operands.epilogue.activation) simd_->activate(operands.epilogue.activation, extent, out, out);
 }
 
-void TransposedConv::run(const Workforce& workforce, const ConvOperands& operands, float* shared) const {
-  const int64_t columns = gemm_.size().columns;
+void TransposedConv::run(const Parallel& parallel, const ConvOperands& operands, float* shared) const {
+  const int64_t columns = product_.size().columns;
   const Rows contributions{shared, size_.groups * columns};
-  gemm_.run(workforce, [&](int64_t group, int64_t row) {
+  product_.run(parallel, [&](int64_t group, int64_t row) {
     return Operands{{operands.in.at(row, group * size_.channels)},
-                    operands.weights + group * packed_size(*inner_, size_.channels, columns),
+                    operands.weights + group * packed_size(*simd_, size_.channels, columns),
                     contributions.at(row, group * columns)};
   });
 
@@ -95,7 +95,7 @@ void TransposedConv::run(const Workforce& workforce, const ConvOperands& operand
   const int64_t filters = size_.groups * size_.filters, width = size_.width.output;
   const int64_t pixels = even_share(width, task_elements / 2 / filters);
   const int64_t across = ceil_div(width, pixels);
-  for_runs(workforce, size_.images * size_.height.output * across, pixels * filters,
+  for_runs(parallel, size_.images * size_.height.output * across, pixels * filters,
            [&](int64_t first, int64_t count, std::byte*) {
              for (int64_t index = first; index < first + count; ++index) {
                const int64_t line = index / across, x = index % across * pixels;

@@ -9,7 +9,7 @@ namespace plait::kernels {
 
 /// Packs dense [groups * channels][filters][taps] as a matrix for each group, of `channels` rows whose
 /// columns are in the order [tap][filter].
-void pack_transposed_filters(const Inner& inner, const float* filters, int64_t groups, FilterSize size,
+void pack_transposed_filters(const SimdTarget& simd, const float* filters, int64_t groups, FilterSize size,
                              float* out);
 
 class TransposedConv {
@@ -17,11 +17,11 @@ class TransposedConv {
   /// The slides' `input` and `output` are this operator's own, so `source` gives an output for an input.
   TransposedConv(const Machine& machine, const ConvSize& size);
 
-  double flops() const { return gemm_.size().flops(); }
+  double flops() const { return product_.size().flops(); }
   /// Those of all the contributions.
   int64_t shared_floats() const;
   /// It takes no residual and no prologue, and its bias is dense.
-  void run(const Workforce& workforce, const ConvOperands& operands, float* shared) const;
+  void run(const Parallel& parallel, const ConvOperands& operands, float* shared) const;
 
  private:
   /// Some pixels of one row of the output.
@@ -32,9 +32,9 @@ class TransposedConv {
   void sum_piece(const Piece& piece, const ConvOperands& operands, ConstRows contributions) const;
   void add(Extent extent, ConstRows in, Rows out) const;
 
-  const Inner* inner_;
+  const SimdTarget* simd_;
   ConvSize size_;
-  Gemm gemm_;
+  FloatProduct product_;
 };
 
 }  // namespace plait::kernels

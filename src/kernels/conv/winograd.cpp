@@ -18,7 +18,7 @@ int64_t count_tiles(const ConvSize& size) {
 
 }  // namespace
 
-bool WinogradConv::pays(const Inner& inner, const ConvSize& size) {
+bool WinogradConv::pays(const SimdTarget& simd, const ConvSize& size) {
   if (size.channels > longest_running_sum) return false;
   // Costs in vector multiply-adds, as measured on Zen 3.
   constexpr double input_transform = 260;
@@ -26,8 +26,8 @@ bool WinogradConv::pays(const Inner& inner, const ConvSize& size) {
   constexpr double output_transform = 400;
   const auto tiles = static_cast<double>(count_tiles(size));
   const auto channels = static_cast<double>(size.channels);
-  const auto channel_vectors = static_cast<double>(ceil_div(size.channels, inner.lanes));
-  const auto filter_vectors = static_cast<double>(ceil_div(size.filters, inner.lanes));
+  const auto channel_vectors = static_cast<double>(ceil_div(size.channels, simd.lanes));
+  const auto filter_vectors = static_cast<double>(ceil_div(size.filters, simd.lanes));
   const double winograd =
       tiles * (input_transform * channel_vectors + output_transform * filter_vectors) +
       channels * filter_vectors *
@@ -36,15 +36,22 @@ bool WinogradConv::pays(const Inner& inner, const ConvSize& size) {
 }
 
 WinogradConv::WinogradConv(const Machine& machine, const ConvSize& size)
-    : inner_(machine.inner),
+    : simd_(machine.simd),
       size_(size),
-      direct_(machine, size),
+      direct_(machine.with_threads(1), size),
       tiles_(count_tiles(size)),
-      block_tiles_(std::min(tiles_, even_share(tiles_, most_block_tiles, Inner::tile_rows))),
+      block_tiles_(std::min(tiles_, even_share(tiles_, most_block_tiles, float_tile_rows))),
       chunk_(even_share(size.channels, chunk_channels, channel_run)),
       input_stride_(staggered(block_tiles_ * chunk_)),
-      weight_stride_(staggered(chunk_ * inner_->panel_width)),
-      sum_stride_(staggered(block_tiles_ * inner_->panel_width)) {}
+      weight_stride_(staggered(chunk_ * simd_->panel_width)),
+      sum_stride_(staggered(block_tiles_ * simd_->panel_width)) {
+  // Threads that take whole blocks each transform all the weights. Threads that share a block and take its
+  // panels read each other's inputs from another core's cache instead, which costs less only for few tiles.
+  // But a block of a wide layer is too long a task, and too large a copy for each thread.
+  const bool is_wide = size.filters * size.channels > int64_t{256} * 256;
+  if (!is_wide && tiles_ >= 2 * ceil_div(size.filters, simd_->panel_width) * machine.threads)
+    own_tiles_ = ceil_div(tiles_, round_up(ceil_div(tiles_, block_tiles_), machine.threads));
+}
 
 int64_t WinogradConv::transformed_floats() const {
   return ceil_div(size_.channels, chunk_) * points * input_stride_;
@@ -59,12 +66,8 @@ uint8_t* WinogradConv::uneven_marks(float* inputs) const {
   return reinterpret_cast<uint8_t*>(inputs + transformed_floats());
 }
 
-/// A block of a wide layer is too long a task, and too large a copy for each thread.
-bool WinogradConv::may_take_whole_blocks() const { return size_.filters * size_.channels <= 256 * 256; }
-
 size_t WinogradConv::scratch_bytes() const {
-  return (points * (weight_stride_ + sum_stride_) + (may_take_whole_blocks() ? shared_floats() : 0)) *
-         sizeof(float);
+  return (points * (weight_stride_ + sum_stride_) + (own_tiles_ > 0 ? shared_floats() : 0)) * sizeof(float);
 }
 
 WinogradTiles WinogradConv::tiles_from(int64_t first, int64_t count) const {
@@ -84,11 +87,11 @@ void WinogradConv::transform_inputs(const ConvOperands& operands, const Winograd
   const int64_t group = std::max<int64_t>(chunk_channels * 2 / size_.channels, 1);
   for (int64_t done = 0; done < tiles.count; done += group) {
     const WinogradTiles few = tiles_from(tiles.first + done, std::min(group, tiles.count - done));
-    inner_->winograd_screen({few, size_.channels, operands.in, operands.zeros},
-                            uneven_marks(inputs) + place + done);
+    simd_->winograd_screen({few, size_.channels, operands.in, operands.zeros},
+                           uneven_marks(inputs) + place + done);
     for (int64_t channel = 0; channel < size_.channels; channel += chunk_) {
-      inner_->winograd_input({few, std::min(chunk_, size_.channels - channel), operands.in.at(0, channel),
-                              operands.zeros, inputs_at(inputs + (place + done) * chunk_, channel)});
+      simd_->winograd_input({few, std::min(chunk_, size_.channels - channel), operands.in.at(0, channel),
+                             operands.zeros, inputs_at(inputs + (place + done) * chunk_, channel)});
     }
   }
 }
@@ -103,21 +106,21 @@ void WinogradConv::multiply_panel(const ConvOperands& operands, int64_t tiles, f
     const int64_t channels = std::min(chunk_, size_.channels - channel);
     const float* taps = panel + channel * 9 * width;
     for (int64_t start = 0; start < channels; start += channel_run) {
-      inner_->winograd_weights({std::min(channel_run, channels - start) * width, taps + start * 9 * width,
-                                weights.at(0, start * width)});
+      simd_->winograd_weights({std::min(channel_run, channels - start) * width, taps + start * 9 * width,
+                               weights.at(0, start * width)});
     }
     const WinogradPoints left = inputs_at(inputs, channel);
     const bool is_last = channel + channels == size_.channels && filter + width >= size_.filters;
     const int64_t chunk_size = channels * 9 * width;
-    inner_->multiply({.extent = {tiles, width},
-                      .depth = channels,
-                      .left = {{left.data, left.row_stride}},
-                      .panel = weights.data,
-                      .out = {sums.data, width},
-                      .accumulate = channel > 0,
-                      .prefetch = is_last ? operands.weights : taps + chunk_size,
-                      .prefetch_bytes = chunk_size * static_cast<int64_t>(sizeof(float))},
-                     {points, left.point_stride, weights.stride, sums.point_stride});
+    simd_->float_product.multiply({.extent = {tiles, width},
+                                   .depth = channels,
+                                   .left = {{left.data, left.row_stride}},
+                                   .panel = weights.data,
+                                   .out = {sums.data, width},
+                                   .accumulate = channel > 0,
+                                   .prefetch = is_last ? operands.weights : taps + chunk_size,
+                                   .prefetch_bytes = chunk_size * static_cast<int64_t>(sizeof(float))},
+                                  {points, left.point_stride, weights.stride, sums.point_stride});
   }
 }
 
@@ -149,25 +152,21 @@ void WinogradConv::redo_uneven(const ConvOperands& operands, const WinogradTiles
 
 void WinogradConv::finish_panel(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs,
                                 int64_t filter, float* scratch) const {
-  const int64_t filters = std::min(inner_->panel_width, size_.filters - filter);
-  const WinogradPoints sums{scratch + points * weight_stride_, sum_stride_, round_up(filters, inner_->lanes)};
+  const int64_t filters = std::min(simd_->panel_width, size_.filters - filter);
+  const WinogradPoints sums{scratch + points * weight_stride_, sum_stride_, round_up(filters, simd_->lanes)};
   multiply_panel(operands, tiles.count, inputs, filter, {scratch, weight_stride_}, sums);
   const Epilogue& epilogue = operands.epilogue;
-  inner_->winograd_output({tiles, filters, sums, epilogue.bias + filter, epilogue.residual.at(0, filter),
-                           epilogue.activation, operands.out.at(0, filter)});
+  simd_->winograd_output({tiles, filters, sums, epilogue.bias + filter, epilogue.residual.at(0, filter),
+                          epilogue.activation, operands.out.at(0, filter)});
   redo_uneven(operands, tiles, uneven_marks(inputs), filter, filters);
 }
 
-void WinogradConv::run(const Workforce& workforce, const ConvOperands& operands, float* shared) const {
-  const int64_t panel_width = inner_->panel_width;
+void WinogradConv::run(const Parallel& parallel, const ConvOperands& operands, float* shared) const {
+  const int64_t panel_width = simd_->panel_width;
   const int64_t panels = ceil_div(size_.filters, panel_width);
-  const int64_t threads = workforce.size();
-  // Threads that take whole blocks each transform all the weights. Threads that share a block and take its
-  // panels read each other's inputs from another core's cache instead, which costs less only for few tiles.
-  if (may_take_whole_blocks() && tiles_ >= 2 * panels * threads) {
-    const int64_t share = ceil_div(tiles_, round_up(ceil_div(tiles_, block_tiles_), threads));
-    return workforce.for_each(ceil_div(tiles_, share), [&](int64_t index, std::byte* bytes) {
-      const WinogradTiles tiles = tiles_from(index * share, share);
+  if (own_tiles_ > 0) {
+    return parallel.for_each(ceil_div(tiles_, own_tiles_), [&](int64_t index, std::byte* bytes) {
+      const WinogradTiles tiles = tiles_from(index * own_tiles_, own_tiles_);
       auto* scratch = reinterpret_cast<float*>(bytes);
       float* inputs = scratch + points * (weight_stride_ + sum_stride_);
       transform_inputs(operands, tiles, inputs, 0);
@@ -177,11 +176,11 @@ void WinogradConv::run(const Workforce& workforce, const ConvOperands& operands,
   }
   for (int64_t start = 0; start < tiles_; start += block_tiles_) {
     const WinogradTiles tiles = tiles_from(start, block_tiles_);
-    for_runs(workforce, tiles.count, points * size_.channels / 4,
+    for_runs(parallel, tiles.count, points * size_.channels / 4,
              [&](int64_t first, int64_t count, std::byte*) {
                transform_inputs(operands, tiles_from(start + first, count), shared, first);
              });
-    workforce.for_each(panels, [&](int64_t panel, std::byte* scratch) {
+    parallel.for_each(panels, [&](int64_t panel, std::byte* scratch) {
       finish_panel(operands, tiles, shared, panel * panel_width, reinterpret_cast<float*>(scratch));
     });
   }

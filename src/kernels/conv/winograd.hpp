@@ -21,14 +21,14 @@ class WinogradConv {
 
   /// For one group of 3x3 filters, with stride and dilation 1: true if it is estimated to beat DirectConv.
   /// Only the shapes and the vector width decide.
-  static bool pays(const Inner& inner, const ConvSize& size);
+  static bool pays(const SimdTarget& simd, const ConvSize& size);
 
   WinogradConv(const Machine& machine, const ConvSize& size);
 
   size_t scratch_bytes() const;
   /// Room that all threads share.
   int64_t shared_floats() const;
-  void run(const Workforce& workforce, const ConvOperands& operands, float* shared) const;
+  void run(const Parallel& parallel, const ConvOperands& operands, float* shared) const;
 
  private:
   int64_t transformed_floats() const;
@@ -44,12 +44,12 @@ class WinogradConv {
   void redo_uneven(const ConvOperands& operands, const WinogradTiles& tiles, const uint8_t* marks,
                    int64_t filter, int64_t filters) const;
   WinogradTiles tiles_from(int64_t first, int64_t count) const;
-  bool may_take_whole_blocks() const;
 
-  const Inner* inner_;
+  const SimdTarget* simd_;
   ConvSize size_;
   DirectConv direct_;
   int64_t tiles_, block_tiles_, chunk_;
+  int64_t own_tiles_ = 0;  // that a thread takes with all their panels; 0 if the threads share each block
   int64_t input_stride_, weight_stride_, sum_stride_;  // between points
 };
 

@@ -2,7 +2,7 @@
 // the model's file into them.
 #pragma once
 
-#include "kernels/inner.hpp"
+#include "kernels/simd_target.hpp"
 
 namespace plait::kernels {
 
@@ -13,12 +13,12 @@ struct StridedMatrix {
   int64_t depth_stride = 0, column_stride = 0;
 };
 
-/// A matrix is packed as panels of Inner::panel_width columns, each [depth][width]. The last is as many whole
-/// vectors wide as it needs, padded with zeros. So the panel at column c starts c * depth elements in.
-inline int64_t packed_size(const Inner& inner, int64_t depth, int64_t columns) {
-  return depth * round_up(columns, inner.lanes);
+/// A matrix is packed as panels of SimdTarget::panel_width columns, each [depth][width]. The last is as many
+/// whole vectors wide as it needs, padded with zeros. So the panel at column c starts c * depth elements in.
+inline int64_t packed_size(const SimdTarget& simd, int64_t depth, int64_t columns) {
+  return depth * round_up(columns, simd.lanes);
 }
-void pack_panels(const Inner& inner, const StridedMatrix& matrix, float* out);
+void pack_panels(const SimdTarget& simd, const StridedMatrix& matrix, float* out);
 
 struct FilterSize {
   int64_t filters = 0, channels = 0, taps = 0;
@@ -27,10 +27,10 @@ struct FilterSize {
 
 /// Packs dense [filters][channels][taps] as a matrix of taps * channels rows, in the order
 /// [run][tap][channel].
-void pack_filters(const Inner& inner, const float* filters, FilterSize size, float* out);
+void pack_filters(const SimdTarget& simd, const float* filters, FilterSize size, float* out);
 
 /// Packs dense [channels][taps], where the taps are those of all the channels in a group, as
 /// DepthwiseRow::weights, in packed_size(taps, channels) elements.
-void pack_depthwise(const Inner& inner, const float* filters, int64_t channels, int64_t taps, float* out);
+void pack_depthwise(const SimdTarget& simd, const float* filters, int64_t channels, int64_t taps, float* out);
 
 }  // namespace plait::kernels

@@ -120,17 +120,17 @@ void pack_panel(const ByteMatrices& matrices, bool for_dot_product, int64_t firs
 
 }  // namespace
 
-BytePanels::BytePanels(const IntegerInner& inner, const ByteMatrices& matrices,
+BytePanels::BytePanels(const MicroKernel& kernel, const ByteMatrices& matrices,
                        FunctionRef<std::shared_ptr<void>(int64_t)> allocate)
-    : for_dot_product_(has_dot_product(inner)), starts_(1), column_sums_(matrices.groups * matrices.columns) {
+    : starts_(1), column_sums_(matrices.groups * matrices.columns) {
   // The size is known only once the corrections are.
   std::vector<int8_t> bytes;
   bytes.reserve(2 * column_sums_.size() * matrices.taps * matrices.channels);
   for (int64_t group = 0; group < matrices.groups; ++group) {
-    for (int64_t column = 0; column < matrices.columns; column += inner.panel_width) {
-      pack_panel(matrices, for_dot_product_, group * matrices.columns + column,
-                 std::min(inner.panel_width, matrices.columns - column), inner.panel_width, bytes, windows_,
-                 column_sums_.data());
+    for (int64_t column = 0; column < matrices.columns; column += kernel.tile.columns) {
+      pack_panel(matrices, kernel.right == PanelFormat::bytes, group * matrices.columns + column,
+                 std::min(kernel.tile.columns, matrices.columns - column), kernel.tile.columns, bytes,
+                 windows_, column_sums_.data());
       starts_.push_back({std::ssize(bytes), std::ssize(windows_)});
     }
   }
@@ -141,7 +141,7 @@ BytePanels::BytePanels(const IntegerInner& inner, const ByteMatrices& matrices,
 BytePanel BytePanels::panel(int64_t index) const {
   const Start start = starts_[index];
   return {static_cast<const int8_t*>(data_.get()) + start.byte, windows_.data() + start.correction,
-          starts_[index + 1].correction - start.correction, for_dot_product_};
+          starts_[index + 1].correction - start.correction};
 }
 
 int64_t BytePanels::bytes(int64_t index) const {

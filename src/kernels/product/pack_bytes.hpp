@@ -1,11 +1,11 @@
-// Packing 8-bit weights into the panels that IntegerInner::multiply reads.
+// Packing 8-bit weights into the panels that a ByteMicroKernel reads.
 #pragma once
 
 #include <memory>
 #include <vector>
 
 #include "base/function_ref.hpp"
-#include "kernels/integer_inner.hpp"
+#include "kernels/product/micro_kernel.hpp"
 
 namespace plait::kernels {
 
@@ -27,7 +27,7 @@ struct ByteMatrices {
 class BytePanels {
  public:
   BytePanels() = default;
-  BytePanels(const IntegerInner& inner, const ByteMatrices& matrices,
+  BytePanels(const MicroKernel& kernel, const ByteMatrices& matrices,
              FunctionRef<std::shared_ptr<void>(int64_t bytes)> allocate);
 
   /// Panels count on from one group to the next. The last of each group is padded with zeros.
@@ -42,7 +42,6 @@ class BytePanels {
     int64_t byte = 0, correction = 0;
   };
 
-  bool for_dot_product_ = false;
   std::shared_ptr<void> data_;
   std::vector<Start> starts_;  // of each panel, and then the end
   std::vector<int32_t> windows_, column_sums_;

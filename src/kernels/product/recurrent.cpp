@@ -29,13 +29,9 @@ float element(const float* unaligned, int64_t index) {
 
 }  // namespace
 
-RecurrentWeights::RecurrentWeights(const Inner& inner, const RecurrentCell& cell, int64_t inputs,
+RecurrentWeights::RecurrentWeights(const SimdTarget& simd, const RecurrentCell& cell, int64_t inputs,
                                    int64_t units)
-    : inner_(&inner),
-      cell_(cell),
-      inputs_(inputs),
-      units_(units),
-      padded_units_(round_up(units, cache_line)) {}
+    : simd_(&simd), cell_(cell), inputs_(inputs), units_(units), padded_units_(round_up(units, cache_line)) {}
 
 RecurrentWeights::Gate RecurrentWeights::gate(const float* block, int64_t direction, int64_t index) const {
   const float* weights = block + (direction * cell_.gates() + index) * gate_floats();
@@ -49,9 +45,9 @@ void RecurrentWeights::pack(const Sources& sources, float* block) const {
     const int64_t direction = part / gates, index = part % gates;
     const Gate places = gate(block, direction, index);
     const auto writable = [&](const float* place) { return block + (place - block); };
-    pack_panels(*inner_, {sources.weights + part * units_ * inputs_, inputs_, units_, 1, inputs_},
+    pack_panels(*simd_, {sources.weights + part * units_ * inputs_, inputs_, units_, 1, inputs_},
                 writable(places.weights));
-    pack_panels(*inner_, {sources.recurrence + part * units_ * units_, units_, units_, 1, units_},
+    pack_panels(*simd_, {sources.recurrence + part * units_ * units_, units_, units_, 1, units_},
                 writable(places.recurrence));
     std::fill_n(writable(places.bias), 3 * padded_units_, 0.0F);
     const bool stays_apart = cell_.linear_before_reset && index == 2;
@@ -147,7 +143,7 @@ class Recurrence::Block {
     combine(Op::mul, input, candidate, candidate);
     combine(Op::multiply_add, forget, cell, next_cell, candidate.data);
     open(1, next_cell);
-    layer_.inner_->activate(cell_.functions[direction_][2], extent_, next_cell, candidate);
+    layer_.simd_->activate(cell_.functions[direction_][2], extent_, next_cell, candidate);
     combine(Op::mul, output, candidate, slot(hidden_slot + after_));
   }
 
@@ -175,17 +171,17 @@ class Recurrence::Block {
   }
 
   void activate(size_t function, Rows in, Rows out) const {
-    if (cell_.clip) layer_.inner_->activate(cell_.clip, extent_, in, in);
-    layer_.inner_->activate(cell_.functions[direction_][function], extent_, in, out);
+    if (cell_.clip) layer_.simd_->activate(cell_.clip, extent_, in, in);
+    layer_.simd_->activate(cell_.functions[direction_][function], extent_, in, out);
   }
 
   void combine(Op op, ConstRows a, ConstRows b, Rows out, const float* c = nullptr) const {
-    layer_.inner_->elementwise({op, extent_, {a}, {b}, c, out});
+    layer_.simd_->elementwise({op, extent_, {a}, {b}, c, out});
   }
 
   void complement(Rows in, Rows out) const {
     const float one = 1;
-    layer_.inner_->elementwise({Op::sub, extent_, {{&one, 0}, true}, {in}, nullptr, out});
+    layer_.simd_->elementwise({Op::sub, extent_, {{&one, 0}, true}, {in}, nullptr, out});
   }
 
   /// Zeros, from no rows.
@@ -236,7 +232,7 @@ class Recurrence::Block {
 
 Recurrence::Recurrence(const Machine& machine, const RecurrentWeights& weights, int64_t steps,
                        int64_t sequences, bool time_major)
-    : inner_(machine.inner),
+    : simd_(machine.simd),
       weights_(weights),
       steps_(steps),
       sequences_(sequences),
@@ -259,33 +255,32 @@ double Recurrence::flops() const {
          from_hidden_.size().flops() * static_cast<double>(from_input_.size().groups * steps_);
 }
 
-void Recurrence::project_inputs(const Workforce& workforce, const Tensors& tensors) const {
+void Recurrence::project_inputs(const Parallel& parallel, const Tensors& tensors) const {
   const RecurrentCell& cell = weights_.cell();
   const Rows projected = Rows{tensors.workspace, stride_}.at(cell.directions * slot_count * sequences_);
-  from_input_.run(workforce, [&](int64_t part, int64_t row) {
+  from_input_.run(parallel, [&](int64_t part, int64_t row) {
     const auto gate = weights_.gate(tensors.weights, part / cell.gates(), part % cell.gates());
     return Operands{
         {tensors.in.at(row)}, gate.weights, projected.at(part * steps_ * sequences_ + row), {gate.bias}};
   });
 }
 
-void Recurrence::run(const Workforce& workforce, const Tensors& tensors) const {
-  if (steps_ > 0) project_inputs(workforce, tensors);
+void Recurrence::run(const Parallel& parallel, const Tensors& tensors) const {
+  if (steps_ > 0) project_inputs(parallel, tensors);
 
   // Directions and sequences are independent, so threads that split those need not meet after each step. But
   // each reads all the weights, which pays only with a tile of sequences to use them for.
   const RecurrentCell& cell = weights_.cell();
   const int64_t units = weights_.units();
-  const int64_t threads = ceil_div(workforce.size(), cell.directions);
+  const int64_t threads = ceil_div(parallel.threads(), cell.directions);
   const int64_t products = sequences_ * cell.gates() * units * units;
-  const bool splits_units = products >= products_worth_sharing && sequences_ < threads * Inner::tile_rows;
+  const bool splits_units = products >= products_worth_sharing && sequences_ < threads * float_tile_rows;
   const int64_t rows = splits_units ? sequences_ : even_share(sequences_, ceil_div(sequences_, threads));
   const int64_t parts = splits_units ? std::min(threads, 2 * products / products_worth_sharing) : 1;
-  const int64_t columns =
-      even_share(units, ceil_div(units, parts), std::max(inner_->panel_width, cache_line));
+  const int64_t columns = even_share(units, ceil_div(units, parts), std::max(simd_->panel_width, cache_line));
   const int64_t down = ceil_div(sequences_, rows), across = ceil_div(units, columns);
   const auto for_blocks = [&](const auto& body) {
-    workforce.for_each(cell.directions * down * across, [&](int64_t task, std::byte*) {
+    parallel.for_each(cell.directions * down * across, [&](int64_t task, std::byte*) {
       const ScopedFloatMode flushing(flushing_float_mode);
       const int64_t row = task / across % down * rows, column = task % across * columns;
       Block block(*this, tensors, task / across / down, row, column,

@@ -2,7 +2,7 @@
 // product with the last hidden state is left inside the loop over time.
 #pragma once
 
-#include "kernels/product/gemm.hpp"
+#include "kernels/product/float_product.hpp"
 
 namespace plait::kernels {
 
@@ -34,7 +34,7 @@ class RecurrentWeights {
     const float* peephole;
   };
 
-  RecurrentWeights(const Inner& inner, const RecurrentCell& cell, int64_t inputs, int64_t units);
+  RecurrentWeights(const SimdTarget& simd, const RecurrentCell& cell, int64_t inputs, int64_t units);
 
   int64_t floats() const { return cell_.directions * cell_.gates() * gate_floats(); }
   void pack(const Sources& sources, float* block) const;
@@ -47,7 +47,7 @@ class RecurrentWeights {
  private:
   int64_t gate_floats() const { return (inputs_ + units_ + 3) * padded_units_; }
 
-  const Inner* inner_;
+  const SimdTarget* simd_;
   RecurrentCell cell_;
   int64_t inputs_, units_, padded_units_;
 };
@@ -78,19 +78,19 @@ class Recurrence {
 
   int64_t workspace_floats() const;
   double flops() const;
-  void run(const Workforce& workforce, const Tensors& tensors) const;
+  void run(const Parallel& parallel, const Tensors& tensors) const;
 
  private:
   class Block;
 
-  void project_inputs(const Workforce& workforce, const Tensors& tensors) const;
+  void project_inputs(const Parallel& parallel, const Tensors& tensors) const;
 
-  const Inner* inner_;
+  const SimdTarget* simd_;
   RecurrentWeights weights_;
   int64_t steps_, sequences_;
   bool time_major_;
   int64_t stride_;  // of every row in the workspace
-  Gemm from_input_, from_hidden_;
+  FloatProduct from_input_, from_hidden_;
 };
 
 }  // namespace plait::kernels

@@ -12,8 +12,8 @@ void copy_elements(int64_t count, const std::byte* from, int64_t from_step, std:
 
 }  // namespace
 
-StridedCopy::StridedCopy(const Inner& inner, LoopNest<2> nest, size_t element_bytes)
-    : inner_(&inner), planes_(nest), element_bytes_(static_cast<int64_t>(element_bytes)) {
+StridedCopy::StridedCopy(const SimdTarget& simd, LoopNest<2> nest, size_t element_bytes)
+    : simd_(&simd), planes_(nest), element_bytes_(static_cast<int64_t>(element_bytes)) {
   columns_ = planes_.take_innermost();
   if (element_bytes == sizeof(float) && columns_.strides[0] != 1 && columns_.strides[1] == 1) {
     for (size_t level = 0; level < planes_.loops().size(); ++level) {
@@ -28,9 +28,9 @@ StridedCopy::StridedCopy(const Inner& inner, LoopNest<2> nest, size_t element_by
 
 void StridedCopy::copy_block(Extent extent, const std::byte* from, std::byte* to) const {
   if (transposes_) {
-    return inner_->transpose({extent.columns, extent.rows},
-                             {reinterpret_cast<const float*>(from), columns_.strides[0]},
-                             {reinterpret_cast<float*>(to), rows_.strides[1]});
+    return simd_->transpose({extent.columns, extent.rows},
+                            {reinterpret_cast<const float*>(from), columns_.strides[0]},
+                            {reinterpret_cast<float*>(to), rows_.strides[1]});
   }
   const auto copy_row = element_bytes_ == 8   ? copy_elements<8>
                         : element_bytes_ == 4 ? copy_elements<4>
@@ -48,9 +48,9 @@ void StridedCopy::copy_block(Extent extent, const std::byte* from, std::byte* to
   }
 }
 
-void StridedCopy::run(const Workforce& workforce, const std::byte* from, std::byte* to) const {
+void StridedCopy::run(const Parallel& parallel, const std::byte* from, std::byte* to) const {
   // A transpose reads down its rows, so it wants whole cache lines of them.
-  for_blocks(workforce, planes_.count(), {rows_.count, columns_.count}, transposes_ ? 64 : 1,
+  for_blocks(parallel, planes_.count(), {rows_.count, columns_.count}, transposes_ ? 64 : 1,
              [&](const Block& block) {
                auto offsets = planes_.offsets(block.plane);
                for (size_t i = 0; i < 2; ++i)

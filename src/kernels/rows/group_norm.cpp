@@ -7,28 +7,26 @@
 
 namespace plait::kernels {
 
-void GroupNormalizer::measure(const Workforce& workforce, const float* in,
-                              const Statistics& statistics) const {
+void GroupNormalizer::measure(const Parallel& parallel, const float* in, const Statistics& statistics) const {
   const int64_t channels = size_.channels, pixels = size_.pixels;
   const auto divisor = static_cast<float>(pixels);
   if (!size_.channels_last) {
-    return for_runs(
-        workforce, size_.images * channels, pixels, [&](int64_t first, int64_t count, std::byte*) {
-          const ConstRows rows{in + first * pixels, pixels};
-          inner_->sum_rows({count, pixels}, rows, divisor, statistics.centres + first);
-          inner_->spread_rows({count, pixels}, rows, statistics.centres + first, statistics.factors + first);
-        });
+    return for_runs(parallel, size_.images * channels, pixels, [&](int64_t first, int64_t count, std::byte*) {
+      const ConstRows rows{in + first * pixels, pixels};
+      simd_->sum_rows({count, pixels}, rows, divisor, statistics.centres + first);
+      simd_->spread_rows({count, pixels}, rows, statistics.centres + first, statistics.factors + first);
+    });
   }
   const int64_t share = even_share(
-      channels, std::max(ceil_div(channels * size_.images, workforce.size()), task_elements / pixels),
+      channels, std::max(ceil_div(channels * size_.images, parallel.threads()), task_elements / pixels),
       cache_line);
   const int64_t parts = ceil_div(channels, share);
-  workforce.for_each(size_.images * parts, [&](int64_t task, std::byte*) {
+  parallel.for_each(size_.images * parts, [&](int64_t task, std::byte*) {
     const int64_t image = task / parts, channel = task % parts * share, at = image * channels + channel;
     const Extent extent{pixels, std::min(share, channels - channel)};
     const ConstRows rows = ConstRows{in, channels}.at(image * pixels, channel);
-    inner_->sum_columns(extent, rows, divisor, statistics.centres + at);
-    inner_->spread_columns(extent, rows, statistics.centres + at, statistics.factors + at);
+    simd_->sum_columns(extent, rows, divisor, statistics.centres + at);
+    simd_->spread_columns(extent, rows, statistics.centres + at, statistics.factors + at);
   });
 }
 
@@ -52,11 +50,11 @@ void GroupNormalizer::join_groups(const Tensors& tensors, const Statistics& stat
   }
 }
 
-void GroupNormalizer::apply(const Workforce& workforce, const Tensors& tensors,
+void GroupNormalizer::apply(const Parallel& parallel, const Tensors& tensors,
                             const Statistics& statistics) const {
   const bool last = size_.channels_last;
   const Extent plane = last ? Extent{size_.pixels, size_.channels} : Extent{size_.channels, size_.pixels};
-  for_blocks(workforce, size_.images, plane, 1, [&](const Block& block) {
+  for_blocks(parallel, size_.images, plane, 1, [&](const Block& block) {
     const int64_t row = block.plane * plane.rows + block.row;
     const ConstRows in = ConstRows{tensors.in, plane.columns}.at(row, block.column);
     const Rows out = Rows{tensors.out, plane.columns}.at(row, block.column);
@@ -65,23 +63,23 @@ void GroupNormalizer::apply(const Workforce& workforce, const Tensors& tensors,
       return Elementwise::Operand{{values + at, last ? 0 : 1}, !last};
     };
     // Folding the mean into the offset would save a pass over L1, but cancel where the mean is large.
-    inner_->elementwise(
+    simd_->elementwise(
         {Elementwise::Op::sub, block.extent, {in}, by_channel(statistics.centres), nullptr, out});
-    inner_->elementwise({Elementwise::Op::multiply_add,
-                         block.extent,
-                         {out},
-                         by_channel(statistics.factors),
-                         statistics.offsets + at,
-                         out});
+    simd_->elementwise({Elementwise::Op::multiply_add,
+                        block.extent,
+                        {out},
+                        by_channel(statistics.factors),
+                        statistics.offsets + at,
+                        out});
   });
 }
 
-void GroupNormalizer::run(const Workforce& workforce, const Tensors& tensors) const {
+void GroupNormalizer::run(const Parallel& parallel, const Tensors& tensors) const {
   const int64_t count = size_.images * size_.channels;
   const Statistics statistics{tensors.workspace, tensors.workspace + count, tensors.workspace + 2 * count};
-  measure(workforce, tensors.in, statistics);
+  measure(parallel, tensors.in, statistics);
   join_groups(tensors, statistics);
-  apply(workforce, tensors, statistics);
+  apply(parallel, tensors, statistics);
 }
 
 }  // namespace plait::kernels

@@ -2,8 +2,8 @@
 // spread are summed by themselves, and only then joined into those of its group.
 #pragma once
 
-#include "engine/pool/workforce.hpp"
-#include "kernels/inner.hpp"
+#include "engine/pool/parallel.hpp"
+#include "kernels/simd_target.hpp"
 
 namespace plait::kernels {
 
@@ -20,9 +20,9 @@ class GroupNormalizer {
     float* workspace;
   };
 
-  GroupNormalizer(const Inner& inner, const Size& size) : inner_(&inner), size_(size) {}
+  GroupNormalizer(const SimdTarget& simd, const Size& size) : simd_(&simd), size_(size) {}
   int64_t workspace_floats() const { return 3 * size_.images * size_.channels; }
-  void run(const Workforce& workforce, const Tensors& tensors) const;
+  void run(const Parallel& parallel, const Tensors& tensors) const;
 
  private:
   /// One of each for every image and channel. A factor is its channel's spread until the groups are joined.
@@ -30,11 +30,11 @@ class GroupNormalizer {
     float *centres, *factors, *offsets;
   };
 
-  void measure(const Workforce& workforce, const float* in, const Statistics& statistics) const;
+  void measure(const Parallel& parallel, const float* in, const Statistics& statistics) const;
   void join_groups(const Tensors& tensors, const Statistics& statistics) const;
-  void apply(const Workforce& workforce, const Tensors& tensors, const Statistics& statistics) const;
+  void apply(const Parallel& parallel, const Tensors& tensors, const Statistics& statistics) const;
 
-  const Inner* inner_;
+  const SimdTarget* simd_;
   Size size_;
 };
 

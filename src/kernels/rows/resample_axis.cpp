@@ -1,7 +1,7 @@
 #include "kernels/rows/resample_axis.hpp"
 
 #include "kernels/loops.hpp"
-#include "kernels/product/gemm.hpp"
+#include "kernels/product/float_product.hpp"
 
 namespace plait::kernels {
 
@@ -25,15 +25,15 @@ inline void AxisResampler::resample(const Output& output, int64_t columns, const
     std::copy_n(in, columns, out);
   } else {
     multiply_unpacked(
-        *target_,
+        *simd_,
         {.extent = {1, columns}, .depth = output.count, .left = {{weights}}, .panel = in, .out = {out}},
-        {inner_, target_->panel_width});
+        {inner_, simd_->panel_width});
   }
 }
 
-void AxisResampler::run(const Workforce& workforce, const float* in, float* out) const {
+void AxisResampler::run(const Parallel& parallel, const float* in, float* out) const {
   const auto count = std::ssize(outputs_);
-  for_blocks(workforce, outer_, {count, inner_}, 1, [&](const Block& block) {
+  for_blocks(parallel, outer_, {count, inner_}, 1, [&](const Block& block) {
     for (int64_t row = block.row; row < block.row + block.extent.rows; ++row) {
       resample(outputs_[row], block.extent.columns, in + block.plane * length_ * inner_ + block.column,
                out + (block.plane * count + row) * inner_ + block.column);

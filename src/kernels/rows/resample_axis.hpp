@@ -4,20 +4,20 @@
 
 #include <span>
 
-#include "engine/pool/workforce.hpp"
-#include "kernels/inner.hpp"
+#include "engine/pool/parallel.hpp"
+#include "kernels/simd_target.hpp"
 
 namespace plait::kernels {
 
 class AxisResampler {
  public:
   /// The input is [outer, length, inner].
-  AxisResampler(const Inner& target, int64_t outer, int64_t length, int64_t inner)
-      : target_(&target), outer_(outer), length_(length), inner_(inner) {}
+  AxisResampler(const SimdTarget& simd, int64_t outer, int64_t length, int64_t inner)
+      : simd_(&simd), outer_(outer), length_(length), inner_(inner) {}
 
   /// Appends an output, which sums the inputs from `first` on.
   void add_output(int64_t first, std::span<const double> weights);
-  void run(const Workforce& workforce, const float* in, float* out) const;
+  void run(const Parallel& parallel, const float* in, float* out) const;
 
  private:
   struct Output {
@@ -27,7 +27,7 @@ class AxisResampler {
 
   void resample(const Output& output, int64_t columns, const float* in, float* out) const;
 
-  const Inner* target_;
+  const SimdTarget* simd_;
   int64_t outer_, length_, inner_;
   std::vector<Output> outputs_;
   std::vector<float> weights_;

@@ -1,7 +1,7 @@
 // Bytes and 32-bit integers in the lanes of the target being compiled. Include it after every other header.
 #pragma once
 
-#include "kernels/integer_inner.hpp"
+#include "kernels/byte_arguments.hpp"
 #include "kernels/simd/vector.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -56,8 +56,16 @@ HWY_INLINE void store_bytes(Words words, uint8_t* to, Partial access) {
   for (int64_t i = 0; i < std::min(access.count, lanes); ++i) to[i] = padded[i];
 }
 
-/// Defined by multiply_bytes.cpp; see IntegerInner.
+// The entries of this target's table; see SimdTarget.
 void multiply_bytes(const ByteProduct& product);
+void multiply_bytes_by_dot(const ByteProduct& product);  // only on AVX-512
+void rescale(const Rescale& job);
+void add_whole(Extent extent, ConstRows in, bool accumulate, Sums out);
+void quantize(Extent extent, ConstRows in, const Levels& levels, Bytes out);
+void dequantize(Extent extent, ConstBytes in, const Levels& levels, Rows out);
+Range range(int64_t count, const float* in);
+void flip_signs(int64_t count, uint8_t* bytes);
+void keep_greater(Extent extent, ConstBytes in, bool is_signed, Bytes out);
 
 }  // namespace plait::kernels::PLAIT_TARGET
 HWY_AFTER_NAMESPACE();

@@ -1,4 +1,4 @@
-// Conversions between floats, bytes and 32-bit sums, and this target's table of loops on integers.
+// Conversions between floats, bytes and 32-bit sums.
 #include "kernels/simd/bytes.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -66,22 +66,6 @@ void rescale_band_of(const Rescale& job, int64_t first, int64_t columns) {
   }
 }
 
-void rescale(const Rescale& job) {
-  for (int64_t first = 0; first < job.extent.columns; first += rescale_band)
-    rescale_band_of(job, first, std::min(rescale_band, job.extent.columns - first));
-}
-
-void add_whole(Extent extent, ConstRows in, bool accumulate, Sums out) {
-  for (int64_t row = 0; row < extent.rows; ++row) {
-    const float* from = in.at(row).data;
-    int32_t* to = out.at(row).data;
-    for_vectors(extent.columns, [&](int64_t i, auto access) PLAIT_LAMBDA {
-      const Words value = hn::BitCast(word_tag, hn::ConvertTo(signed_tag, access.load(from + i)));
-      store_words(accumulate ? hn::Add(load_words(to + i, access), value) : value, to + i, access);
-    });
-  }
-}
-
 /// Calls `body(from, to, scales, unsigned zero points, access)` for each vector.
 template <class In, class Out, class Body>
 HWY_INLINE void for_levels(Extent extent, RowsOf<In> in, const Levels levels, RowsOf<Out> out,
@@ -115,6 +99,37 @@ void quantize_rows(Extent extent, ConstRows in, const Levels& levels, Bytes out)
              });
 }
 
+/// Calls `body(index, tag)` over `count` bytes: by whole vectors, then by 16 at most, then singly.
+template <class Body>
+HWY_INLINE void for_bytes(int64_t count, const Body& body) {
+  int64_t index = 0;
+  const auto pass = [&](auto bytes) PLAIT_LAMBDA {
+    const auto width = static_cast<int64_t>(hn::MaxLanes(bytes));
+    for (; index + width <= count; index += width) body(index, bytes);
+  };
+  pass(hn::ScalableTag<uint8_t>());
+  pass(hn::CappedTag<uint8_t, 16>());
+  pass(hn::CappedTag<uint8_t, 1>());
+}
+
+}  // namespace
+
+void rescale(const Rescale& job) {
+  for (int64_t first = 0; first < job.extent.columns; first += rescale_band)
+    rescale_band_of(job, first, std::min(rescale_band, job.extent.columns - first));
+}
+
+void add_whole(Extent extent, ConstRows in, bool accumulate, Sums out) {
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const float* from = in.at(row).data;
+    int32_t* to = out.at(row).data;
+    for_vectors(extent.columns, [&](int64_t i, auto access) PLAIT_LAMBDA {
+      const Words value = hn::BitCast(word_tag, hn::ConvertTo(signed_tag, access.load(from + i)));
+      store_words(accumulate ? hn::Add(load_words(to + i, access), value) : value, to + i, access);
+    });
+  }
+}
+
 void quantize(Extent extent, ConstRows in, const Levels& levels, Bytes out) {
   (levels.scales != nullptr ? quantize_rows<true> : quantize_rows<false>)(extent, in, levels, out);
 }
@@ -145,19 +160,6 @@ Range range(int64_t count, const float* in) {
       hn::GetLane(hn::MaxOfLanes(tag, hn::Max(hn::Max(highs[0], highs[1]), hn::Max(highs[2], highs[3]))))};
 }
 
-/// Calls `body(index, tag)` over `count` bytes: by whole vectors, then by 16 at most, then singly.
-template <class Body>
-HWY_INLINE void for_bytes(int64_t count, const Body& body) {
-  int64_t index = 0;
-  const auto pass = [&](auto bytes) PLAIT_LAMBDA {
-    const auto width = static_cast<int64_t>(hn::MaxLanes(bytes));
-    for (; index + width <= count; index += width) body(index, bytes);
-  };
-  pass(hn::ScalableTag<uint8_t>());
-  pass(hn::CappedTag<uint8_t, 16>());
-  pass(hn::CappedTag<uint8_t, 1>());
-}
-
 void flip_signs(int64_t count, uint8_t* bytes) {
   for_bytes(count, [&](int64_t i, auto kind) PLAIT_LAMBDA {
     hn::StoreU(hn::Xor(hn::LoadU(kind, bytes + i), hn::Set(kind, 0x80)), kind, bytes + i);
@@ -177,21 +179,6 @@ void keep_greater(Extent extent, ConstBytes in, bool is_signed, Bytes out) {
     });
   }
 }
-
-}  // namespace
-
-extern const IntegerInner integer_table;
-constexpr IntegerInner integer_table = {
-    .panel_width = lanes * byte_panel_vectors,
-    .multiply = multiply_bytes,
-    .rescale = rescale,
-    .add_whole = add_whole,
-    .quantize = quantize,
-    .dequantize = dequantize,
-    .range = range,
-    .flip_signs = flip_signs,
-    .keep_greater = keep_greater,
-};
 
 }  // namespace plait::kernels::PLAIT_TARGET
 HWY_AFTER_NAMESPACE();

@@ -166,12 +166,12 @@ using TileLoop = void (*)(const PanelProduct&, int64_t, int64_t, Cursor&);
 /// Indexed by [ragged][vectors - 1][rows - 1], flattened.
 template <size_t... index>
 constexpr std::array<TileLoop, sizeof...(index)> list_tile_loops(std::index_sequence<index...>) {
-  constexpr size_t rows = Inner::tile_rows;
+  constexpr size_t rows = float_tile_rows;
   return {
       multiply_tiles<index % rows + 1, index / rows % panel_vectors + 1, (index >= rows * panel_vectors)>...};
 }
 constexpr auto tile_loops =
-    list_tile_loops(std::make_index_sequence<(lanes > 1 ? 2 : 1) * panel_vectors * Inner::tile_rows>());
+    list_tile_loops(std::make_index_sequence<(lanes > 1 ? 2 : 1) * panel_vectors * float_tile_rows>());
 
 }  // namespace
 
@@ -179,11 +179,11 @@ void multiply(const PanelProduct& product, const ProductSeries& series) {
   const auto rows = static_cast<uint32_t>(product.extent.rows);
   const int64_t columns = product.extent.columns;
   const TileLoop* by_rows =
-      &tile_loops[((columns % lanes != 0 ? panel_vectors : 0) + (columns - 1) / lanes) * Inner::tile_rows];
+      &tile_loops[((columns % lanes != 0 ? panel_vectors : 0) + (columns - 1) / lanes) * float_tile_rows];
 
   // A tile of one to three rows has too few sums to hide the latency of a multiply-add, so the rows are
   // shared evenly: 49 are four tiles of 6 and five of 5.
-  const uint32_t tiles = (rows + Inner::tile_rows - 1) / Inner::tile_rows;
+  const uint32_t tiles = (rows + float_tile_rows - 1) / float_tile_rows;
   const uint32_t height = rows / tiles;
   const uint32_t taller = rows % tiles;
 

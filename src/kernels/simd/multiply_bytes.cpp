@@ -162,7 +162,7 @@ HWY_INLINE void multiply_tile(const ByteProduct& job, int64_t row) {
 template <bool by_dot>
 void multiply_tiles(const ByteProduct& product) {
   // The dot product takes one instruction, so it needs twice the sums to hide its latency.
-  constexpr int64_t tile = (by_dot ? 2 : 1) * IntegerInner::tile_rows, cache_line = 64;
+  constexpr int64_t tile = (by_dot ? 2 : 1) * byte_tile_rows, cache_line = 64;
   const int64_t tiles = product.rows / tile;
   const int64_t share = tiles > 1 ? ceil_div(product.prefetch_bytes, tiles) : 0;
   int64_t row = 0;
@@ -182,10 +182,11 @@ void multiply_tiles(const ByteProduct& product) {
 
 }  // namespace
 
-void multiply_bytes(const ByteProduct& product) {
-  if (product.panel.needs_dot_product) return multiply_tiles<HWY_TARGET == HWY_AVX3>(product);
-  multiply_tiles<false>(product);
-}
+void multiply_bytes(const ByteProduct& product) { multiply_tiles<false>(product); }
+
+#if HWY_TARGET == HWY_AVX3
+void multiply_bytes_by_dot(const ByteProduct& product) { multiply_tiles<true>(product); }
+#endif
 
 }  // namespace plait::kernels::PLAIT_TARGET
 HWY_AFTER_NAMESPACE();

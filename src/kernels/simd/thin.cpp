@@ -71,7 +71,7 @@ void multiply_groups(const PanelProduct& job, RightSteps steps, int64_t column) 
 }  // namespace
 
 void multiply_thin(const PanelProduct& product, RightSteps steps) {
-  static_assert(Inner::thin_rows == 2);
+  static_assert(thin_rows == 2);
   if (product.extent.rows == 1) return multiply_groups<1, sum_count>(product, steps, 0);
   multiply_groups<2, sum_count / 2>(product, steps, 0);
 }

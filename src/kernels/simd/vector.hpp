@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/checkpoint.hpp"
-#include "kernels/inner.hpp"
+#include "kernels/float_arguments.hpp"
 
 #define PLAIT_UNROLL _Pragma("GCC unroll 36")
 /// Follows the parameters of a lambda that handles vectors.
@@ -193,7 +193,7 @@ struct Clamp {
   float high = std::numeric_limits<float>::infinity();
 };
 
-// The entries of this target's table; see Inner.
+// The entries of this target's table; see SimdTarget.
 void multiply(const PanelProduct& product, const ProductSeries& series);
 void multiply_thin(const PanelProduct& product, RightSteps steps);
 void dot_rows(Extent extent, ConstRows in, const float* vector, float* out);

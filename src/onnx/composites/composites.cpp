@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "onnx/composites/speller.hpp"
+#include "onnx/composites/formula_builder.hpp"
 #include "onnx/import/upgrade.hpp"
 #include "ops/math/cast.hpp"
 #include "ops/nn/fold.hpp"
@@ -27,8 +27,8 @@ Value* mean_over(const NodeBuilder& node, Value* x, const Integers& axes) {
 }
 
 /// Squares overflow 16 bits.
-Value* widened(const Speller& spell, Value* x) {
-  return is_half(x->fact.type) ? spell.cast(x, DataType::float32) : x;
+Value* widened(const FormulaBuilder& make, Value* x) {
+  return is_half(x->fact.type) ? make.cast(x, DataType::float32) : x;
 }
 
 Values mean_variance_norm(NodeBuilder& node) {
@@ -36,34 +36,34 @@ Values mean_variance_norm(NodeBuilder& node) {
   const auto axes = node.attributes.take_or<Integers>("axes", {0, 2, 3});
   const float epsilon = node.attributes.take_or("epsilon", 1e-9F);
   node.require_no_attributes();
-  const Speller spell(node);
-  Value* const x = widened(spell, node.input(0));
-  Value* const centred = spell("Sub", {x, mean_over(node, x, axes)});
-  Value* const deviation = spell("Sqrt", {mean_over(node, spell("Mul", {centred, centred}), axes)});
-  Value* const y = spell("Div", {centred, spell.sum(deviation, spell.number(epsilon, x->fact.type))});
-  return {spell.cast(y, node.input(0)->fact.type)};
+  const FormulaBuilder make(node);
+  Value* const x = widened(make, node.input(0));
+  Value* const centred = make("Sub", {x, mean_over(node, x, axes)});
+  Value* const deviation = make("Sqrt", {mean_over(node, make("Mul", {centred, centred}), axes)});
+  Value* const y = make("Div", {centred, make.sum(deviation, make.number(epsilon, x->fact.type))});
+  return {make.cast(y, node.input(0)->fact.type)};
 }
 
 /// The statistics come from the batch, and the running ones move towards them.
 Values training_batch_norm(NodeBuilder& node) {
   node.require_arity(5, 5, 3);
   const float momentum = node.attributes.take_or("momentum", 0.9F);
-  const Speller spell(node);
-  Value* const x = widened(spell, node.input(0));
+  const FormulaBuilder make(node);
+  Value* const x = widened(make, node.input(0));
   const DataType type = x->fact.type;
   Integers axes(known_rank(x, "the input", 1, max_rank));
   std::iota(axes.begin(), axes.end(), 0);
   std::erase(axes, 1);
   Value* const mean = mean_over(node, x, axes);
-  Value* const centred = spell("Sub", {x, mean});
-  Value* const variance = mean_over(node, spell("Mul", {centred, centred}), axes);
+  Value* const centred = make("Sub", {x, mean});
+  Value* const variance = mean_over(node, make("Mul", {centred, centred}), axes);
   Values outputs(1);
   for (const size_t index : {3, 4}) {
     Value* const running = node.input(index);
-    node.inputs[index] = spell.reshape_like(index == 3 ? mean : variance, running);
-    Value* const kept = spell("Mul", {spell.cast(running, type), spell.number(momentum, type)});
-    Value* const added = spell("Mul", {node.input(index), spell.number(1 - momentum, type)});
-    outputs.push_back(spell.cast(spell.sum(kept, added), running->fact.type));
+    node.inputs[index] = make.reshape_like(index == 3 ? mean : variance, running);
+    Value* const kept = make("Mul", {make.cast(running, type), make.number(momentum, type)});
+    Value* const added = make("Mul", {node.input(index), make.number(1 - momentum, type)});
+    outputs.push_back(make.cast(make.sum(kept, added), running->fact.type));
   }
   outputs.resize(std::exchange(node.output_count, 1));
   outputs[0] = node.emit()[0];
@@ -73,12 +73,12 @@ Values training_batch_norm(NodeBuilder& node) {
 /// With spatial=0 each element of a sample has parameters of its own, as if it were a channel.
 Values elementwise_batch_norm(NodeBuilder& node) {
   node.require_arity(5, 5, 5);
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   Value* const x = node.input(0);
-  node.inputs[0] = spell("Flatten", {x});
+  node.inputs[0] = make("Flatten", {x});
   for (size_t i = 1; i < node.inputs.size(); ++i)
-    node.inputs[i] = spell.reshape(node.input(i), {spell.size(-1)});
-  return {spell.reshape_like(upgrade(node)[0], x)};
+    node.inputs[i] = make.reshape(node.input(i), {make.size(-1)});
+  return {make.reshape_like(upgrade(node)[0], x)};
 }
 
 Values batch_norm(NodeBuilder& node) {
@@ -92,21 +92,22 @@ Values batch_norm(NodeBuilder& node) {
 Values group_norm(NodeBuilder& node) {
   if (node.source.opset >= 21) return node.emit();
   node.require_arity(3, 3, 1);
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   const int64_t count = take_count(node.attributes, "num_groups");
   node.attributes.set("num_groups", count);
-  Value *const groups = spell.size(count), *const channels = spell.size(node.input(0), 1);
-  Value* const shape = spell.list({groups, spell("Div", {channels, groups})});
+  Value *const groups = make.size(count), *const channels = make.size(node.input(0), 1);
+  Value* const shape = make.list({groups, make("Div", {channels, groups})});
   for (const size_t index : {1, 2}) {
-    Value* const column = spell.reshape(node.input(index), {groups, spell.size(1)});
-    node.inputs[index] = spell.reshape(spell("Expand", {column, shape}), {channels});
+    Value* const column = make.reshape(node.input(index), {groups, make.size(1)});
+    node.inputs[index] = make.reshape(make("Expand", {column, shape}), {channels});
   }
   return node.emit();
 }
 
 Values cross_entropy(NodeBuilder& node) {
   node.require_arity(2, 3, 2);
-  Value* const logarithms = node.inputs[0] = Speller(node)("LogSoftmax", {node.input(0)}, {{"axis", 1}});
+  Value* const logarithms = node.inputs[0] =
+      FormulaBuilder(node)("LogSoftmax", {node.input(0)}, {{"axis", 1}});
   const size_t count = std::exchange(node.output_count, 1);
   node.op_type = "NegativeLogLikelihoodLoss";
   Values outputs = node.emit();
@@ -118,30 +119,29 @@ Values center_crop_pad(NodeBuilder& node) {
   node.require_arity(2, 2, 1);
   const auto listed = node.attributes.take<Integers>("axes");
   node.require_no_attributes();
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   Value *const x = node.input(0), *const axes = listed ? node.integers(*listed) : nullptr;
-  Value* sizes = spell("Shape", {x});
-  if (axes != nullptr) sizes = spell("Gather", {sizes, axes});
+  Value* sizes = make("Shape", {x});
+  if (axes != nullptr) sizes = make("Gather", {sizes, axes});
   Value* const growth =
-      spell("Sub", {spell.reshape_like(spell.cast(node.input(1), DataType::int64), sizes), sizes});
+      make("Sub", {make.reshape_like(make.cast(node.input(1), DataType::int64), sizes), sizes});
   // Division towards zero leaves an odd element to the end, in cropping as in padding.
-  Value* const before = spell("Div", {growth, spell.size(2)});
-  return {spell("Pad", {x, spell.list({before, spell("Sub", {growth, before})}), nullptr, axes})};
+  Value* const before = make("Div", {growth, make.size(2)});
+  return {make("Pad", {x, make.list({before, make("Sub", {growth, before})}), nullptr, axes})};
 }
 
 Values deformable_conv(NodeBuilder& node) {
   node.require_arity(3, 5, 1);
   const auto sampler = std::make_shared<DeformedColumns>(node.attributes);
   node.require_no_attributes();
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   Value *const x = node.input(0), *const weights = node.input(1), *const offsets = node.input(2);
   Value* const columns = node.add(sampler, {x, weights, offsets, node.optional_input(4)});
-  Value *const groups = spell.size(sampler->groups), *const filters = spell.size(weights, 0);
-  Value* const rows = spell("Div", {filters, groups});
-  Value* y = spell("MatMul", {spell.reshape(weights, {groups, rows, spell.size(columns, 2)}), columns});
-  if (Value* bias = node.optional_input(3))
-    y = spell.sum(y, spell.reshape(bias, {groups, rows, spell.size(1)}));
-  return {spell.reshape(y, {spell.size(x, 0), filters, spell("Shape", {offsets}, {{"start", 2}})})};
+  Value *const groups = make.size(sampler->groups), *const filters = make.size(weights, 0);
+  Value* const rows = make("Div", {filters, groups});
+  Value* y = make("MatMul", {make.reshape(weights, {groups, rows, make.size(columns, 2)}), columns});
+  if (Value* bias = node.optional_input(3)) y = make.sum(y, make.reshape(bias, {groups, rows, make.size(1)}));
+  return {make.reshape(y, {make.size(x, 0), filters, make("Shape", {offsets}, {{"start", 2}})})};
 }
 
 /// The kernel walks a few operands at once, so the first of many are contracted by themselves, keeping the
@@ -172,8 +172,8 @@ Values einsum(NodeBuilder& node) {
     }
     equation.insert(0, kept);
     const auto end = node.inputs.begin() + most;
-    end[-1] =
-        Speller(node)("Einsum", {node.inputs.begin(), end}, {{"equation", first.append("->").append(kept)}});
+    end[-1] = FormulaBuilder(node)("Einsum", {node.inputs.begin(), end},
+                                   {{"equation", first.append("->").append(kept)}});
     node.inputs.erase(node.inputs.begin(), end - 1);
   }
   node.attributes.set("equation", equation);
@@ -184,23 +184,23 @@ Values einsum(NodeBuilder& node) {
 Values gemm(NodeBuilder& node) {
   const Fact& given = node.input(0)->fact;
   if (node.source.opset < 29 || (given.ranked && given.rank() == 2)) return upgrade(node);
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   Value* a = node.input(0);
   if (node.attributes.take_or<int64_t>("transA", 0) != 0 && known_rank(a, "A") > 1) {
     Integers order(given.rank());
     std::iota(order.begin(), order.end(), 0);
     std::swap(order.end()[-2], order.back());
-    a = spell.transpose(a, order);
+    a = make.transpose(a, order);
   }
-  const auto as_rows = [&](Value* x) { return spell("Flatten", {x}, {{"axis", -1}}); };
+  const auto as_rows = [&](Value* x) { return make("Flatten", {x}, {{"axis", -1}}); };
   const auto transposes_b = node.attributes.take_or<int64_t>("transB", 0);
   node.attributes.set("transB", transposes_b);
   Value* const shape =
-      spell.list({spell("Shape", {a}, {{"end", -1}}), spell.size(node.input(1), transposes_b != 0 ? 0 : 1)});
+      make.list({make("Shape", {a}, {{"end", -1}}), make.size(node.input(1), transposes_b != 0 ? 0 : 1)});
   node.inputs[0] = as_rows(a);
   if (Value* c = node.optional_input(2); c != nullptr && (!c->fact.ranked || c->fact.rank() > 1))
-    node.inputs[2] = as_rows(spell("Expand", {c, shape}));
-  return {spell.reshape(node.emit()[0], {shape})};
+    node.inputs[2] = as_rows(make("Expand", {c, shape}));
+  return {make.reshape(node.emit()[0], {shape})};
 }
 
 /// A mean is spelled as sums. Each term is divided by its element's count first, so that none overflows.
@@ -209,34 +209,32 @@ Values scatter(NodeBuilder& node) {
   if (reduction) node.attributes.set("reduction", *reduction == "mean" ? "add" : *reduction);
   if (reduction != "mean") return node.emit();
   node.require_arity(3, 3, 1);
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   const DataType type = node.input(0)->fact.type;
   require(type != DataType::boolean, "it cannot take the mean of bool");
   const DataType wide = is_floating(type)          ? DataType::float64
                         : type == DataType::uint64 ? type
                                                    : DataType::int64;
-  Value *const data = spell.cast(node.input(0), wide), *const updates = spell.cast(node.input(2), wide);
+  Value *const data = make.cast(node.input(0), wide), *const updates = make.cast(node.input(2), wide);
   const auto summed = [&](Value* first, Value* terms) {
     NodeBuilder sum = node;
     sum.inputs = {first, node.input(1), terms};
     return sum.emit()[0];
   };
-  const auto ones_like = [&](Value* x) {
-    return spell("Expand", {spell.number(1, wide), spell("Shape", {x})});
-  };
+  const auto ones_like = [&](Value* x) { return make("Expand", {make.number(1, wide), make("Shape", {x})}); };
   Value* const counts = summed(ones_like(data), ones_like(updates));
   Attributes along = node.attributes;
   along.take<std::string>("reduction");
   Value* const divisors =
       node.add(node.op_type == "ScatterND" ? "GatherND" : "GatherElements", {counts, node.input(1)}, along);
-  Value* mean = summed(spell("Div", {data, counts}), spell("Div", {updates, divisors}));
+  Value* mean = summed(make("Div", {data, counts}), make("Div", {updates, divisors}));
   if (!is_floating(type)) {
     // What the divisions have cut off is added, rounded down.
     Value* const rest =
-        summed(spell("Mod", {data, counts}, {{"fmod", 1}}), spell("Mod", {updates, divisors}, {{"fmod", 1}}));
-    mean = spell.sum(mean, spell("Div", {spell("Sub", {rest, spell("Mod", {rest, counts})}), counts}));
+        summed(make("Mod", {data, counts}, {{"fmod", 1}}), make("Mod", {updates, divisors}, {{"fmod", 1}}));
+    mean = make.sum(mean, make("Div", {make("Sub", {rest, make("Mod", {rest, counts})}), counts}));
   }
-  return {spell.cast(mean, type)};
+  return {make.cast(mean, type)};
 }
 
 constexpr Composite composites[] = {
@@ -277,19 +275,19 @@ const Composite* find_composite(const NodeProto& node) {
   return found != nullptr ? found : find_in(transformer_composites, node.op_type);
 }
 
-Values spell_training_dropout(NodeBuilder& node, std::optional<int64_t> seed) {
-  const Speller spell(node);
+Values training_dropout(NodeBuilder& node, std::optional<int64_t> seed) {
+  const FormulaBuilder make(node);
   constexpr DataType wide = DataType::float64;
   Value* const x = node.input(0);
-  Value* const given = node.optional_input(1) != nullptr ? node.input(1) : spell.number(0.5F);
-  Value* const ratio = spell.reshape(
-      spell("Where", {node.input(2), spell.cast(given, wide), spell.number(0, wide)}), {node.integers({})});
+  Value* const given = node.optional_input(1) != nullptr ? node.input(1) : make.number(0.5F);
+  Value* const ratio = make.reshape(
+      make("Where", {node.input(2), make.cast(given, wide), make.number(0, wide)}), {node.integers({})});
   Attributes settings;
   settings.set("dtype", static_cast<int64_t>(wide));
   if (seed) settings.set("seed", static_cast<float>(*seed));
-  Value* const kept = spell("GreaterOrEqual", {node.add("RandomUniformLike", {x}, settings), ratio});
-  Value* const share = spell.cast(spell("Sub", {spell.number(1, wide), ratio}), x->fact.type);
-  Values outputs{spell("Where", {kept, spell("Div", {x, share}), spell.number(0, x->fact.type)}), kept};
+  Value* const kept = make("GreaterOrEqual", {node.add("RandomUniformLike", {x}, settings), ratio});
+  Value* const share = make.cast(make("Sub", {make.number(1, wide), ratio}), x->fact.type);
+  Values outputs{make("Where", {kept, make("Div", {x, share}), make.number(0, x->fact.type)}), kept};
   outputs.resize(node.output_count);
   return outputs;
 }

@@ -21,6 +21,6 @@ extern const std::span<const Composite> general_composites, transformer_composit
 const Composite* find_composite(const NodeProto& node);
 
 /// Dropout whose third input may be true.
-Values spell_training_dropout(NodeBuilder& node, std::optional<int64_t> seed);
+Values training_dropout(NodeBuilder& node, std::optional<int64_t> seed);
 
 }  // namespace plait::onnx

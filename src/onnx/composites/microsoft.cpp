@@ -13,9 +13,9 @@ template <bool by_tanh, size_t min_inputs, size_t max_inputs>
 Values gelu(NodeBuilder& node) {
   node.require_arity(min_inputs, max_inputs, 1);
   node.require_no_attributes();
-  const Speller spell(node);
-  return {spell("Gelu", {spell.sum(node.input(0), node.optional_input(1))},
-                {{"approximate", by_tanh ? "tanh" : "none"}})};
+  const FormulaBuilder make(node);
+  return {make("Gelu", {make.sum(node.input(0), node.optional_input(1))},
+               {{"approximate", by_tanh ? "tanh" : "none"}})};
 }
 
 Values quick_gelu(NodeBuilder& node) {
@@ -25,27 +25,27 @@ Values quick_gelu(NodeBuilder& node) {
 }
 
 /// `moves_batch` takes the first axis to just before the last; then `swaps` exchanges the last two.
-Value* transposed_factor(const Speller& spell, Value* x, bool swaps, bool moves_batch) {
+Value* transposed_factor(const FormulaBuilder& make, Value* x, bool swaps, bool moves_batch) {
   if (!swaps && !moves_batch) return x;
   std::vector<int64_t> order(known_rank(x, "a transposed factor", moves_batch ? 3 : 1, max_rank));
   std::iota(order.begin(), order.end(), 0);
   if (moves_batch) std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
   if (swaps && order.size() > 1) std::swap(order.end()[-2], order.back());
-  return spell.transpose(x, order);
+  return make.transpose(x, order);
 }
 
 Values fused_matmul(NodeBuilder& node) {
   node.require_arity(2, 2, 1);
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   Attributes& attributes = node.attributes;
-  Value* const a = transposed_factor(spell, node.input(0), attributes.take_flag("transA"),
+  Value* const a = transposed_factor(make, node.input(0), attributes.take_flag("transA"),
                                      attributes.take_flag("transBatchA"));
-  Value* const b = transposed_factor(spell, node.input(1), attributes.take_flag("transB"),
+  Value* const b = transposed_factor(make, node.input(1), attributes.take_flag("transB"),
                                      attributes.take_flag("transBatchB"));
   const float alpha = attributes.take_or("alpha", 1.0F);
   node.require_no_attributes();
-  Value* const product = spell("MatMul", {a, b});
-  return {alpha == 1 ? product : spell("Mul", {product, spell.number(alpha, a->fact.type)})};
+  Value* const product = make("MatMul", {a, b});
+  return {alpha == 1 ? product : make("Mul", {product, make.number(alpha, a->fact.type)})};
 }
 
 constexpr float default_epsilon = 1e-12F;
@@ -55,12 +55,11 @@ Values skip_layer_norm(NodeBuilder& node) {
   node.require_arity(3, 5, 4);
   const float epsilon = node.attributes.take_or("epsilon", default_epsilon);
   node.require_no_attributes();
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   // The bias comes first, so that the product before it takes it as its own, and the skip as its residual.
-  Value* const sum = spell.sum(spell.sum(node.input(x), node.optional_input(bias)), node.input(skip));
-  Values outputs =
-      spell.several(is_wanted(node, 1) || is_wanted(node, 2) ? 3 : 1, "LayerNormalization",
-                    {sum, node.input(scale), node.optional_input(shift)}, {{"epsilon", epsilon}});
+  Value* const sum = make.sum(make.sum(node.input(x), node.optional_input(bias)), node.input(skip));
+  Values outputs = make.several(is_wanted(node, 1) || is_wanted(node, 2) ? 3 : 1, "LayerNormalization",
+                                {sum, node.input(scale), node.optional_input(shift)}, {{"epsilon", epsilon}});
   outputs.resize(node.output_count, sum);
   return outputs;
 }
@@ -71,70 +70,70 @@ Values embed_layer_norm(NodeBuilder& node) {
   const float epsilon = node.attributes.take_or("epsilon", default_epsilon);
   node.attributes.take<int64_t>("mask_index_type");  // only for shape inference
   node.require_no_attributes();
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   Value *const ids = node.input(word_ids), *places = node.optional_input(position_ids);
-  if (places == nullptr) places = spell.range(spell.size(ids, 1));
+  if (places == nullptr) places = make.range(make.size(ids, 1));
   Value* sum =
-      spell.sum(spell("Gather", {node.input(words), ids}), spell("Gather", {node.input(positions), places}));
+      make.sum(make("Gather", {node.input(words), ids}), make("Gather", {node.input(positions), places}));
   if (node.optional_input(segment_ids) != nullptr)
-    sum = spell.sum(sum, spell("Gather", {node.input(segments), node.input(segment_ids)}));
+    sum = make.sum(sum, make("Gather", {node.input(segments), node.input(segment_ids)}));
 
   Value* const lengths = node.optional_input(mask) != nullptr
-                             ? spell("ReduceSum", {node.input(mask), spell.size(1)}, {{"keepdims", 0}})
-                             : spell.cast(spell("ConstantOfShape", {spell.size(ids, 0)}), DataType::int32);
+                             ? make("ReduceSum", {node.input(mask), make.size(1)}, {{"keepdims", 0}})
+                             : make.cast(make("ConstantOfShape", {make.size(ids, 0)}), DataType::int32);
   Values outputs{
-      spell("LayerNormalization", {sum, node.input(scale), node.input(shift)}, {{"epsilon", epsilon}}),
+      make("LayerNormalization", {sum, node.input(scale), node.input(shift)}, {{"epsilon", epsilon}}),
       lengths, sum};
   outputs.resize(node.output_count);
   return outputs;
 }
 
 /// The list has each sample's end, and may go on with each sample's start.
-Value* bias_from_bounds(const Speller& spell, Value* bounds, Value* keys, float fill) {
-  Value* const batch = spell.size(keys, 0);
-  Value* const lacks_starts = spell.cast(spell("Equal", {spell.size(bounds, 0), batch}), DataType::int64);
-  Value* const pads = spell.list({spell.size(0), spell("Mul", {lacks_starts, batch})});
-  Value* const both = spell.reshape(spell("Pad", {bounds, pads}), {spell.size(2), batch});
+Value* bias_from_bounds(const FormulaBuilder& make, Value* bounds, Value* keys, float fill) {
+  Value* const batch = make.size(keys, 0);
+  Value* const lacks_starts = make.cast(make("Equal", {make.size(bounds, 0), batch}), DataType::int64);
+  Value* const pads = make.list({make.size(0), make("Mul", {lacks_starts, batch})});
+  Value* const both = make.reshape(make("Pad", {bounds, pads}), {make.size(2), batch});
   const auto row = [&](int64_t index) {
-    return spell.reshape(spell("Gather", {both, spell.size(index)}), {batch});
+    return make.reshape(make("Gather", {both, make.size(index)}), {batch});
   };
-  Value* const starts = spell.unsqueeze(spell.cast(row(1), DataType::int64), {1});
-  Value* const is_early = spell("Less", {spell.range(spell.size(keys, 2)), starts});
-  return spell("Where", {is_early, spell.number(fill), padding_bias(spell, row(0), keys, fill)});
+  Value* const starts = make.unsqueeze(make.cast(row(1), DataType::int64), {1});
+  Value* const is_early = make("Less", {make.range(make.size(keys, 2)), starts});
+  return make("Where", {is_early, make.number(fill), padding_bias(make, row(0), keys, fill)});
 }
 
-Value* bias_from_mask(const Speller& spell, Value* mask, Value* keys, float fill) {
+Value* bias_from_mask(const FormulaBuilder& make, Value* mask, Value* keys, float fill) {
   const size_t rank = known_rank(mask, "the mask", 1, 4);
   require<UnsupportedError>(rank < 4, "a mask of rank 4 is not supported");
-  if (rank == 1) return spell.unsqueeze(bias_from_bounds(spell, mask, keys, fill), {1, 2});
-  Value* const is_seen = spell("Greater", {mask, spell.number(0, mask->fact.type)});
-  Value* const bias = spell("Where", {is_seen, spell.number(0), spell.number(fill)});
-  return rank == 2 ? spell.unsqueeze(bias, {1, 2}) : spell.unsqueeze(bias, {1});
+  if (rank == 1) return make.unsqueeze(bias_from_bounds(make, mask, keys, fill), {1, 2});
+  Value* const is_seen = make("Greater", {mask, make.number(0, mask->fact.type)});
+  Value* const bias = make("Where", {is_seen, make.number(0), make.number(fill)});
+  return rank == 2 ? make.unsqueeze(bias, {1, 2}) : make.unsqueeze(bias, {1});
 }
 
 /// What Attention and MultiHeadAttention do once they have their heads. It takes the last attributes.
 Value* attend(NodeBuilder& node, HeadAttention heads, Value* mask, Value* bias) {
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   const float fill = node.attributes.take_or("mask_filter_value", -10000.0F);
   if (const float scale = node.attributes.take_or("scale", 0.0F); scale != 0) heads.scale = scale;
   heads.type = working_type(heads.queries->fact.type);
-  if (mask != nullptr) heads.bias = bias_from_mask(spell, mask, heads.keys, fill);
+  if (mask != nullptr) heads.bias = bias_from_mask(make, mask, heads.keys, fill);
   heads.may_hide_all = bias != nullptr || (mask != nullptr && std::isinf(fill));
   if (node.attributes.take_flag("unidirectional")) {
     // The queries are the last of the keys, if there are that many.
-    Value* const earlier = spell("Sub", {spell.size(heads.keys, 2), spell.size(heads.queries, 2)});
-    Value* const first = spell("Max", {earlier, spell.size(0)});
-    heads.bias = spell.sum(heads.bias, window_bias(spell, heads.queries, heads.keys, first, {.after = 0}));
+    Value* const earlier = make("Sub", {make.size(heads.keys, 2), make.size(heads.queries, 2)});
+    Value* const first = make("Max", {earlier, make.size(0)});
+    heads.bias = make.sum(heads.bias, window_bias(make, heads.queries, heads.keys, first, {.after = 0}));
   }
   node.require_no_attributes();
-  heads.bias = spell.sum(spell.cast(heads.bias, heads.type), spell.cast(bias, heads.type));
-  return merge_heads(spell, heads.build(spell)[0]);
+  heads.bias = make.sum(make.cast(heads.bias, heads.type), make.cast(bias, heads.type));
+  return merge_heads(make, heads.build(make)[0]);
 }
 
 Values attention(NodeBuilder& node) {
   enum Input : size_t { x, weights, bias, mask, past, score_bias };
   node.require_arity(2, 7, 2);
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   for (const std::string_view name : {"do_rotary", "past_present_share_buffer"})
     require<UnsupportedError>(!node.attributes.take_flag(name), "{}=1 is not supported", name);
   node.attributes.take<int64_t>("rotary_embedding_dim");
@@ -142,22 +141,21 @@ Values attention(NodeBuilder& node) {
   const auto widths = node.attributes.take_or<std::vector<int64_t>>("qkv_hidden_sizes", {});
 
   Value* const projected =
-      spell.sum(spell("MatMul", {node.input(x), node.input(weights)}), node.optional_input(bias));
-  Values parts = widths.empty()
-                     ? spell.several(3, "Split", {projected}, {{"axis", 2}, {"num_outputs", 3}})
-                     : spell.several(3, "Split", {projected, node.integers(widths)}, {{"axis", 2}});
-  for (Value*& part : parts) part = split_heads(spell, part, count);
+      make.sum(make("MatMul", {node.input(x), node.input(weights)}), node.optional_input(bias));
+  Values parts = widths.empty() ? make.several(3, "Split", {projected}, {{"axis", 2}, {"num_outputs", 3}})
+                                : make.several(3, "Split", {projected, node.integers(widths)}, {{"axis", 2}});
+  for (Value*& part : parts) part = split_heads(make, part, count);
   Values earlier(2);
   if (Value* both = node.optional_input(past)) {
-    earlier = spell.several(2, "Split", {both, node.integers({1, 1})});
-    for (Value*& half : earlier) half = spell("Squeeze", {half, spell.size(0)});
+    earlier = make.several(2, "Split", {both, node.integers({1, 1})});
+    for (Value*& half : earlier) half = make("Squeeze", {half, make.size(0)});
   }
-  const HeadAttention heads{parts[0], after_past(spell, earlier[0], parts[1]),
-                            after_past(spell, earlier[1], parts[2])};
+  const HeadAttention heads{parts[0], after_past(make, earlier[0], parts[1]),
+                            after_past(make, earlier[1], parts[2])};
   Values outputs{attend(node, heads, node.optional_input(mask), node.optional_input(score_bias))};
   if (is_wanted(node, 1))
-    outputs.push_back(spell("Concat", {spell.unsqueeze(heads.keys, {0}), spell.unsqueeze(heads.values, {0})},
-                            {{"axis", 0}}));
+    outputs.push_back(
+        make("Concat", {make.unsqueeze(heads.keys, {0}), make.unsqueeze(heads.values, {0})}, {{"axis", 0}}));
   return outputs;
 }
 
@@ -170,22 +168,22 @@ Values multi_head_attention(NodeBuilder& node) {
       node.optional_input(past_length) == nullptr && node.optional_input(beams) == nullptr,
       "a cache that is shared between past and present is not supported");
   require<UnsupportedError>(!is_wanted(node, 3), "the output 'qk' is not supported");
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   const int64_t count = take_count(node.attributes, "num_heads");
   known_rank(node.input(query), "the query", 3, 3);
-  Value* const width = spell.size(node.input(query), 2);
-  const std::array<Value*, 4> borders{spell.size(0), width, spell.sum(width, width), nullptr};
+  Value* const width = make.size(node.input(query), 2);
+  const std::array<Value*, 4> borders{make.size(0), width, make.sum(width, width), nullptr};
   const auto heads_of = [&](size_t index) {
     Value* x = node.input(index);
     // Keys and values that come as heads are from a cache, and have had their bias.
     if (known_rank(x, "a key or value", 3, 4) == 4) return x;
     if (Value* biases = node.optional_input(bias))
-      x = spell.sum(x, spell.slice(biases, 0, borders[index], borders[index + 1]));
-    return split_heads(spell, x, count);
+      x = make.sum(x, make.slice(biases, 0, borders[index], borders[index + 1]));
+    return split_heads(make, x, count);
   };
   Value* const past = node.optional_input(past_key);
-  const HeadAttention heads{heads_of(query), after_past(spell, past, heads_of(key)),
-                            after_past(spell, node.optional_input(past_value), heads_of(value))};
+  const HeadAttention heads{heads_of(query), after_past(make, past, heads_of(key)),
+                            after_past(make, node.optional_input(past_value), heads_of(value))};
   Values outputs{attend(node, heads, node.optional_input(mask), node.optional_input(score_bias)), heads.keys,
                  heads.values};
   outputs.resize(node.output_count);

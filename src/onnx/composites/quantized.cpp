@@ -2,7 +2,7 @@
 // models. Each is spelled in ONNX's own quantised forms, so that the same rewrites take it to the integer
 // kernels.
 #include "onnx/composites/composites.hpp"
-#include "onnx/composites/speller.hpp"
+#include "onnx/composites/formula_builder.hpp"
 #include "onnx/import/upgrade.hpp"
 #include "ops/nn/pool.hpp"
 
@@ -11,16 +11,16 @@ namespace {
 
 /// The input at `index`, whose scale and zero point follow it.
 Value* dequantized(const NodeBuilder& node, size_t index, int64_t axis = 1) {
-  return Speller(node)("DequantizeLinear",
-                       {node.input(index), node.input(index + 1), node.optional_input(index + 2)},
-                       {{"axis", axis}});
+  return FormulaBuilder(node)("DequantizeLinear",
+                              {node.input(index), node.input(index + 1), node.optional_input(index + 2)},
+                              {{"axis", axis}});
 }
 
 /// By the scale at `index`, and the zero point after it. Without one, the type is the first input's.
 Values quantized(const NodeBuilder& node, Value* real, size_t index) {
   Value* const zero = node.optional_input(index + 1);
   const auto type = static_cast<int64_t>((zero != nullptr ? zero : node.input(0))->fact.type);
-  return {Speller(node)("QuantizeLinear", {real, node.input(index), zero}, {{"output_dtype", type}})};
+  return {FormulaBuilder(node)("QuantizeLinear", {real, node.input(index), zero}, {{"output_dtype", type}})};
 }
 
 /// QLinearX is X between conversions, with X's attributes.
@@ -54,12 +54,11 @@ Values qlinear_softmax(NodeBuilder& node) {
   const bool flattens = node.attributes.take_required<int64_t>("opset") < 13;
   const auto axis = node.attributes.take_or<int64_t>("axis", -1);
   node.require_no_attributes();
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   Value* const x = dequantized(node, 0);
-  if (!flattens || axis == -1) return quantized(node, spell("Softmax", {x}, {{"axis", axis}}), 3);
+  if (!flattens || axis == -1) return quantized(node, make("Softmax", {x}, {{"axis", axis}}), 3);
   return quantized(
-      node, spell.reshape_like(spell("Softmax", {spell("Flatten", {x}, {{"axis", axis}})}), node.input(0)),
-      3);
+      node, make.reshape_like(make("Softmax", {make("Flatten", {x}, {{"axis", axis}})}), node.input(0)), 3);
 }
 
 Values qlinear_concat(NodeBuilder& node) {
@@ -74,18 +73,18 @@ Values qlinear_concat(NodeBuilder& node) {
 Values quantized_gemm(NodeBuilder& node) {
   enum Input : size_t { a, a_scale, b = 3, b_scale, c = 6, y_scale };
   node.require_arity(6, 9, 1);
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   const bool transposes_a = node.attributes.take_flag("transA"),
              transposes_b = node.attributes.take_flag("transB");
   const float alpha = node.attributes.take_or("alpha", 1.0F);
   node.require_no_attributes();
   Values inputs{dequantized(node, a), dequantized(node, b, transposes_b ? 0 : 1)};
   if (Value* bias = node.optional_input(c)) {
-    Value* const unit = spell("Mul", {node.input(a_scale), node.input(b_scale)});
-    inputs.push_back(spell("Mul", {spell.cast(bias, DataType::float32), unit}));
+    Value* const unit = make("Mul", {node.input(a_scale), node.input(b_scale)});
+    inputs.push_back(make("Mul", {make.cast(bias, DataType::float32), unit}));
   }
-  Value* y = spell("Gemm", inputs, {{"transA", int64_t{transposes_a}}, {"transB", int64_t{transposes_b}}});
-  if (alpha != 1) y = spell("Mul", {y, spell.number(alpha)});
+  Value* y = make("Gemm", inputs, {{"transA", int64_t{transposes_a}}, {"transB", int64_t{transposes_b}}});
+  if (alpha != 1) y = make("Mul", {y, make.number(alpha)});
   return node.optional_input(y_scale) != nullptr ? quantized(node, y, y_scale) : Values{y};
 }
 
@@ -93,11 +92,11 @@ Values quantized_gemm(NodeBuilder& node) {
 Values scaled_product(const NodeBuilder& node, const Values& factors, Value* a_scale, Value* b_scale,
                       Value* bias) {
   node.require_no_attributes();
-  const Speller spell(node);
-  Value* const sums = spell.cast(spell("MatMulInteger", factors), DataType::float32);
+  const FormulaBuilder make(node);
+  Value* const sums = make.cast(make("MatMulInteger", factors), DataType::float32);
   Value* const scale =
-      spell("Mul", {spell.cast(a_scale, DataType::float32), spell.cast(b_scale, DataType::float32)});
-  return {spell.sum(spell.cast(spell("Mul", {sums, scale}), b_scale->fact.type), bias)};
+      make("Mul", {make.cast(a_scale, DataType::float32), make.cast(b_scale, DataType::float32)});
+  return {make.sum(make.cast(make("Mul", {sums, scale}), b_scale->fact.type), bias)};
 }
 
 Values matmul_integer_to_float(NodeBuilder& node) {
@@ -108,7 +107,7 @@ Values matmul_integer_to_float(NodeBuilder& node) {
 
 Values dynamic_quantize_matmul(NodeBuilder& node) {
   node.require_arity(3, 5, 1);
-  const Values a = Speller(node).several(3, "DynamicQuantizeLinear", {node.input(0)});
+  const Values a = FormulaBuilder(node).several(3, "DynamicQuantizeLinear", {node.input(0)});
   return scaled_product(node, {a[0], node.input(1), a[2], node.optional_input(3)}, a[1], node.input(2),
                         node.optional_input(4));
 }

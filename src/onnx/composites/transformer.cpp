@@ -11,16 +11,16 @@ namespace {
 
 /// From opset 24 a mask may be shorter than the keys, and hides the rest.
 Value* mask_as_bias(const NodeBuilder& node, Value* mask, Value* keys, DataType type) {
-  const Speller spell(node);
-  Value* const hidden = spell.number(-HUGE_VALF, type);
+  const FormulaBuilder make(node);
+  Value* const hidden = make.number(-HUGE_VALF, type);
   Value* const bias = mask->fact.type == DataType::boolean
-                          ? spell("Where", {mask, spell.number(0, type), hidden})
-                          : spell.cast(mask, type);
+                          ? make("Where", {mask, make.number(0, type), hidden})
+                          : make.cast(mask, type);
   if (node.source.opset < 24 || known_rank(bias, "the mask") == 0) return bias;
   if (keys->fact.ranked && bias->fact.dim(-1) == keys->fact.dim(2)) return bias;
-  Value* const missing = spell("Sub", {spell.size(keys, 2), spell.size(bias, -1)});
-  Value* const pads = spell.list({spell.size(0), spell("Max", {missing, spell.size(0)})});
-  return spell("Pad", {bias, pads, hidden, spell.size(-1)});
+  Value* const missing = make("Sub", {make.size(keys, 2), make.size(bias, -1)});
+  Value* const pads = make.list({make.size(0), make("Max", {missing, make.size(0)})});
+  return make("Pad", {bias, pads, hidden, make.size(-1)});
 }
 
 std::optional<int64_t> take_window_size(Attributes& attributes, std::string_view name) {
@@ -32,7 +32,7 @@ std::optional<int64_t> take_window_size(Attributes& attributes, std::string_view
 Values attention(NodeBuilder& node) {
   enum Input : size_t { query, key, value, mask, past_key, past_value, lengths };
   node.require_arity(3, 7, 4);
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   Attributes& attributes = node.attributes;
   const size_t rank = known_rank(node.input(query), "the query", 3, 4);
   const auto unused = rank == 4 ? std::optional<int64_t>(1) : std::nullopt;
@@ -43,14 +43,14 @@ Values attention(NodeBuilder& node) {
     known_rank(x, index == key ? "the key" : "the value", rank, rank);
     require(is_floating(x->fact.type), "input {} has type {}; expected a floating-point type", index,
             x->fact.type);
-    return rank == 4 ? x : split_heads(spell, x, index == query ? query_heads : key_heads);
+    return rank == 4 ? x : split_heads(make, x, index == query ? query_heads : key_heads);
   };
   Value* const past = node.optional_input(past_key);
   require((past == nullptr) == (node.optional_input(past_value) == nullptr),
           "it has only one of the past key and the past value");
 
-  HeadAttention heads{heads_of(query), after_past(spell, past, heads_of(key)),
-                      after_past(spell, node.optional_input(past_value), heads_of(value))};
+  HeadAttention heads{heads_of(query), after_past(make, past, heads_of(key)),
+                      after_past(make, node.optional_input(past_value), heads_of(value))};
   heads.scale = attributes.take<float>("scale");
   heads.cap = attributes.take_or("softcap", 0.0F);
   const bool asks_for_double = take_type(attributes, "softmax_precision") == DataType::float64;
@@ -59,28 +59,26 @@ Values attention(NodeBuilder& node) {
   require(stage >= 0 && stage <= 3, "attribute 'qk_matmul_output_mode' is {}; expected 0 to 3", stage);
   if (is_wanted(node, 3)) heads.wanted = static_cast<HeadAttention::Stage>(stage);
 
-  const auto add_bias = [&](Value* bias) {
-    heads.bias = spell.sum(heads.bias, spell.cast(bias, heads.type));
-  };
+  const auto add_bias = [&](Value* bias) { heads.bias = make.sum(heads.bias, make.cast(bias, heads.type)); };
   if (Value* given = node.optional_input(mask)) add_bias(mask_as_bias(node, given, heads.keys, heads.type));
   KeyWindow window{take_window_size(attributes, "left_window_size"),
                    take_window_size(attributes, "right_window_size")};
   if (attributes.take_flag("is_causal")) window.after = 0;
-  Value* first = past != nullptr ? spell.size(past, 2) : spell.size(0);
+  Value* first = past != nullptr ? make.size(past, 2) : make.size(0);
   if (Value* ends = node.optional_input(lengths)) {
-    add_bias(spell.unsqueeze(padding_bias(spell, ends, heads.keys, -HUGE_VALF), {1, 2}));
+    add_bias(make.unsqueeze(padding_bias(make, ends, heads.keys, -HUGE_VALF), {1, 2}));
     // In a cache of fixed size, the queries are the last of each sample's real keys.
     if (past == nullptr) {
-      first = spell("Sub", {spell.cast(ends, DataType::int64), spell.size(heads.queries, 2)});
-      first = spell.reshape(first, {spell.size(ends, 0), node.integers({1, 1, 1})});
+      first = make("Sub", {make.cast(ends, DataType::int64), make.size(heads.queries, 2)});
+      first = make.reshape(first, {make.size(ends, 0), node.integers({1, 1, 1})});
     }
   }
   heads.may_hide_all = heads.bias != nullptr || window.before;
-  add_bias(window_bias(spell, heads.queries, heads.keys, first, window));
+  add_bias(window_bias(make, heads.queries, heads.keys, first, window));
   node.require_no_attributes();
 
-  const Values results = heads.build(spell);
-  Values outputs{rank == 4 ? results[0] : merge_heads(spell, results[0]), heads.keys, heads.values,
+  const Values results = heads.build(make);
+  Values outputs{rank == 4 ? results[0] : merge_heads(make, results[0]), heads.keys, heads.values,
                  results.back()};
   outputs.resize(node.output_count);
   return outputs;
@@ -88,10 +86,10 @@ Values attention(NodeBuilder& node) {
 
 Values rotary_embedding(NodeBuilder& node) {
   node.require_arity(3, 4, 1);
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   Value* x = node.input(0);
   const bool is_packed = known_rank(x, "the input", 3, 4) == 3;
-  if (is_packed) x = split_heads(spell, x, take_count(node.attributes, "num_heads"));
+  if (is_packed) x = split_heads(make, x, take_count(node.attributes, "num_heads"));
   node.attributes.take<int64_t>("num_heads");
   const bool interleaved = node.attributes.take_flag("interleaved");
   const auto declared = node.attributes.take_or<int64_t>("rotary_embedding_dim", 0);
@@ -99,44 +97,43 @@ Values rotary_embedding(NodeBuilder& node) {
           declared);
   node.require_no_attributes();
 
-  Value* const end = declared > 0 ? spell.size(declared) : spell.size(x, 3);
-  Value* const half = spell("Div", {end, spell.size(2)});
+  Value* const end = declared > 0 ? make.size(declared) : make.size(x, 3);
+  Value* const half = make("Div", {end, make.size(2)});
   const auto table = [&](size_t index) {
     Value *rows = node.input(index), *const positions = node.optional_input(3);
-    if (positions != nullptr) rows = spell("Gather", {rows, positions});
+    if (positions != nullptr) rows = make("Gather", {rows, positions});
     known_rank(rows, "the table of angles for these positions", 3, 3);
-    return spell.reshape(rows, {spell.size(rows, 0), spell.size(1), spell.size(rows, 1), half});
+    return make.reshape(rows, {make.size(rows, 0), make.size(1), make.size(rows, 1), half});
   };
   Value *const cosine = table(1), *const sine = table(2);
   Value* const real =
-      interleaved ? spell.slice(x, 3, spell.size(0), end, 2) : spell.slice(x, 3, spell.size(0), half);
-  Value* const imaginary =
-      interleaved ? spell.slice(x, 3, spell.size(1), end, 2) : spell.slice(x, 3, half, end);
-  Values parts{spell("Sub", {spell("Mul", {real, cosine}), spell("Mul", {imaginary, sine})}),
-               spell("Add", {spell("Mul", {real, sine}), spell("Mul", {imaginary, cosine})})};
+      interleaved ? make.slice(x, 3, make.size(0), end, 2) : make.slice(x, 3, make.size(0), half);
+  Value* const imaginary = interleaved ? make.slice(x, 3, make.size(1), end, 2) : make.slice(x, 3, half, end);
+  Values parts{make("Sub", {make("Mul", {real, cosine}), make("Mul", {imaginary, sine})}),
+               make("Add", {make("Mul", {real, sine}), make("Mul", {imaginary, cosine})})};
   if (interleaved) {
     Value* const pairs =
-        spell("Concat", {spell.unsqueeze(parts[0], {4}), spell.unsqueeze(parts[1], {4})}, {{"axis", 4}});
-    parts = {spell.reshape(pairs, {spell("Shape", {x}, {{"end", 3}}), end})};
+        make("Concat", {make.unsqueeze(parts[0], {4}), make.unsqueeze(parts[1], {4})}, {{"axis", 4}});
+    parts = {make.reshape(pairs, {make("Shape", {x}, {{"end", 3}}), end})};
   }
-  if (declared > 0) parts.push_back(spell.slice(x, 3, end, nullptr));
-  Value* const y = spell.reshape_like(spell("Concat", parts, {{"axis", 3}}), x);
-  return {is_packed ? merge_heads(spell, y) : y};
+  if (declared > 0) parts.push_back(make.slice(x, 3, end, nullptr));
+  Value* const y = make.reshape_like(make("Concat", parts, {{"axis", 3}}), x);
+  return {is_packed ? merge_heads(make, y) : y};
 }
 
 Values linear_attention(NodeBuilder& node) {
   node.require_arity(3, 6, 3);
   const auto op = std::make_shared<LinearAttention>(node.attributes);
   node.require_no_attributes();
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   const DataType type = node.input(0)->fact.type;
   const DataType state_type = node.optional_input(3) != nullptr ? node.input(3)->fact.type : type;
   for (Value*& input : node.inputs) {
-    if (input != nullptr && is_half(input->fact.type)) input = spell.cast(input, DataType::float32);
+    if (input != nullptr && is_half(input->fact.type)) input = make.cast(input, DataType::float32);
   }
   Values outputs = node.add_node(op, node.inputs, std::max<size_t>(node.output_count, 2));
   outputs.resize(node.output_count);
-  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = spell.cast(outputs[i], i == 0 ? type : state_type);
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = make.cast(outputs[i], i == 0 ? type : state_type);
   return outputs;
 }
 
@@ -145,27 +142,26 @@ Values causal_conv(NodeBuilder& node) {
   const bool activates = node.attributes.take_choice<int>("activation", {"none", "silu", "swish"}) != 0;
   const int64_t dilation = take_count(node.attributes, "dilation", 1);
   node.require_no_attributes();
-  const Speller spell(node);
+  const FormulaBuilder make(node);
   Value *const x = node.input(0), *const weights = node.input(1), *const past = node.optional_input(3);
   known_rank(x, "the input", 3, 3);
   known_rank(weights, "the tensor of weights", 3, 3);
   const Dim channels = merge(x->fact.shape[1], weights->fact.shape[0]);
   require<UnsupportedError>(channels.is_constant(), "the number of channels must be known at load");
 
-  Value* const kept =
-      spell("Mul", {spell("Sub", {spell.size(weights, 2), spell.size(1)}), spell.size(dilation)});
+  Value* const kept = make("Mul", {make("Sub", {make.size(weights, 2), make.size(1)}), make.size(dilation)});
   Value* const joined =
-      past != nullptr ? spell("Concat", {spell.reshape(past, {spell.size(x, 0), spell.size(x, 1), kept}), x},
-                              {{"axis", 2}})
-                      : spell("Pad", {x, spell.list({kept, spell.size(0)}), nullptr, spell.size(2)});
+      past != nullptr
+          ? make("Concat", {make.reshape(past, {make.size(x, 0), make.size(x, 1), kept}), x}, {{"axis", 2}})
+          : make("Pad", {x, make.list({kept, make.size(0)}), nullptr, make.size(2)});
   // One more step of padding, whose result is dropped, lets the window fit even if there are no new steps.
-  Value* y = spell("Conv", {joined, weights, node.optional_input(2)},
-                   {{"group", std::max<int64_t>(channels.value(), 1)},
-                    {"pads", std::vector<int64_t>{0, 1}},
-                    {"dilations", std::vector<int64_t>{dilation}}});
-  if (activates) y = spell("Swish", {y});
-  Values outputs{spell.slice(y, 2, spell.size(0), spell.size(-1)),
-                 spell.slice(joined, 2, spell.size(x, 2), nullptr)};
+  Value* y = make("Conv", {joined, weights, node.optional_input(2)},
+                  {{"group", std::max<int64_t>(channels.value(), 1)},
+                   {"pads", std::vector<int64_t>{0, 1}},
+                   {"dilations", std::vector<int64_t>{dilation}}});
+  if (activates) y = make("Swish", {y});
+  Values outputs{make.slice(y, 2, make.size(0), make.size(-1)),
+                 make.slice(joined, 2, make.size(x, 2), nullptr)};
   outputs.resize(node.output_count);
   return outputs;
 }
@@ -189,12 +185,11 @@ Values grouped_matmul(NodeBuilder& node) {
   node.require_arity(3, 4, 1);
   const bool transposes = node.attributes.take_or<int64_t>("transB", 0) != 0;
   node.require_no_attributes();
-  const Speller spell(node);
-  Value* const weights = transposes ? spell.transpose(node.input(1), {0, 2, 1}) : node.input(1);
-  Value* const by_token = spell.transpose(spell("MatMul", {node.input(0), weights}), {1, 0, 2});
-  return {spell("GatherND",
-                {spell.sum(by_token, node.optional_input(3)), spell.unsqueeze(node.input(2), {2})},
-                {{"batch_dims", 1}})};
+  const FormulaBuilder make(node);
+  Value* const weights = transposes ? make.transpose(node.input(1), {0, 2, 1}) : node.input(1);
+  Value* const by_token = make.transpose(make("MatMul", {node.input(0), weights}), {1, 0, 2});
+  return {make("GatherND", {make.sum(by_token, node.optional_input(3)), make.unsqueeze(node.input(2), {2})},
+               {{"batch_dims", 1}})};
 }
 
 constexpr Composite composites[] = {

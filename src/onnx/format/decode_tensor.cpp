@@ -120,7 +120,7 @@ Tensor from_list(const TensorProto& proto, std::string_view message, size_t size
   return tensor;
 }
 
-Tensor from_bytes(const TensorProto& proto, const Extent& extent) {
+Tensor from_bytes(const TensorProto& proto, const FileRange& extent) {
   const std::string_view bytes = extent.bytes;
   if (bytes.size() >= min_borrowed_bytes && proto.type != DataType::boolean) {
     return Tensor::borrow(proto.type, proto.shape, bytes.data(),

@@ -77,7 +77,7 @@ const MappedFile& ExternalData::open(const std::filesystem::path& path) {
   return *file;
 }
 
-Extent ExternalData::find(const ExternalLocation& location, size_t size) {
+FileRange ExternalData::find(const ExternalLocation& location, size_t size) {
   const std::filesystem::path relative = inside_folder(location.path);
   if (!folder_) {
     fail("its data is in the external file '{}'; a model given as bytes needs data_dir to find that",

@@ -15,7 +15,7 @@ struct ExternalLocation {
 };
 
 /// Bytes, and the file that they lie in; that is null for the caller's own memory.
-struct Extent {
+struct FileRange {
   std::string_view bytes;
   const MappedFile* file = nullptr;
 };
@@ -26,7 +26,7 @@ class ExternalData {
   ExternalData(std::filesystem::path model, std::optional<std::filesystem::path> data_dir, Files& files);
 
   /// Throws Invalid, naming the file, unless it may be read and has `size` bytes at that place.
-  Extent find(const ExternalLocation& location, size_t size);
+  FileRange find(const ExternalLocation& location, size_t size);
 
  private:
   const MappedFile& open(const std::filesystem::path& path);

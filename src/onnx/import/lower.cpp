@@ -45,7 +45,7 @@ Values lower_dropout(NodeBuilder& node) {
   node.require_no_attributes();
   const Value* const training = node.optional_input(2);
   if (training != nullptr && !is_constant_zero(training) && !is_constant_zero(node.optional_input(1)))
-    return spell_training_dropout(node, seed);
+    return training_dropout(node, seed);
   Value* const x = node.input(0);
   Values outputs{node.add("Identity", {x})};
   if (node.output_count == 2) {

@@ -208,7 +208,7 @@ void Binary::compute(const Arguments& node) const {
   // Only Pow mixes types. Its integer base wraps to the same result in the exponent's wide type.
   with_wide_type(is_floating(a.type) ? a.type : b.type, [&]<class T>(T) {
     walk.for_each_run([&](const Walk::Run& run) {
-      Block<T> left, right;
+      WideBlock<T> left, right;
       load(a, run.operands[0], left.data());
       load(b, run.operands[1], right.data());
       apply(kind, left.data(), right.data(), run.dense.count);

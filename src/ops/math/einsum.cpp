@@ -104,7 +104,7 @@ struct Einsum final : Op {
       outputs.for_each_element([&](int64_t offset, const Walk::Offsets& firsts) {
         T sum = 0;
         summed.for_each_run([&](const Walk::Run& run) {
-          Block<T> products, factors;
+          WideBlock<T> products, factors;
           load(node.input(0), run.operands[0].moved(firsts[0]), products.data());
           for (size_t i = 1; i < terms.size(); ++i) {
             load(node.input(i), run.operands[i].moved(firsts[i]), factors.data());

@@ -97,7 +97,7 @@ struct RandomFill final : RandomOp {
   void compute(const Arguments& node) const override {
     const TensorView& y = node.output();
     Stream stream = next_stream();
-    Block<double> values;
+    WideBlock<double> values;
     for (int64_t first = 0; first < y.size(); first += block_size) {
       const Line part = all_of(y).block(first);
       for (int64_t i = 0; i < part.count; ++i)

@@ -136,7 +136,7 @@ void Range::compute(const Arguments& node) const {
   const TensorView& y = node.output();
   with_wide_type(y.type, [&]<class T>(T) {
     const T start = read<T>(node.input(0)), delta = read<T>(node.input(2));
-    Block<T> values;
+    WideBlock<T> values;
     for (int64_t first = 0; first < y.shape[0]; first += block_size) {
       const Line part = all_of(y).block(first);
       for (int64_t i = 0; i < part.count; ++i)

@@ -17,7 +17,7 @@ struct Query {
 
 /// The scores of a block of keys. Each step rounds to float32, as the separate operators would, since a large
 /// mask value must swallow the score in the same way.
-void score(const DotProductAttention& op, const Query& query, Line keys, Block<double>& scores) {
+void score(const DotProductAttention& op, const Query& query, Line keys, WideBlock<double>& scores) {
   std::fill_n(scores.begin(), keys.count, 0);
   for (int64_t d = 0; d < query.depth; ++d) {
     const float* const row = query.k + d * query.k_depth_step;
@@ -33,7 +33,7 @@ void score(const DotProductAttention& op, const Query& query, Line keys, Block<d
 
 void attend(const DotProductAttention& op, const Query& query, float* out) {
   // With nowhere to keep a long row of scores, each pass computes them again.
-  Block<double> scores;
+  WideBlock<double> scores;
   bool kept = false;
   const auto for_each_score = [&](const auto& visit) {
     for (int64_t first = 0; first < query.keys; first += block_size) {
@@ -48,7 +48,7 @@ void attend(const DotProductAttention& op, const Query& query, float* out) {
   for_each_score([&](int64_t, double value) { total += std::exp(value - peak); });
   for (int64_t first = 0; first < query.width; first += block_size) {
     const int64_t count = std::min(block_size, query.width - first);
-    Block<double> sums{};
+    WideBlock<double> sums{};
     for_each_score([&](int64_t key, double value) {
       double probability = std::exp(value - peak) / total;
       if (op.nan_to_zero && is_nan(probability)) probability = 0;

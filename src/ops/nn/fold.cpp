@@ -80,7 +80,7 @@ struct ColumnsToImage final : Op {
       return column;
     };
     with_wide_type(y.type, [&]<class T>(T) {
-      Block<T> sums, values;
+      WideBlock<T> sums, values;
       Shape pixel(image.size(), 0), tap(image.size(), 0);
       for (int64_t first = 0; first < planes; first += block_size) {
         Line target = Line{0, element_count(image), planes}.block(first);

@@ -15,8 +15,8 @@ enum Input : size_t { query, key, value, past_state, decay, rate };
 /// the steps by itself.
 struct State {
   /// weights^T * state
-  Block<double> read_with(const float* weights) const {
-    Block<double> sums;
+  WideBlock<double> read_with(const float* weights) const {
+    WideBlock<double> sums;
     std::fill_n(sums.begin(), columns, 0);
     for (int64_t row = 0; row < rows; ++row) {
       const double weight = weights[row];
@@ -34,7 +34,7 @@ struct State {
     }
   }
 
-  void add_outer_product(const float* left, const Block<double>& right) const {
+  void add_outer_product(const float* left, const WideBlock<double>& right) const {
     for (int64_t row = 0; row < rows; ++row) {
       for (int64_t i = 0; i < columns; ++i)
         data[row * stride + i] += static_cast<float>(left[row] * right[i]);
@@ -133,16 +133,16 @@ void LinearAttention::compute(const Arguments& node) const {
           const bool per_head = node.input(decay).shape[2] == value_heads;
           state.fade(at(decay, per_head ? head : head * depth), per_head ? 0 : 1);
         }
-        Block<double> written;
+        WideBlock<double> written;
         std::copy_n(at(value, head * width + first), state.columns, written.begin());
         if (corrects) {
-          const Block<double> recalled = state.read_with(at(key, head / sharers * depth));
+          const WideBlock<double> recalled = state.read_with(at(key, head / sharers * depth));
           const double beta = *at(rate, node.input(rate).shape[2] == 1 ? token : head);
           for (int64_t i = 0; i < state.columns; ++i) written[i] = beta * (written[i] - recalled[i]);
         }
         state.add_outer_product(at(key, head / sharers * depth), written);
         for (int64_t reader = head * readers; reader < (head + 1) * readers; ++reader) {
-          Block<double> result = state.read_with(at(query, reader / sharers * depth));
+          WideBlock<double> result = state.read_with(at(query, reader / sharers * depth));
           for (int64_t i = 0; i < state.columns; ++i) result[i] *= factor;
           store(y, {reader * width + first, 1, state.columns}, result.data());
         }

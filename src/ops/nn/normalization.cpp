@@ -39,7 +39,7 @@ void standardize(const Arguments& node, const Standardization& form) {
     if (node.wants(2)) write(node.output(2), number, inverse_deviation);
     if (!node.wants(0)) return;
     within.for_each_run([&](const Walk::Run& run) {
-      Block<double> values, scales, biases;
+      WideBlock<double> values, scales, biases;
       load(x, run.dense.moved(row.offset), values.data());
       load(node.input(1), run.operands[0].moved(parameters[0]), scales.data());
       const bool shifts = node.has(2);

@@ -131,8 +131,8 @@ void interpolate(const Piece& piece) {
   int64_t widest = 0;
   for (const Taps& column : piece.columns) widest = std::max(widest, column.count());
 
-  Block<double> sums{}, weights, values;
-  Block<int64_t> offsets;
+  WideBlock<double> sums{}, weights, values;
+  WideBlock<int64_t> offsets;
   for (int64_t tap = 0; tap < widest; ++tap) {
     for (size_t i = 0; i < count; ++i) {
       weights[i] = piece.columns[i].weight(tap);
@@ -196,7 +196,7 @@ void Resize::compute(const Arguments& node) const {
 
   const Shape rows = y.shape.slice(0, y.rank() - 1);
   const int64_t width = y.shape.back();
-  Block<Taps> columns;
+  WideBlock<Taps> columns;
   PerAxis<Taps> outer(rows.size());
   for (int64_t first = 0; first < width; first += block_size) {
     const int64_t count = std::min(block_size, width - first);

@@ -41,7 +41,7 @@ struct RoiPooling : Op {
   void for_each_bin(const Arguments& node, const ImageOf& image_of, const Pool& pool) const {
     const TensorView &x = node.input(0), &y = node.output();
     const int64_t channels = x.shape[1], pixels = x.shape[2] * x.shape[3], count = bins[0] * bins[1];
-    Block<double> values;
+    WideBlock<double> values;
     for (int64_t box = 0; box < y.shape[0]; ++box) {
       const int64_t image = image_of(box);
       require(image >= 0 && image < x.shape[0], "region {} is in image {}, but the batch has {}", box, image,
@@ -105,9 +105,9 @@ struct RoiAlign final : RoiPooling {
 
   /// ONNX's maximum is over the weighted pixels of all samples, not over their interpolated values.
   void take_in(const TensorView& x, Line planes, const Taps& down, const Taps& across,
-               Block<double>& results) const {
+               WideBlock<double>& results) const {
     checkpoint(1);
-    Block<double> values;
+    WideBlock<double> values;
     for (int64_t tap = 0; tap < 4; ++tap) {
       if (down.count == 0 || across.count == 0) {
         std::fill_n(values.begin(), planes.count, 0);
@@ -123,7 +123,7 @@ struct RoiAlign final : RoiPooling {
   void compute(const Arguments& node) const override {
     const TensorView &x = node.input(0), &boxes = node.input(1);
     const auto image_of = [&](int64_t box) { return read<int64_t>(node.input(2), box); };
-    for_each_bin(node, image_of, [&](int64_t box, const Bin& bin, Line planes, Block<double>& results) {
+    for_each_bin(node, image_of, [&](int64_t box, const Bin& bin, Line planes, WideBlock<double>& results) {
       const auto along = [&](int64_t axis) {
         return x.type == DataType::float64 ? samples_of<double>(boxes, box, bin, axis)
                                            : samples_of<float>(boxes, box, bin, axis);
@@ -167,7 +167,7 @@ struct MaxRoiPool final : RoiPooling {
   void compute(const Arguments& node) const override {
     const TensorView& x = node.input(0);
     const auto image_of = [&](int64_t box) { return read<int64_t>(node.input(1), box * 5); };
-    for_each_bin(node, image_of, [&](int64_t box, const Bin& bin, Line planes, Block<double>& results) {
+    for_each_bin(node, image_of, [&](int64_t box, const Bin& bin, Line planes, WideBlock<double>& results) {
       const auto along = [&](int64_t axis) {
         return x.type == DataType::float64 ? pixels_of<double>(node, box, bin, axis)
                                            : pixels_of<float>(node, box, bin, axis);

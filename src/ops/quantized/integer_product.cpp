@@ -146,8 +146,8 @@ void compute_matmul(const Arguments& node, const Form& form) {
     };
     for (int64_t first = 0; first < columns; first += block_size) {
       const int64_t count = std::min(block_size, columns - first);
-      Block<int64_t> zeros, values, sums;
-      Block<double> scales;
+      WideBlock<int64_t> zeros, values, sums;
+      WideBlock<double> scales;
       for (int64_t j = 0; j < count; ++j) {
         zeros[j] = b_zero.at<int64_t>(index(0, first + j));
         scales[j] = b_scale.at<double>(index(0, first + j));
@@ -191,7 +191,7 @@ void compute_conv(const Arguments& node, const Form& form, const Conv& conv) {
   const auto x_scale = Parameter(node, form.x_scale, {}).at<double>({});
   const Result result(node, form);
 
-  Block<int64_t> values, factors;
+  WideBlock<int64_t> values, factors;
   for (int64_t plane = 0; plane < y.shape[0] * filters; ++plane) {
     const int64_t filter = plane % filters;
     const int64_t first_channel = plane / filters * x.shape[1] + filter / (filters / conv.groups) * channels;

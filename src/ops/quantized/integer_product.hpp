@@ -23,7 +23,7 @@ struct MatMulInteger final : Op {
   Continuity continuity() const override { return Continuity::sensitive; }
 };
 
-/// Likewise, and so with the scales.
+/// The left factor may have a scale and a zero point for each row, and the right one for each column.
 struct QLinearMatMul final : Op {
   PLAIT_OP_RULES;
   Continuity continuity() const override { return Continuity::sensitive; }
@@ -37,7 +37,7 @@ struct ConvInteger final : Op {
   Conv conv;
 };
 
-/// Likewise, and so with the scales.
+/// The weights may have a scale and a zero point for each filter.
 struct QLinearConv final : Op {
   PLAIT_OP_RULES;
   Continuity continuity() const override { return Continuity::sensitive; }

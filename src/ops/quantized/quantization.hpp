@@ -24,7 +24,7 @@ bool converts_bytes(const Node& node);
 /// If it is such a node, with one constant and ordinary scale, and a constant zero point.
 std::optional<Quantization> quantization_of(const Node& node);
 
-/// Likewise for the node that computes `value`, if that is a DequantizeLinear.
+/// The quantisation of the node that computes `value`, if that is such a DequantizeLinear.
 std::optional<Quantization> dequantized_from(const Value* value);
 
 /// The elements of a constant, or its only one `count` times. Zeros if it is omitted. T is float or int32_t.

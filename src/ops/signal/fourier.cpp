@@ -41,7 +41,7 @@ void load_signal(const TensorView& x, Line line, int64_t length, Complex* values
 }
 
 void store_signal(const TensorView& y, Line line, const Complex* values) {
-  Block<double> parts;
+  WideBlock<double> parts;
   for (int64_t part = 0; part < y.shape.back(); ++part) {
     for (int64_t first = 0; first < line.count; first += block_size) {
       const Line target = line.block(first).moved(part);

@@ -14,7 +14,7 @@ namespace plait {
 inline constexpr int64_t block_size = 256;
 
 template <class Wide>
-using Block = std::array<Wide, block_size>;
+using WideBlock = std::array<Wide, block_size>;
 
 /// Evenly spaced elements of a tensor.
 struct Line {
@@ -77,7 +77,7 @@ void with_bits_type(DataType type, const F& function) {
 
 template <class Wide, class F>
 void for_each_value(const TensorView& tensor, Line line, const F& function) {
-  Block<Wide> values;
+  WideBlock<Wide> values;
   for (int64_t first = 0; first < line.count; first += block_size) {
     const Line part = line.block(first);
     load(tensor, part, values.data());
@@ -88,7 +88,7 @@ void for_each_value(const TensorView& tensor, Line line, const F& function) {
 /// Writes `function` of each element on a line of `x` to the same place in `y`, in the line's order.
 template <class Wide, class F>
 void map_values(const TensorView& x, const TensorView& y, Line line, const F& function) {
-  Block<Wide> values;
+  WideBlock<Wide> values;
   for (int64_t first = 0; first < line.count; first += block_size) {
     const Line part = line.block(first);
     load(x, part, values.data());

@@ -43,7 +43,7 @@ void interpolate(const TensorView& x, Line planes, const Shape& image, const Per
                  const TensorView& y, Line results, double factor) {
   Shape counts, corner(image.size(), 0);
   for (const Taps& along : taps) counts.push_back(along.count);
-  Block<double> sums, values;
+  WideBlock<double> sums, values;
   for (int64_t first = 0; first < planes.count; first += block_size) {
     const Line part = planes.block(first);
     std::fill_n(sums.begin(), part.count, 0);

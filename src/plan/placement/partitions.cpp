@@ -57,9 +57,9 @@ Grouping merge_neighbours(const Assignments& assignments) {
   return grouping;
 }
 
-/// The nodes of each region, in an order in which the regions can run. The CPU's nodes go together if they
-/// have as many devices' partitions in a row before them, and as many after. That makes no cycle, and leaves
-/// apart what can run while a device works.
+/// The nodes of each partition, in an order in which the partitions can run. The CPU's nodes go together if
+/// they have as many devices' partitions in a row before them, and as many after. That makes no cycle, and
+/// leaves apart what can run while a device works.
 std::vector<Positions> gather(const Assignments& assignments) {
   Grouping grouping = merge_neighbours(assignments);
   const Positions groups = grouping.in_order();
@@ -75,20 +75,21 @@ std::vector<Positions> gather(const Assignments& assignments) {
       after[*group] = std::max(after[*group], after[next] + on_device(next));
     }
   }
-  std::map<std::tuple<int64_t, int, int64_t>, Positions> regions;
+  std::map<std::tuple<int64_t, int, int64_t>, Positions> partitions;
   for (size_t i = 0; i < assignments.size(); ++i) {
     if (assignments[i].on_host) continue;
     const size_t group = grouping.group_of(i);
     const int64_t rank = on_device(group) != 0 ? static_cast<int64_t>(group) : -after[group];
-    regions[{before[group], on_device(group), rank}].push_back(i);
+    partitions[{before[group], on_device(group), rank}].push_back(i);
   }
   std::vector<Positions> result;
-  result.reserve(regions.size());
-  for (auto& region : regions) result.push_back(std::move(region.second));
+  result.reserve(partitions.size());
+  for (auto& partition : partitions) result.push_back(std::move(partition.second));
   return result;
 }
 
-/// A graph that one device takes whole is one region, even if it falls into pieces: the host then waits once.
+/// A graph that one device takes whole is one partition, even if it falls into pieces: the host then waits
+/// once.
 std::vector<Positions> group_nodes(const Assignments& assignments) {
   Positions all;
   for (size_t i = 0; i < assignments.size(); ++i) {
@@ -100,10 +101,11 @@ std::vector<Positions> group_nodes(const Assignments& assignments) {
 }
 
 /// Adds the shape arithmetic behind `members` and `outputs`, and finds the inputs.
-Part complete(const Assignments& assignments, const Positions& members, std::vector<const Value*> outputs) {
+Subgraph complete(const Assignments& assignments, const Positions& members,
+                  std::vector<const Value*> outputs) {
   std::set<size_t> positions(members.begin(), members.end());
   Positions pending = members;
-  Part part;
+  Subgraph part;
   std::set<const Value*> taken;
   const auto need = [&](const Value* value) {
     if (value == nullptr || value->is_constant()) return;
@@ -125,34 +127,34 @@ Part complete(const Assignments& assignments, const Positions& members, std::vec
 
 }  // namespace
 
-std::vector<Region> find_regions(const Graph& graph, const Assignments& assignments) {
-  std::vector<Region> regions;
-  Positions region_of(assignments.size());
+std::vector<Partition> find_partitions(const Graph& graph, const Assignments& assignments) {
+  std::vector<Partition> partitions;
+  Positions partition_of(assignments.size());
   for (const Positions& members : group_nodes(assignments)) {
-    for (const size_t position : members) region_of[position] = regions.size();
-    regions.push_back({assignments[members[0]].backend, complete(assignments, members, {})});
+    for (const size_t position : members) partition_of[position] = partitions.size();
+    partitions.push_back({assignments[members[0]].backend, complete(assignments, members, {})});
   }
   const auto outputs_beside = [&](const Value* value) -> std::vector<const Value*>& {
-    return regions[region_of[assignments.position(*value->producer)]].part.outputs;
+    return partitions[partition_of[assignments.position(*value->producer)]].part.outputs;
   };
 
-  // Inputs, constants and shapes that the graph gives out need no device, and pass through a last region.
+  // Inputs, constants and shapes that the graph gives out need no device, and pass through a last partition.
   std::vector<const Value*> passed;
   for (const Value* output : graph.outputs()) {
     const bool is_computed = output->producer != nullptr && !assignments.is_on_host(output);
     (is_computed ? outputs_beside(output) : passed).push_back(output);
   }
-  if (!passed.empty()) regions.push_back({nullptr, complete(assignments, {}, std::move(passed))});
+  if (!passed.empty()) partitions.push_back({nullptr, complete(assignments, {}, std::move(passed))});
 
   std::vector<bool> given(graph.value_count());
-  for (const Region& region : regions) {
-    for (const Value* input : region.part.inputs) {
+  for (const Partition& partition : partitions) {
+    for (const Value* input : partition.part.inputs) {
       if (input->producer == nullptr || input->is_output || given[input->id]) continue;
       given[input->id] = true;
       outputs_beside(input).push_back(input);
     }
   }
-  return regions;
+  return partitions;
 }
 
 }  // namespace plait

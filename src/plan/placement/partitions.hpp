@@ -8,14 +8,14 @@
 
 namespace plait {
 
-struct Region {
+struct Partition {
   const Backend* backend = nullptr;  ///< null for the CPU
   /// With the shape arithmetic that its nodes need. A value that the graph gives out several times stands
   /// among the outputs as often.
-  Part part;
+  Subgraph part;
 };
 
 /// Each stands after those whose outputs it takes. Together they give each of the graph's outputs.
-std::vector<Region> find_regions(const Graph& graph, const Assignments& assignments);
+std::vector<Partition> find_partitions(const Graph& graph, const Assignments& assignments);
 
 }  // namespace plait

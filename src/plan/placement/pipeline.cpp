@@ -61,10 +61,12 @@ struct Piece {
   std::vector<size_t> input_wires, output_wires;
 };
 
-Piece cut_out(const Graph& whole, const Region& region, const Assignments& assignments, bool may_fall_back) {
-  Piece piece{region.backend, whole.subgraph(region.part.nodes, region.part.inputs, region.part.outputs)};
-  if (region.backend == nullptr) return piece;
-  if (may_fall_back && region.backend->may_refuse()) {
+Piece cut_out(const Graph& whole, const Partition& partition, const Assignments& assignments,
+              bool may_fall_back) {
+  Piece piece{partition.backend,
+              whole.subgraph(partition.part.nodes, partition.part.inputs, partition.part.outputs)};
+  if (partition.backend == nullptr) return piece;
+  if (may_fall_back && partition.backend->may_refuse()) {
     for (Node& node : piece.graph.nodes()) {
       for (Value* input : node.inputs) {
         if (input != nullptr) input->fact.constant = owned(input->fact.constant);
@@ -72,7 +74,7 @@ Piece cut_out(const Graph& whole, const Region& region, const Assignments& assig
     }
     piece.spare = piece.graph.clone();
   }
-  auto original = region.part.nodes.begin();
+  auto original = partition.part.nodes.begin();
   for (Node& node : piece.graph.nodes())
     node.on_host = assignments[assignments.position(**original++)].on_host;
   return piece;
@@ -101,9 +103,9 @@ Pipeline::Pipeline(Graph graph, std::span<const Backend* const> devices, const F
       reasons_.emplace(std::move(origin), assignment.reason);
   }
 
-  std::vector<Region> regions = find_regions(graph, assignments);
-  if (regions.size() == 1) {
-    regions[0].part.inputs.assign(graph.inputs().begin(), graph.inputs().end());
+  std::vector<Partition> partitions = find_partitions(graph, assignments);
+  if (partitions.size() == 1) {
+    partitions[0].part.inputs.assign(graph.inputs().begin(), graph.inputs().end());
   } else {
     is_direct_ = false;
   }
@@ -111,11 +113,11 @@ Pipeline::Pipeline(Graph graph, std::span<const Backend* const> devices, const F
   for (const Value* input : graph.inputs()) wire_of[input->id] = wire_count_++;
   std::multimap<const Value*, size_t> made;
   std::vector<Piece> pieces;
-  for (const Region& region : regions) {
+  for (const Partition& partition : partitions) {
     Piece& piece =
-        pieces.emplace_back(cut_out(graph, region, assignments, fall_back.policy != Policy::forbid));
-    for (const Value* input : region.part.inputs) piece.input_wires.push_back(wire_of[input->id]);
-    for (const Value* output : region.part.outputs) {
+        pieces.emplace_back(cut_out(graph, partition, assignments, fall_back.policy != Policy::forbid));
+    for (const Value* input : partition.part.inputs) piece.input_wires.push_back(wire_of[input->id]);
+    for (const Value* output : partition.part.outputs) {
       made.emplace(output, wire_count_);
       piece.output_wires.push_back(wire_of[output->id] = wire_count_++);
     }

@@ -42,7 +42,7 @@ class DeviceRun {
     const Plan::Buffer& buffer = plan_.buffers[index];
     if (buffer.kind == Plan::Buffer::Kind::resident) return {schedule_.residents.at(buffer.index).handle()};
     if (arena_) return {arena_->data(), buffer.index};
-    const auto& [bytes, owner] = plan_.extents[index];
+    const auto& [bytes, owner] = plan_.bounds[index];
     if (schedule_.guard == Guard::exact)
       return {blocks_.emplace_back(schedule_.device->allocate(bytes)).handle()};
     return guards_.emplace_back(*schedule_.device, bytes, owner != nullptr ? owner->label() : "a copy")
@@ -68,8 +68,8 @@ class DeviceRun {
       try {
         entry.step(frame_);
       } catch (const Error&) {
-        if (entry.task == Plan::no_task) throw;
-        rethrow_with_context(schedule_.tasks[entry.task].node->label(), Blame::input);
+        if (entry.node == Plan::no_node) throw;
+        rethrow_with_context(schedule_.nodes[entry.node].node->label(), Blame::input);
       }
       if (timed) events_.push_back(frame_.stream->record());
     }
@@ -88,7 +88,7 @@ class DeviceRun {
     for (const auto& event : events_) times.push_back(event->wait());
     events_.clear();
     for (size_t i = 0; i < plan_.steps.size(); ++i) {
-      if (plan_.steps[i].task == Plan::no_task) continue;
+      if (plan_.steps[i].node == Plan::no_node) continue;
       context_.settings.observer->stepped(plan_.describe(schedule_, plan_.steps[i], context_.steps_done++),
                                           times[i], times[i + 1]);
     }
@@ -99,8 +99,8 @@ class DeviceRun {
   const RunMemory& memory_;
   RunContext& context_;
   std::optional<ArenaPool::Loan> arena_;
-  std::deque<GuardedBuffer> guards_;  // in its place, under PLAIT_GUARD
-  std::vector<DeviceMemory> blocks_;  // likewise
+  std::deque<GuardedBuffer> guards_;  // replace the arena under PLAIT_GUARD=1
+  std::vector<DeviceMemory> blocks_;  // replace the arena under PLAIT_GUARD=exact
   std::vector<DevicePointer> buffers_;
   Frame frame_{};
   // After the memory, so that the stream has come to rest before any is given back.

@@ -12,13 +12,13 @@ Program::Program(Graph graph, const Backend* backend, ConstantCopies* outer)
       arenas_(std::make_unique<ArenaPool>(backend != nullptr ? backend->device() : nullptr)) {
   graph_.remove_unused();
   // Cut first: a constant that has been packed and freed no longer looks like one.
-  std::vector<Part> parts = partition(graph_);
+  std::vector<Subgraph> parts = split_into_segments(graph_);
   // A body hands its outputs on by handle, and its plans depend on no input that it does not read.
-  std::optional<Part> whole = outer == nullptr ? as_one_part(graph_, parts) : std::nullopt;
+  std::optional<Subgraph> whole = outer == nullptr ? as_one_segment(graph_, parts) : std::nullopt;
   ConstantCopies copies;
   compile(backend, outer != nullptr ? *outer : copies);
 
-  const auto make_segment = [&](Part part) {
+  const auto make_segment = [&](Subgraph part) {
     std::vector<const Kernel*> kernels;
     kernels.reserve(part.nodes.size());
     for (const Node* node : part.nodes) kernels.push_back(kernels_[node->output()->id].get());
@@ -29,7 +29,7 @@ Program::Program(Graph graph, const Backend* backend, ConstantCopies* outer)
     return;
   }
   interpreter_ = std::make_unique<Interpreter>(graph_);
-  for (Part& part : parts) {
+  for (Subgraph& part : parts) {
     if (part.is_dynamic()) {
       interpreter_->add(dynamic_kernel(*part.nodes[0]));
     } else {

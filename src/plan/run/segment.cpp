@@ -15,10 +15,14 @@ using Clock = RunObserver::Clock;
 
 }  // namespace
 
-std::shared_ptr<const Plan> Segment::plan_for(std::span<const Tensor> inputs, RunObserver* observer) const {
-  if (auto plan = cache_.find(inputs, schedule_.by_value)) return plan;
+std::shared_ptr<const Plan> Segment::plan_for(std::span<const Tensor> inputs,
+                                              const RunContext& context) const {
+  // A device's steps do not use the pool, so one plan serves it at any size.
+  const unsigned threads = schedule_.device == nullptr ? context.team.size() : 1;
+  RunObserver* const observer = context.settings.observer;
+  if (auto plan = cache_.find(inputs, schedule_.by_value, threads)) return plan;
   const auto start = Clock::now();
-  auto plan = specialise(schedule_, inputs);
+  auto plan = specialise(schedule_, inputs, threads);
   cache_.insert(plan);
   if (observer != nullptr) observer->specialised(start, Clock::now());
   return plan;
@@ -26,7 +30,7 @@ std::shared_ptr<const Plan> Segment::plan_for(std::span<const Tensor> inputs, Ru
 
 void Segment::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, RunContext& context) const {
   if (schedule_.device != nullptr) schedule_.device->require_usable();
-  const std::shared_ptr<const Plan> plan = plan_for(inputs, context.settings.observer);
+  const std::shared_ptr<const Plan> plan = plan_for(inputs, context);
   if (plan->refusal) throw Refused(*plan->refusal);
 
   // The arena holds the table of buffers, each thread's scratch memory, then the tensors.
@@ -58,12 +62,12 @@ void Segment::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Run
 void Segment::walk(const Plan& plan, const Frame& frame, RunContext& context) const {
   for (const Plan::Entry& entry : plan.steps) {
     context.team.check_stop();
-    RunObserver* observer = entry.task != Plan::no_task ? context.settings.observer : nullptr;
+    RunObserver* observer = entry.node != Plan::no_node ? context.settings.observer : nullptr;
     const auto start = observer != nullptr ? Clock::now() : Clock::time_point();
     try {
       entry.step(frame);
     } catch (const Invalid&) {
-      rethrow_with_context(schedule_.tasks[entry.task].node->label(), Blame::input);
+      rethrow_with_context(schedule_.nodes[entry.node].node->label(), Blame::input);
     }
     if (observer == nullptr) continue;
     const auto end = Clock::now();

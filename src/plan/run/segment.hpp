@@ -19,18 +19,18 @@ struct RunContext {
 
 class Segment {
  public:
-  Segment(Part part, std::span<const Kernel* const> kernels, const Backend* backend)
+  Segment(Subgraph part, std::span<const Kernel* const> kernels, const Backend* backend)
       : part_(std::move(part)), schedule_(part_, kernels, backend) {}
 
-  const Part& part() const { return part_; }
+  const Subgraph& part() const { return part_; }
   /// Throws Refused if its device cannot run these shapes.
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, RunContext& context) const;
 
  private:
-  std::shared_ptr<const Plan> plan_for(std::span<const Tensor> inputs, RunObserver* observer) const;
+  std::shared_ptr<const Plan> plan_for(std::span<const Tensor> inputs, const RunContext& context) const;
   void walk(const Plan& plan, const Frame& frame, RunContext& context) const;
 
-  Part part_;
+  Subgraph part_;
   Schedule schedule_;
   mutable PlanCache cache_;
 };

@@ -88,7 +88,8 @@ int64_t BandChain::strips_for(int64_t threads) const {
 
 void BandChain::run_in_turn(const Frame& frame) const {
   for (const LineStep& step : steps_) {
-    step.run(frame, {.images = step.images,
+    step.run(frame, {.is_whole = true,
+                     .images = step.images,
                      .height = step.height,
                      .in = line_of(frame, step.in, 0, 0),
                      .out = line_of(frame, step.out, 0, 0)});
@@ -136,15 +137,15 @@ void BandChain::run_strip(const Frame& frame, int64_t image, Lines strip, int64_
   }
 }
 
-Step BandChain::as_step(size_t step_scratch) && {
+Step BandChain::as_step(size_t step_scratch, int64_t threads) && {
+  const int64_t strips = strips_for(threads);
+  if (strips == 0) return [chain = std::move(*this)](const Frame& frame) { chain.run_in_turn(frame); };
   const int64_t band = band_lines();
-  return [chain = std::move(*this), band, step_scratch](const Frame& frame) {
-    const int64_t strips = chain.strips_for(frame.workforce.size());
-    if (strips == 0) return chain.run_in_turn(frame);
+  return [chain = std::move(*this), strips, band, step_scratch](const Frame& frame) {
     const LineStep& last = chain.steps_.back();
     const auto border = [&](int64_t strip) { return strip * last.height.output / strips; };
-    frame.workforce.for_each(last.images * strips, [&](int64_t task, std::byte* scratch) {
-      chain.run_strip({frame.buffers, Workforce::alone(scratch)}, task / strips,
+    frame.parallel.for_each(last.images * strips, [&](int64_t task, std::byte* scratch) {
+      chain.run_strip({frame.buffers, Parallel::alone(scratch)}, task / strips,
                       {border(task % strips), border(task % strips + 1)}, band,
                       reinterpret_cast<float*>(scratch + step_scratch));
     });

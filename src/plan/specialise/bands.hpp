@@ -20,7 +20,7 @@ class BandChain {
   /// The scratch memory for the windows, which lie behind what the steps use.
   size_t window_bytes() const;
   /// `step_scratch` is the most that any of its steps reserved.
-  Step as_step(size_t step_scratch) &&;
+  Step as_step(size_t step_scratch, int64_t threads) &&;
 
  private:
   static constexpr size_t most_steps = 8;

@@ -30,8 +30,8 @@ void add_transfers(std::vector<Plan::Transfer>& transfers, Plan::Buffer host, co
   const int64_t columns = take_evenly_spaced(1);
   const int64_t pitch = outer > 0 ? place.strides[outer - 1] : columns;
   const int64_t count = take_evenly_spaced(pitch);
-  const Rows rows{static_cast<size_t>(count), static_cast<size_t>(columns * element),
-                  static_cast<size_t>(pitch * element)};
+  const CopyRows rows{static_cast<size_t>(count), static_cast<size_t>(columns * element),
+                      static_cast<size_t>(pitch * element)};
   for (int64_t set = 0; set < place.size() / (count * columns); ++set) {
     Address address = place.address;
     int64_t rest = set;
@@ -45,7 +45,7 @@ void add_transfers(std::vector<Plan::Transfer>& transfers, Plan::Buffer host, co
 }  // namespace
 
 Place DevicePlanner::input(size_t index, const Layout& layout) {
-  const Slot slot = task_->inputs[index];
+  const Slot slot = current_->inputs[index];
   if (!schedule_.is_input(slot) && !facts_.is_known(slot)) return Planner::input(index, layout);
   return upload(source_of(slot), temporary(facts_[slot].type, facts_.shape(slot), layout));
 }
@@ -91,9 +91,9 @@ Address DevicePlanner::add_to_arena(int64_t bytes, const Node* owner) {
   const auto alignment = static_cast<int64_t>(attributes.alignment);
   const int64_t padded = checked_add(std::max<int64_t>(touched, 1), alignment - 1) / alignment * alignment;
   const Address address = add_buffer({BufferKind::arena}, padded);
-  if (owner == nullptr && task_ != nullptr) owner = task_->node;
-  plan_.extents.resize(address.buffer + 1);
-  plan_.extents.back() = {static_cast<size_t>(touched), owner};
+  if (owner == nullptr && current_ != nullptr) owner = current_->node;
+  plan_.bounds.resize(address.buffer + 1);
+  plan_.bounds.back() = {static_cast<size_t>(touched), owner};
   return address;
 }
 

@@ -19,14 +19,14 @@ StepInfo Plan::describe(const Schedule& schedule, const Entry& entry, size_t id)
   const auto shape_of = [&](Schedule::Slot slot) {
     return Shape(sizes.data() + shape_starts[slot], sizes.data() + shape_starts[slot + 1]);
   };
-  const Schedule::Task& task = schedule.tasks[entry.task];
-  StepInfo info{.id = id, .node = task.node, .kernel = entry.kernel, .flops = entry.flops};
+  const ScheduledNode& scheduled = schedule.nodes[entry.node];
+  StepInfo info{.id = id, .node = scheduled.node, .kernel = entry.kernel, .flops = entry.flops};
   if (schedule.device != nullptr) info.device = schedule.device->name();
-  for (const Schedule::Slot slot : task.inputs) {
+  for (const Schedule::Slot slot : scheduled.inputs) {
     if (slot != Schedule::no_slot) info.inputs.push_back(shape_of(slot));
   }
-  for (size_t i = 0; i < task.node->outputs.size(); ++i) {
-    info.outputs.push_back(shape_of(task.first_output + i));
+  for (size_t i = 0; i < scheduled.node->outputs.size(); ++i) {
+    info.outputs.push_back(shape_of(scheduled.first_output + i));
   }
   return info;
 }

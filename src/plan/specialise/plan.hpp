@@ -1,4 +1,5 @@
-// A segment specialised for one signature: a flat list of steps, and where each of their buffers lies.
+// A segment specialised for one signature and one number of threads: a flat list of steps, and where each of
+// their buffers lies.
 #pragma once
 
 #include <memory>
@@ -20,7 +21,7 @@ struct RunMemory {
 };
 
 struct Plan {
-  static constexpr size_t no_task = SIZE_MAX;
+  static constexpr size_t no_node = SIZE_MAX;
 
   struct Buffer {
     enum class Kind { arena, input, output, constant, resident };
@@ -31,7 +32,8 @@ struct Plan {
 
   struct Entry {
     Step step;
-    size_t task;  ///< `no_task` for the copy of an output that the segment does not compute
+    size_t node;  ///< its position in the schedule; `no_node` for the copy of an output that the segment does
+                  ///< not compute
     std::string_view kernel;
     double flops;
   };
@@ -47,11 +49,11 @@ struct Plan {
     Buffer host;
     size_t host_offset;
     Address device;
-    Rows rows;
+    CopyRows rows;
   };
 
   /// What a device may touch of a buffer, and the node that it was made for.
-  struct Extent {
+  struct Bounds {
     size_t bytes = 0;
     const Node* owner = nullptr;
   };
@@ -61,6 +63,7 @@ struct Plan {
   StepInfo describe(const Schedule& schedule, const Entry& entry, size_t id) const;
 
   Signature signature;
+  unsigned threads = 1;  ///< for which its steps cut their work
   /// If there are any, they run in place of the steps, one after another in the one arena.
   std::vector<Slice> slices;
   std::vector<Entry> steps;
@@ -75,7 +78,7 @@ struct Plan {
 
   // Only off the CPU.
   std::vector<Transfer> uploads, downloads;
-  std::vector<Extent> extents;         ///< by buffer
+  std::vector<Bounds> bounds;          ///< by buffer
   std::optional<std::string> refusal;  ///< why the device cannot run these shapes; the plan is then empty
 
   /// Every value's shape, for observers: the sizes of slot s lie between shape_starts[s] and the next.

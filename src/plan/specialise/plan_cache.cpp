@@ -5,11 +5,11 @@
 
 namespace plait {
 
-std::shared_ptr<const Plan> PlanCache::find(std::span<const Tensor> inputs,
-                                            const std::vector<bool>& by_value) {
+std::shared_ptr<const Plan> PlanCache::find(std::span<const Tensor> inputs, const std::vector<bool>& by_value,
+                                            unsigned threads) {
   const std::lock_guard lock(mutex_);
   const auto found = std::find_if(plans_.begin(), plans_.end(), [&](const auto& plan) {
-    return plan->signature.matches(inputs, by_value);
+    return plan->threads == threads && plan->signature.matches(inputs, by_value);
   });
   if (found == plans_.end()) return nullptr;
   std::rotate(plans_.begin(), found, found + 1);

@@ -15,7 +15,8 @@ class PlanCache {
   static constexpr size_t capacity = 32;
 
   /// Null on a miss. Does not allocate.
-  std::shared_ptr<const Plan> find(std::span<const Tensor> inputs, const std::vector<bool>& by_value);
+  std::shared_ptr<const Plan> find(std::span<const Tensor> inputs, const std::vector<bool>& by_value,
+                                   unsigned threads);
   void insert(std::shared_ptr<const Plan> plan);
 
  private:

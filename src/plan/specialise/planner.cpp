@@ -8,8 +8,8 @@
 namespace plait {
 namespace {
 
-/// How many joins deep a value may be computed in place; it bounds the recursion.
-constexpr int max_nested_homes = 64;
+/// How many Concats deep a value may be computed in place; it bounds the recursion.
+constexpr int max_nested_concats = 64;
 
 bool suits(const Place& place, const Order& order, Spacing spacing) {
   return spacing == Spacing::dense ? place.is_dense(order) : place.row_stride(order).has_value();
@@ -34,13 +34,13 @@ bool holds(const Layout& layout, DataType type, const Shape& shape) {
 }  // namespace
 
 void Planner::build() {
-  for (const Schedule::Task& task : schedule_.tasks) {
-    if (!facts_.is_known(task)) lower(task);
+  for (const ScheduledNode& scheduled : schedule_.nodes) {
+    if (!facts_.is_known(scheduled)) lower(scheduled);
     ++time_;
   }
   close_chain();
   for (size_t i = 0; i < schedule_.outputs.size(); ++i) {
-    task_ = schedule_.producer(schedule_.outputs[i]);
+    current_ = schedule_.producer(schedule_.outputs[i]);
     const Place& place = place_of(schedule_.outputs[i]);
     plan_.outputs.push_back({place.type, place.shape});
     plan_.output_bytes =
@@ -51,24 +51,24 @@ void Planner::build() {
   record_shapes();
 }
 
-void Planner::lower(const Schedule::Task& task) {
-  task_ = &task;
-  task_buffers_.clear();
-  task_scratch_bytes_ = 0;
-  facts_.gather(task, input_facts_);
+void Planner::lower(const ScheduledNode& scheduled) {
+  current_ = &scheduled;
+  node_buffers_.clear();
+  node_scratch_bytes_ = 0;
+  facts_.gather(scheduled, input_facts_);
   bool empty = true;
   for (size_t i = 0; i < output_count(); ++i) empty = empty && element_count(output_shape(i)) == 0;
   if (empty) {
     for (size_t i = 0; i < output_count(); ++i) output(i, row_major(output_shape(i).size()), Spacing::dense);
-  } else if (task.kernel == nullptr || !task.kernel->lower(*this)) {
-    lower_without_kernel(*task.node);
+  } else if (scheduled.kernel == nullptr || !scheduled.kernel->lower(*this)) {
+    lower_without_kernel(*scheduled.node);
   }
 }
 
 void Planner::lower_without_kernel(const Node& node) { lower_to_reference(node, *this); }
 
 Place Planner::input(size_t index, const Order& order, Spacing spacing) {
-  const Slot slot = task_->inputs[index];
+  const Slot slot = current_->inputs[index];
   const Place& original = place_of(slot);
   if (suits(original, order, spacing)) return used(original);
   const Place*& other = slots_[slot].rearranged;
@@ -87,7 +87,7 @@ Place Planner::input(size_t index, const Layout& layout) {
 }
 
 Place Planner::output(size_t index, const Order& order, Spacing spacing) {
-  const Slot slot = task_->first_output + index;
+  const Slot slot = current_->first_output + index;
   const Place* reserved = slots_[slot].place;
   if (reserved != nullptr && suits(*reserved, order, spacing)) return used(*reserved);
   return used(make_room(slot, order, spacing, 0));
@@ -112,46 +112,46 @@ Place Planner::temporary(DataType type, const Shape& shape, const Layout& layout
 
 void Planner::reserve_scratch(size_t bytes) {
   const auto padded = static_cast<size_t>(round_up(static_cast<int64_t>(bytes), memory_alignment));
-  task_scratch_bytes_ = std::max(task_scratch_bytes_, padded);
+  node_scratch_bytes_ = std::max(node_scratch_bytes_, padded);
   plan_.scratch_bytes = std::max(plan_.scratch_bytes, padded);
 }
 
 void Planner::emit(std::string_view kernel, double flops, Step step) {
   close_chain();
-  const size_t task = task_ != nullptr ? task_ - schedule_.tasks.data() : Plan::no_task;
-  plan_.steps.push_back({std::move(step), task, kernel, flops});
+  const size_t node = current_ != nullptr ? current_ - schedule_.nodes.data() : Plan::no_node;
+  plan_.steps.push_back({std::move(step), node, kernel, flops});
 }
 
 void Planner::emit(std::string_view kernel, double flops, LineStep step) {
   const uint32_t written = step.out.address.buffer;
   if (may_extend_chain(step)) {
-    std::erase(task_buffers_, step.in.address.buffer);
+    std::erase(node_buffers_, step.in.address.buffer);
     chain_->steps.append(std::move(step));
     Plan::Entry& entry = plan_.steps.back();
-    entry = {{}, static_cast<size_t>(task_ - schedule_.tasks.data()), "bands", entry.flops + flops};
+    entry = {{}, static_cast<size_t>(current_ - schedule_.nodes.data()), "bands", entry.flops + flops};
   } else {
     emit(kernel, flops, Step());
-    task_buffers_.push_back(step.in.address.buffer);  // an earlier step of this node may have written it
+    node_buffers_.push_back(step.in.address.buffer);  // an earlier step of this node may have written it
     chain_ = {BandChain(std::move(step))};
   }
-  chain_->scratch_bytes = std::max(chain_->scratch_bytes, task_scratch_bytes_);
+  chain_->scratch_bytes = std::max(chain_->scratch_bytes, node_scratch_bytes_);
   // The first step still reads while the last one writes.
   for (const uint32_t buffer : chain_->reads) allocations_[buffer].last = time_;
-  std::erase(task_buffers_, written);
-  chain_->reads.insert(chain_->reads.end(), task_buffers_.begin(), task_buffers_.end());
+  std::erase(node_buffers_, written);
+  chain_->reads.insert(chain_->reads.end(), node_buffers_.begin(), node_buffers_.end());
 }
 
 /// In a chain, what a step writes may never reach the arena, so nothing else may read it.
 bool Planner::may_extend_chain(const LineStep& step) const {
   if (!chain_ || !chain_->steps.gains_from(step)) return false;
-  const Node* writer = schedule_.tasks[plan_.steps.back().task].node;
-  return writer == task_->node || writer->output()->only_reader() == task_->node;
+  const Node* writer = schedule_.nodes[plan_.steps.back().node].node;
+  return writer == current_->node || writer->output()->only_reader() == current_->node;
 }
 
 void Planner::close_chain() {
   if (!chain_) return;
   plan_.scratch_bytes = std::max(plan_.scratch_bytes, chain_->scratch_bytes + chain_->steps.window_bytes());
-  plan_.steps.back().step = std::move(chain_->steps).as_step(chain_->scratch_bytes);
+  plan_.steps.back().step = std::move(chain_->steps).as_step(chain_->scratch_bytes, threads());
   chain_.reset();
 }
 
@@ -191,7 +191,7 @@ const Place& Planner::settle(Slot slot, const Place& place) {
 
 Place Planner::used(const Place& place) {
   allocations_[place.address.buffer].last = time_;
-  task_buffers_.push_back(place.address.buffer);
+  node_buffers_.push_back(place.address.buffer);
   return place;
 }
 
@@ -199,33 +199,33 @@ const Place& Planner::place_of(Slot slot) {
   return has_place(slot) ? *slots_[slot].place : settle(slot, fetch(slot));
 }
 
-/// Inside the output of the join that reads it, if the strides allow; or else in a buffer of its own.
+/// Inside the output of the Concat that reads it, if the strides allow; or else in a buffer of its own.
 const Place& Planner::make_room(Slot slot, const Order& order, Spacing spacing, int depth) {
   const Shape shape = facts_.shape(slot);
-  const Schedule::Task* home = schedule_.homes[slot];
-  if (home != nullptr && depth < max_nested_homes && element_count(shape) > 0) {
-    const Slot joined = home->first_output;
-    const size_t axis = resolve_axis(home->kernel->joined_axis().value(), shape.size());
+  const ScheduledNode* concat = schedule_.concats[slot];
+  if (concat != nullptr && depth < max_nested_concats && element_count(shape) > 0) {
+    const Slot joined = concat->first_output;
+    const size_t axis = resolve_axis(concat->kernel->joined_axis().value(), shape.size());
     const Place* whole = slots_[joined].place;
     if (whole != nullptr || would_suit(joined, shape, order, spacing)) {
       if (whole == nullptr) whole = &make_room(joined, order, spacing, depth + 1);
-      const Place part = whole->sliced(axis, start_in_home(slot, axis), shape[axis]);
+      const Place part = whole->sliced(axis, start_in_concat(slot, axis), shape[axis]);
       if (suits(part, order, spacing)) return settle(slot, part);
     }
   }
   return settle(slot, temporary(facts_[slot].type, shape, order));
 }
 
-/// One pass serves all the inputs of a join, which may have thousands.
-int64_t Planner::start_in_home(Slot slot, size_t axis) {
-  if (slots_[slot].start_in_home >= 0) return slots_[slot].start_in_home;
-  const Schedule::Task* join = schedule_.homes[slot];
+/// One pass serves all the inputs of a Concat, which may have thousands.
+int64_t Planner::start_in_concat(Slot slot, size_t axis) {
+  if (slots_[slot].start_in_concat >= 0) return slots_[slot].start_in_concat;
+  const ScheduledNode* join = schedule_.concats[slot];
   int64_t start = 0;
   for (const Slot input : join->inputs) {
-    if (schedule_.homes[input] == join) slots_[input].start_in_home = start;
+    if (schedule_.concats[input] == join) slots_[input].start_in_concat = start;
     if (!product(facts_[input].shape).is(0)) start += facts_[input].shape[axis].value();
   }
-  return slots_[slot].start_in_home;
+  return slots_[slot].start_in_concat;
 }
 
 bool Planner::would_suit(Slot joined, const Shape& part, const Order& order, Spacing spacing) const {

@@ -20,13 +20,14 @@ class Planner : public Lowering {
   void build();
 
   std::span<const Fact* const> facts() const override { return input_facts_; }
-  size_t output_count() const override { return task_->node->outputs.size(); }
-  Shape output_shape(size_t index) const override { return facts_.shape(task_->first_output + index); }
-  Place input(size_t index) override { return used(place_of(task_->inputs[index])); }
+  size_t output_count() const override { return current_->node->outputs.size(); }
+  Shape output_shape(size_t index) const override { return facts_.shape(current_->first_output + index); }
+  int64_t threads() const override { return plan_.threads; }
+  Place input(size_t index) override { return used(place_of(current_->inputs[index])); }
   Place input(size_t index, const Order& order, Spacing spacing) override;
   Place input(size_t index, const Layout& layout) override;
   Place output(size_t index, const Order& order, Spacing spacing) override;
-  void alias(size_t index, const Place& place) override { settle(task_->first_output + index, place); }
+  void alias(size_t index, const Place& place) override { settle(current_->first_output + index, place); }
   Place constant(Tensor tensor) override;
   Place temporary(DataType type, const Shape& shape, const Order& order) override;
   Place temporary(DataType type, const Shape& shape, const Layout& layout) override;
@@ -60,13 +61,13 @@ class Planner : public Lowering {
   const ConcreteFacts facts_;
   Plan& plan_;
   std::vector<Allocation> allocations_;  // by buffer
-  const Schedule::Task* task_ = nullptr;
+  const ScheduledNode* current_ = nullptr;
 
  private:
   struct SlotPlaces {
     const Place* place = nullptr;
     const Place* rearranged = nullptr;  // a copy in the order that a reader asked for
-    int64_t start_in_home = -1;         // along the axis of the join; -1 until it is needed
+    int64_t start_in_concat = -1;       // along the axis of the Concat; -1 until it is needed
   };
 
   /// The steps at the end of the plan that will share its last entry.
@@ -76,14 +77,14 @@ class Planner : public Lowering {
     std::vector<uint32_t> reads;  // buffers, but for those between its steps
   };
 
-  void lower(const Schedule::Task& task);
+  void lower(const ScheduledNode& scheduled);
   bool may_extend_chain(const LineStep& step) const;
   void close_chain();
   Plan::Buffer add_constant(Tensor tensor);
   const Place& settle(Slot slot, const Place& place);
   const Place& place_of(Slot slot);
   const Place& make_room(Slot slot, const Order& order, Spacing spacing, int depth);
-  int64_t start_in_home(Slot slot, size_t axis);
+  int64_t start_in_concat(Slot slot, size_t axis);
   bool would_suit(Slot joined, const Shape& part, const Order& order, Spacing spacing) const;
   void lay_out_arena();
   void record_shapes();
@@ -92,8 +93,8 @@ class Planner : public Lowering {
   std::deque<Place> places_;
   size_t time_ = 0;  // counts nodes, so all that one node touches is alive together
   std::vector<const Fact*> input_facts_;
-  std::vector<uint32_t> task_buffers_;  // that the present node has asked for
-  size_t task_scratch_bytes_ = 0;
+  std::vector<uint32_t> node_buffers_;  // that the present node has asked for
+  size_t node_scratch_bytes_ = 0;
   std::optional<OpenChain> chain_;
 };
 

@@ -24,7 +24,7 @@ void lower_to_reference(const Node& node, Lowering& lowering) {
   lowering.reserve_scratch(arguments.size() * sizeof(TensorView));
   lowering.emit("reference", 0,
                 [op = node.op.get(), input_count, arguments = std::move(arguments)](const Frame& frame) {
-                  auto* views = reinterpret_cast<TensorView*>(frame.workforce.scratch);
+                  auto* views = reinterpret_cast<TensorView*>(frame.parallel.scratch);
                   for (size_t i = 0; i < arguments.size(); ++i) {
                     (new (views + i) TensorView(arguments[i].view))->data =
                         frame.at<std::byte>(arguments[i].address);

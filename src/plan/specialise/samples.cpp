@@ -6,7 +6,7 @@
 
 namespace plait {
 
-bool keeps_samples_apart(const Part& part) {
+bool keeps_samples_apart(const Subgraph& part) {
   if (part.inputs.size() != 1) return false;
   const Value* const batch = part.inputs[0];
   if (batch->fact.rank() == 0 || batch->fact.shape[0].is_constant()) return false;

@@ -5,8 +5,8 @@
 
 namespace plait {
 
-/// True if the part has one input, and each index along its first axis affects only that index of every
+/// True if the segment has one input, and each index along its first axis affects only that index of every
 /// output.
-bool keeps_samples_apart(const Part& part);
+bool keeps_samples_apart(const Subgraph& part);
 
 }  // namespace plait

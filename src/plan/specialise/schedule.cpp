@@ -12,36 +12,36 @@ namespace {
 /// Follows each input that decides a shape back to the constants, shapes and segment inputs behind it.
 void mark_shape_deciders(Schedule& schedule, size_t input_count) {
   std::vector<bool> needed(schedule.values.size());
-  for (auto task = schedule.tasks.rbegin(); task != schedule.tasks.rend(); ++task) {
-    task->decides_shape = task->node->on_host;
-    for (size_t i = 0; i < task->node->outputs.size(); ++i) {
-      if (needed[task->first_output + i]) task->decides_shape = true;
+  for (auto scheduled = schedule.nodes.rbegin(); scheduled != schedule.nodes.rend(); ++scheduled) {
+    scheduled->decides_shape = scheduled->node->on_host;
+    for (size_t i = 0; i < scheduled->node->outputs.size(); ++i) {
+      if (needed[scheduled->first_output + i]) scheduled->decides_shape = true;
     }
-    for (size_t i = 0; i < task->inputs.size(); ++i) {
-      const InputUse use = task->node->op->input_use(i);
-      if (task->inputs[i] == Schedule::no_slot || use == InputUse::shape_only) continue;
-      if (use == InputUse::decides_shape || task->decides_shape) needed[task->inputs[i]] = true;
+    for (size_t i = 0; i < scheduled->inputs.size(); ++i) {
+      const InputUse use = scheduled->node->op->input_use(i);
+      if (scheduled->inputs[i] == Schedule::no_slot || use == InputUse::shape_only) continue;
+      if (use == InputUse::decides_shape || scheduled->decides_shape) needed[scheduled->inputs[i]] = true;
     }
   }
   schedule.by_value.assign(needed.begin(), needed.begin() + static_cast<ptrdiff_t>(input_count));
 }
 
-/// The last join wins: in a DenseNet it is the widest, and the earlier ones become views of its start.
-void find_homes(Schedule& schedule) {
-  schedule.homes.resize(schedule.values.size());
-  for (const Schedule::Task& task : schedule.tasks) {
-    if (task.kernel == nullptr || !task.kernel->joined_axis()) continue;
-    for (const Schedule::Slot input : task.inputs) schedule.homes[input] = &task;
+/// The last Concat wins: in a DenseNet it is the widest, and the earlier ones become views of its start.
+void find_concats(Schedule& schedule) {
+  schedule.concats.resize(schedule.values.size());
+  for (const ScheduledNode& scheduled : schedule.nodes) {
+    if (scheduled.kernel == nullptr || !scheduled.kernel->joined_axis()) continue;
+    for (const Schedule::Slot input : scheduled.inputs) schedule.concats[input] = &scheduled;
   }
 }
 
 void upload_constants(Schedule& schedule) {
-  for (const Schedule::Task& task : schedule.tasks) {
-    for (size_t i = 0; task.kernel != nullptr && i < task.inputs.size(); ++i) {
-      const Schedule::Slot slot = task.inputs[i];
+  for (const ScheduledNode& scheduled : schedule.nodes) {
+    for (size_t i = 0; scheduled.kernel != nullptr && i < scheduled.inputs.size(); ++i) {
+      const Schedule::Slot slot = scheduled.inputs[i];
       if (slot == Schedule::no_slot || !schedule.is_constant(slot) || schedule.residents.contains(slot))
         continue;
-      if (task.node->op->input_use(i) != InputUse::elements || task.kernel->has_packed(i)) continue;
+      if (scheduled.node->op->input_use(i) != InputUse::elements || scheduled.kernel->has_packed(i)) continue;
       const Tensor& constant = schedule.values[slot]->fact.constant;
       schedule.residents.emplace(slot, schedule.device->upload(constant.data(), constant.bytes()));
     }
@@ -50,7 +50,7 @@ void upload_constants(Schedule& schedule) {
 
 }  // namespace
 
-Schedule::Schedule(const Part& part, std::span<const Kernel* const> kernels, const Backend* backend)
+Schedule::Schedule(const Subgraph& part, std::span<const Kernel* const> kernels, const Backend* backend)
     : copier(backend != nullptr ? backend->copier() : copy_dense),
       device(backend != nullptr ? backend->device() : nullptr),
       guard(device != nullptr ? wanted_guard() : Guard::none) {
@@ -63,25 +63,26 @@ Schedule::Schedule(const Part& part, std::span<const Kernel* const> kernels, con
   };
   for (const Value* input : part.inputs) slot_of(input);
   for (size_t i = 0; i < part.nodes.size(); ++i) {
-    tasks.push_back(
+    nodes.push_back(
         {.node = part.nodes[i], .kernel = kernels[i], .first_output = static_cast<Slot>(values.size())});
     for (const Value* output : part.nodes[i]->outputs) slot_of(output);
   }
   first_constant = static_cast<Slot>(values.size());
-  for (Task& task : tasks) {
-    for (const Value* input : task.node->inputs) task.inputs.push_back(slot_of(input));
+  for (ScheduledNode& scheduled : nodes) {
+    for (const Value* input : scheduled.node->inputs) scheduled.inputs.push_back(slot_of(input));
   }
   for (const Value* output : part.outputs) outputs.push_back(slot_of(output));
   mark_shape_deciders(*this, part.inputs.size());
-  find_homes(*this);
+  find_concats(*this);
   if (device != nullptr) upload_constants(*this);
   per_sample = device == nullptr && !by_value.empty() && !by_value[0] && keeps_samples_apart(part);
 }
 
-const Schedule::Task* Schedule::producer(Slot slot) const {
-  const auto next = std::partition_point(tasks.begin(), tasks.end(),
-                                         [&](const Task& task) { return task.first_output <= slot; });
-  return next == tasks.begin() || is_constant(slot) ? nullptr : &next[-1];
+const ScheduledNode* Schedule::producer(Slot slot) const {
+  const auto next = std::partition_point(nodes.begin(), nodes.end(), [&](const ScheduledNode& scheduled) {
+    return scheduled.first_output <= slot;
+  });
+  return next == nodes.begin() || is_constant(slot) ? nullptr : &next[-1];
 }
 
 }  // namespace plait

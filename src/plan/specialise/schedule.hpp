@@ -14,33 +14,34 @@
 
 namespace plait {
 
+/// A node with its kernel, and its values by number: see Schedule::Slot.
+struct ScheduledNode {
+  const Node* node = nullptr;
+  const Kernel* kernel = nullptr;  ///< null: the reference kernel
+  std::vector<uint32_t> inputs;    ///< Schedule::no_slot for an omitted one
+  uint32_t first_output = 0;
+  bool decides_shape = false;  ///< its result must be known while specialising
+};
+
 struct Schedule {
   /// A value's number. The inputs come first, then the nodes' outputs in order, then the constants.
   using Slot = uint32_t;
   static constexpr Slot no_slot = std::numeric_limits<Slot>::max();
 
-  struct Task {
-    const Node* node = nullptr;
-    const Kernel* kernel = nullptr;  ///< null: the reference kernel
-    std::vector<Slot> inputs;        ///< `no_slot` for an omitted one
-    Slot first_output = 0;
-    bool decides_shape = false;  ///< its result must be known while specialising
-  };
-
-  /// `kernels` has one for each node of the part. Without a backend, all are null.
-  Schedule(const Part& part, std::span<const Kernel* const> kernels, const Backend* backend);
+  /// `kernels` has one for each of the segment's nodes. Without a backend, all are null.
+  Schedule(const Subgraph& part, std::span<const Kernel* const> kernels, const Backend* backend);
   Schedule(const Schedule&) = delete;
   Schedule& operator=(const Schedule&) = delete;
 
   bool is_input(Slot slot) const { return slot < by_value.size(); }
   bool is_constant(Slot slot) const { return slot >= first_constant; }
   /// Null for an input or a constant.
-  const Task* producer(Slot slot) const;
+  const ScheduledNode* producer(Slot slot) const;
 
-  std::vector<Task> tasks;
+  std::vector<ScheduledNode> nodes;
   std::vector<const Value*> values;  ///< by slot
-  /// By slot: the join inside whose output a value would best be computed, or null.
-  std::vector<const Task*> homes;
+  /// By slot: the Concat inside whose output a value would best be computed, or null.
+  std::vector<const ScheduledNode*> concats;
   std::vector<bool> by_value;  ///< for each input: its elements are part of the signature
   std::vector<Slot> outputs;
   Slot first_constant = 0;

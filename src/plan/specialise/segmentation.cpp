@@ -10,10 +10,10 @@ namespace {
 
 constexpr size_t nowhere = std::numeric_limits<size_t>::max();
 
-/// Splits the nodes, and notes for each value the part that computes it.
-std::vector<Part> split(const Graph& graph, std::vector<size_t>& part_of) {
-  std::vector<Part> parts;
-  std::vector<bool> early(graph.value_count());  // it can be computed while its part is specialised
+/// Splits the nodes, and notes for each value the segment that computes it.
+std::vector<Subgraph> split(const Graph& graph, std::vector<size_t>& part_of) {
+  std::vector<Subgraph> parts;
+  std::vector<bool> early(graph.value_count());  // it can be computed while its segment is specialised
   const auto is_inside = [&](const Value* value) { return part_of[value->id] == parts.size() - 1; };
   const auto is_early = [&](const Value* value) {
     return is_inside(value) ? early[value->id] : value->is_constant() || value->fact.is_small();
@@ -38,11 +38,11 @@ std::vector<Part> split(const Graph& graph, std::vector<size_t>& part_of) {
 
 }  // namespace
 
-std::vector<Part> partition(const Graph& graph) {
+std::vector<Subgraph> split_into_segments(const Graph& graph) {
   std::vector<size_t> part_of(graph.value_count(), nowhere);
-  std::vector<Part> parts = split(graph, part_of);
+  std::vector<Subgraph> parts = split(graph, part_of);
   std::vector<size_t> last_taker(graph.value_count(), nowhere);
-  // Returns true the first time that a part reads a value from outside.
+  // Returns true the first time that a segment reads a value from outside.
   const auto take = [&](const Value* value, size_t part) {
     if (!value || value->is_constant() || part_of[value->id] == part || last_taker[value->id] == part)
       return false;
@@ -62,13 +62,13 @@ std::vector<Part> partition(const Graph& graph) {
   return parts;
 }
 
-std::optional<Part> as_one_part(const Graph& graph, const std::vector<Part>& parts) {
+std::optional<Subgraph> as_one_segment(const Graph& graph, const std::vector<Subgraph>& parts) {
   const auto is_tensor = [](const Value* value) { return value->fact.is_tensor(); };
   if (parts.size() > 1 || (!parts.empty() && parts[0].is_dynamic()) ||
       !std::all_of(graph.inputs().begin(), graph.inputs().end(), is_tensor)) {
     return std::nullopt;
   }
-  Part whole = parts.empty() ? Part() : parts[0];
+  Subgraph whole = parts.empty() ? Subgraph() : parts[0];
   whole.inputs.assign(graph.inputs().begin(), graph.inputs().end());
   whole.outputs.assign(graph.outputs().begin(), graph.outputs().end());
   return whole;

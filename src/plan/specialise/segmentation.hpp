@@ -7,7 +7,8 @@
 
 namespace plait {
 
-struct Part {
+/// Some of a graph's nodes, in an order in which they can run.
+struct Subgraph {
   std::vector<const Node*> nodes;
   std::vector<const Value*> inputs, outputs;  ///< what it reads, constants aside, and what is read later
 
@@ -15,10 +16,10 @@ struct Part {
 };
 
 /// A cut falls before a node whose shape depends on elements that only a run computes. Each dynamic node is a
-/// part of its own.
-std::vector<Part> partition(const Graph& graph);
+/// segment of its own.
+std::vector<Subgraph> split_into_segments(const Graph& graph);
 
-/// The graph as one part with its own inputs and outputs, if those are tensors and `parts` has no cut.
-std::optional<Part> as_one_part(const Graph& graph, const std::vector<Part>& parts);
+/// The graph as one segment with its own inputs and outputs, if those are tensors and `parts` has no cut.
+std::optional<Subgraph> as_one_segment(const Graph& graph, const std::vector<Subgraph>& parts);
 
 }  // namespace plait

@@ -21,32 +21,32 @@ ConcreteFacts::ConcreteFacts(const Schedule& schedule, std::span<const Tensor> i
         schedule.by_value[i] ? Fact::of(inputs[i].clone()) : Fact::of(inputs[i].type(), inputs[i].shape());
   }
   std::vector<const Fact*> facts;
-  for (const Schedule::Task& task : schedule.tasks) {
-    gather(task, facts);
+  for (const ScheduledNode& scheduled : schedule.nodes) {
+    gather(scheduled, facts);
     try {
-      infer(task, facts);
+      infer(scheduled, facts);
     } catch (const Error&) {
-      rethrow_with_context(task.node->label(), Blame::input);
+      rethrow_with_context(scheduled.node->label(), Blame::input);
     }
   }
 }
 
-void ConcreteFacts::infer(const Schedule::Task& task, std::span<const Fact* const> inputs) {
-  const Op& op = *task.node->op;
-  const std::span<Fact> outputs(&facts_[task.first_output], task.node->outputs.size());
-  for (size_t i = 0; i < outputs.size(); ++i) outputs[i].type = task.node->outputs[i]->fact.type;
+void ConcreteFacts::infer(const ScheduledNode& scheduled, std::span<const Fact* const> inputs) {
+  const Op& op = *scheduled.node->op;
+  const std::span<Fact> outputs(&facts_[scheduled.first_output], scheduled.node->outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i].type = scheduled.node->outputs[i]->fact.type;
   op.infer_shapes({inputs, outputs});
 
   bool small = true;
   for (size_t i = 0; i < outputs.size(); ++i) {
     require<UnsupportedError>(outputs[i].ranked && all_constant(outputs[i].shape),
                               "the shape of its output depends on the elements of its inputs");
-    const int64_t count = element_count(shape(task.first_output + i));
+    const int64_t count = element_count(shape(scheduled.first_output + i));
     checked_multiply(count, static_cast<int64_t>(size_of(outputs[i].type)));
     small = small && static_cast<size_t>(count) <= max_tracked_values;
   }
-  if (is_known(task) || !(small || task.decides_shape)) return;
-  if (follows_from_shapes(*task.node, [&](size_t i) { return is_known(task.inputs[i]); }))
+  if (is_known(scheduled) || !(small || scheduled.decides_shape)) return;
+  if (follows_from_shapes(*scheduled.node, [&](size_t i) { return is_known(scheduled.inputs[i]); }))
     evaluate(op, inputs, outputs);
 }
 
@@ -57,9 +57,9 @@ Shape ConcreteFacts::shape(Schedule::Slot slot) const {
   return sizes;
 }
 
-void ConcreteFacts::gather(const Schedule::Task& task, std::vector<const Fact*>& facts) const {
+void ConcreteFacts::gather(const ScheduledNode& scheduled, std::vector<const Fact*>& facts) const {
   facts.clear();
-  for (const Schedule::Slot slot : task.inputs)
+  for (const Schedule::Slot slot : scheduled.inputs)
     facts.push_back(slot == Schedule::no_slot ? nullptr : &(*this)[slot]);
 }
 
@@ -68,9 +68,9 @@ bool ConcreteFacts::is_known(Schedule::Slot slot) const {
   return fact.constant || (!fact.tracked.empty() && all_constant(fact.tracked));
 }
 
-bool ConcreteFacts::is_known(const Schedule::Task& task) const {
-  for (size_t i = 0; i < task.node->outputs.size(); ++i) {
-    if (!is_known(task.first_output + i)) return false;
+bool ConcreteFacts::is_known(const ScheduledNode& scheduled) const {
+  for (size_t i = 0; i < scheduled.node->outputs.size(); ++i) {
+    if (!is_known(scheduled.first_output + i)) return false;
   }
   return true;
 }

@@ -17,15 +17,15 @@ class ConcreteFacts {
   }
   Shape shape(Schedule::Slot slot) const;
 
-  /// Fills `facts` with those of a task's inputs.
-  void gather(const Schedule::Task& task, std::vector<const Fact*>& facts) const;
+  /// Fills `facts` with those of a node's inputs.
+  void gather(const ScheduledNode& scheduled, std::vector<const Fact*>& facts) const;
 
   /// True if the elements are known already, so that no step has to compute them.
   bool is_known(Schedule::Slot slot) const;
-  bool is_known(const Schedule::Task& task) const;
+  bool is_known(const ScheduledNode& scheduled) const;
 
  private:
-  void infer(const Schedule::Task& task, std::span<const Fact* const> inputs);
+  void infer(const ScheduledNode& scheduled, std::span<const Fact* const> inputs);
 
   const Schedule& schedule_;
   std::vector<Fact> facts_;

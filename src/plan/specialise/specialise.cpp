@@ -9,8 +9,9 @@
 namespace plait {
 namespace {
 
-std::shared_ptr<Plan> make_plan(const Schedule& schedule, std::span<const Tensor> inputs) {
+std::shared_ptr<Plan> make_plan(const Schedule& schedule, std::span<const Tensor> inputs, unsigned threads) {
   auto plan = std::make_shared<Plan>();
+  plan->threads = threads;
   if (schedule.device == nullptr) {
     Planner(schedule, inputs, *plan).build();
     return plan;
@@ -18,7 +19,7 @@ std::shared_ptr<Plan> make_plan(const Schedule& schedule, std::span<const Tensor
   try {
     DevicePlanner(schedule, inputs, *plan).build();
   } catch (const Refused& refused) {
-    *plan = {.refusal = refused.what()};
+    *plan = {.threads = threads, .refusal = refused.what()};
   }
   return plan;
 }
@@ -42,13 +43,13 @@ void slice_batch(const Schedule& schedule, const Tensor& input, Plan& plan) {
   const int64_t slices =
       std::min(batch, ceil_div(static_cast<int64_t>(plan.arena_bytes), cached_arena_bytes));
   if (slices < 2 || input.size() == 0) return;  // an empty batch can be of any length
-  Plan sliced{.outputs = plan.outputs, .output_bytes = plan.output_bytes};
+  Plan sliced{.threads = plan.threads, .outputs = plan.outputs, .output_bytes = plan.output_bytes};
   std::shared_ptr<const Plan> part;
   for (int64_t index = 0, first = 0; index < slices; ++index, first += shape[0]) {
     if (const int64_t count = batch / slices + (index < batch % slices ? 1 : 0); count != shape[0]) {
       shape[0] = count;
       const Tensor samples[] = {Tensor::borrow(input.type(), shape, input.data())};
-      part = make_plan(schedule, samples);
+      part = make_plan(schedule, samples, plan.threads);
       // An operator that is wrong about itself must not make a step write outside its buffer.
       if (!fills_its_part(*part, count, plan, batch)) return;
       sliced.arena_bytes = std::max(sliced.arena_bytes, part->arena_bytes);
@@ -62,8 +63,9 @@ void slice_batch(const Schedule& schedule, const Tensor& input, Plan& plan) {
 
 }  // namespace
 
-std::shared_ptr<const Plan> specialise(const Schedule& schedule, std::span<const Tensor> inputs) {
-  auto plan = make_plan(schedule, inputs);
+std::shared_ptr<const Plan> specialise(const Schedule& schedule, std::span<const Tensor> inputs,
+                                       unsigned threads) {
+  auto plan = make_plan(schedule, inputs, threads);
   if (schedule.per_sample) slice_batch(schedule, inputs[0], *plan);
   plan->signature = Signature(inputs, schedule.by_value);
   return plan;

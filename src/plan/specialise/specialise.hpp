@@ -9,6 +9,7 @@
 namespace plait {
 
 /// Throws InputError, naming the node, if the inputs' shapes do not fit.
-std::shared_ptr<const Plan> specialise(const Schedule& schedule, std::span<const Tensor> inputs);
+std::shared_ptr<const Plan> specialise(const Schedule& schedule, std::span<const Tensor> inputs,
+                                       unsigned threads);
 
 }  // namespace plait

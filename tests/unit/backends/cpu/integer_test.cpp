@@ -4,6 +4,7 @@
 
 #include "graph/constants.hpp"
 #include "kernels/product/pack_bytes.hpp"
+#include "kernels/simd_target.hpp"
 #include "unit/backends/cpu/problem.hpp"
 
 namespace plait::testing {
@@ -236,17 +237,18 @@ TEST(IntegerConv, ImagesLargerThanTheCacheRunInBands) {
 }
 
 TEST(BytePanels, HaveCorrectionsOnlyWhereWeightsPassTheBudget) {
-  const kernels::IntegerInner& inner = kernels::integer_inner(*kernels::runnable_targets().front());
-  std::vector<uint8_t> weights(64, 31);
-  const auto corrections = [&] {
-    const kernels::BytePanels panels(
-        inner, {weights.data(), {.is_signed = true}, 1, 1, 64, 1, 1, 1},
-        [](int64_t size) { return std::shared_ptr<void>(std::malloc(size), std::free); });
-    return panels.panel(0).corrections;
-  };
-  EXPECT_EQ(corrections(), 0);
-  weights[17] = weights[30] = 127;
-  EXPECT_EQ(corrections(), kernels::has_dot_product(inner) ? 0 : 1);
+  for (const kernels::ByteMicroKernel& kernel : kernels::runnable_targets().front()->byte_products) {
+    std::vector<uint8_t> weights(64, 31);
+    const auto corrections = [&] {
+      const kernels::BytePanels panels(
+          kernel, {weights.data(), {.is_signed = true}, 1, 1, 64, 1, 1, 1},
+          [](int64_t size) { return std::shared_ptr<void>(std::malloc(size), std::free); });
+      return panels.panel(0).corrections;
+    };
+    EXPECT_EQ(corrections(), 0) << kernel.name;
+    weights[17] = weights[30] = 127;
+    EXPECT_EQ(corrections(), kernel.right == kernels::PanelFormat::bytes ? 0 : 1) << kernel.name;
+  }
 }
 
 Shape some_shape(Network& net) {

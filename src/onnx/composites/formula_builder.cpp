@@ -1,14 +1,15 @@
-#include "onnx/composites/speller.hpp"
+#include "onnx/composites/formula_builder.hpp"
 
 #include "ops/math/cast.hpp"
 
 namespace plait::onnx {
 
-Value* Speller::operator()(std::string_view op_type, Values inputs, Settings settings) const {
+Value* FormulaBuilder::operator()(std::string_view op_type, Values inputs, Settings settings) const {
   return several(1, op_type, std::move(inputs), settings)[0];
 }
 
-Values Speller::several(size_t count, std::string_view op_type, Values inputs, Settings settings) const {
+Values FormulaBuilder::several(size_t count, std::string_view op_type, Values inputs,
+                               Settings settings) const {
   NodeBuilder part = node_;
   part.op_type = op_type;
   part.inputs = std::move(inputs);
@@ -18,38 +19,40 @@ Values Speller::several(size_t count, std::string_view op_type, Values inputs, S
   return part.emit();
 }
 
-Value* Speller::size(Value* x, int64_t axis) const {
+Value* FormulaBuilder::size(Value* x, int64_t axis) const {
   if (x->fact.ranked && x->fact.dim(axis).is_constant()) return size(x->fact.dim(axis).value());
   return (*this)("Shape", {x}, {{"start", axis}, {"end", axis == -1 ? INT64_MAX : axis + 1}});
 }
 
-Value* Speller::list(Values sizes) const { return (*this)("Concat", std::move(sizes), {{"axis", 0}}); }
+Value* FormulaBuilder::list(Values sizes) const { return (*this)("Concat", std::move(sizes), {{"axis", 0}}); }
 
-Value* Speller::cast(Value* x, DataType type) const {
+Value* FormulaBuilder::cast(Value* x, DataType type) const {
   return x == nullptr || x->fact.type == type ? x : node_.add(std::make_shared<Cast>(type), {x});
 }
 
-Value* Speller::unsqueeze(Value* x, const std::vector<int64_t>& axes) const {
+Value* FormulaBuilder::unsqueeze(Value* x, const std::vector<int64_t>& axes) const {
   return axes.empty() ? x : (*this)("Unsqueeze", {x, node_.integers(axes)});
 }
 
-Value* Speller::reshape(Value* x, Values sizes) const {
+Value* FormulaBuilder::reshape(Value* x, Values sizes) const {
   return (*this)("Reshape", {x, list(std::move(sizes))}, {{"allowzero", 1}});
 }
 
-Value* Speller::reshape_like(Value* x, Value* other) const { return reshape(x, {(*this)("Shape", {other})}); }
+Value* FormulaBuilder::reshape_like(Value* x, Value* other) const {
+  return reshape(x, {(*this)("Shape", {other})});
+}
 
-Value* Speller::transpose(Value* x, std::vector<int64_t> order) const {
+Value* FormulaBuilder::transpose(Value* x, std::vector<int64_t> order) const {
   return (*this)("Transpose", {x}, {{"perm", std::move(order)}});
 }
 
-Value* Speller::slice(Value* x, int64_t axis, Value* start, Value* end, int64_t step) const {
+Value* FormulaBuilder::slice(Value* x, int64_t axis, Value* start, Value* end, int64_t step) const {
   return (*this)("Slice", {x, start, end != nullptr ? end : size(INT64_MAX), size(axis), size(step)});
 }
 
-Value* Speller::range(Value* count) const { return (*this)("Range", {size(0), count, size(1)}); }
+Value* FormulaBuilder::range(Value* count) const { return (*this)("Range", {size(0), count, size(1)}); }
 
-Value* Speller::sum(Value* a, Value* b) const {
+Value* FormulaBuilder::sum(Value* a, Value* b) const {
   if (a == nullptr || b == nullptr) return a != nullptr ? a : b;
   return (*this)("Add", {a, b});
 }

@@ -1,16 +1,17 @@
-// Shorthand for spelling one node of the file as a formula of plait's operators. Sizes are lists of one
-// integer, so a formula holds for shapes that only a run knows; what is known at load folds away.
+// Builds one node of the file as a formula of plait's operators: `make("Add", {a, b})` adds a node. Sizes are
+// lists of one integer, so a formula holds for shapes that only a run knows; what is known at load folds
+// away.
 #pragma once
 
 #include "onnx/import/node_builder.hpp"
 
 namespace plait::onnx {
 
-class Speller {
+class FormulaBuilder {
  public:
   using Settings = std::initializer_list<std::pair<const char*, Attribute>>;
 
-  explicit Speller(const NodeBuilder& node) : node_(node) {}
+  explicit FormulaBuilder(const NodeBuilder& node) : node_(node) {}
 
   Value* operator()(std::string_view op_type, Values inputs, Settings settings = {}) const;
   /// For an operator with several outputs.

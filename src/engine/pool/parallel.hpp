@@ -1,4 +1,4 @@
-// What a kernel works with: the run's team, and scratch memory for each of its members.
+// A kernel's parallel-for: the threads of the run's team, each with scratch memory of its own.
 #pragma once
 
 #include <cstddef>
@@ -7,15 +7,15 @@
 
 namespace plait {
 
-struct Workforce {
+struct Parallel {
   Team* team;  ///< null for the calling thread alone
   std::byte* scratch;
   size_t scratch_stride;
 
   /// For a task that calls whole kernels.
-  static Workforce alone(std::byte* scratch) { return {nullptr, scratch, 0}; }
+  static Parallel alone(std::byte* scratch) { return {nullptr, scratch, 0}; }
 
-  int64_t size() const { return team != nullptr ? team->size() : 1; }
+  int64_t threads() const { return team != nullptr ? team->size() : 1; }
 
   /// Calls `body(index, scratch)` for each index below `count`, as Team::for_each does.
   template <class Body>

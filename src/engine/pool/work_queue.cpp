@@ -1,4 +1,4 @@
-#include "engine/pool/board.hpp"
+#include "engine/pool/work_queue.hpp"
 
 namespace plait {
 namespace {
@@ -9,11 +9,11 @@ uint64_t range_of(uint32_t begin, uint32_t end) { return uint64_t{end} << 32 | b
 
 }  // namespace
 
-void Board::Share::assign(uint32_t begin, uint32_t end) {
+void WorkQueue::Share::assign(uint32_t begin, uint32_t end) {
   range_.store(range_of(begin, end), std::memory_order_release);
 }
 
-std::optional<uint32_t> Board::Share::claim(bool from_front) {
+std::optional<uint32_t> WorkQueue::Share::claim(bool from_front) {
   uint64_t range = range_.load(std::memory_order_relaxed);
   while (begin_of(range) != end_of(range)) {
     const uint32_t begin = begin_of(range), end = end_of(range);
@@ -25,12 +25,12 @@ std::optional<uint32_t> Board::Share::claim(bool from_front) {
   return std::nullopt;
 }
 
-uint32_t Board::Share::clear() {
+uint32_t WorkQueue::Share::clear() {
   const uint64_t range = range_.exchange(0, std::memory_order_relaxed);
   return end_of(range) - begin_of(range);
 }
 
-void Board::post(int64_t first, uint32_t count, const Body& body) {
+void WorkQueue::post(int64_t first, uint32_t count, const Body& body) {
   first_ = first;
   body_ = body;
   unfinished_.store(count, std::memory_order_relaxed);
@@ -42,7 +42,7 @@ void Board::post(int64_t first, uint32_t count, const Body& body) {
   loop_number_.store(loop_number_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
 }
 
-void Board::work(unsigned member, FunctionRef<bool()> proceed) {
+void WorkQueue::work(unsigned member, FunctionRef<bool()> proceed) {
   // One report for all of a member's indices, made even if `proceed` throws.
   struct Tally {
     std::atomic<uint32_t>& unfinished;
@@ -61,7 +61,7 @@ void Board::work(unsigned member, FunctionRef<bool()> proceed) {
   }
 }
 
-void Board::drop_unclaimed() {
+void WorkQueue::drop_unclaimed() {
   for (Share& share : shares_) unfinished_.fetch_sub(share.clear(), std::memory_order_relaxed);
 }
 

@@ -10,7 +10,7 @@
 namespace plait::plugin {
 
 /// Its attributes; its operator is Op::name. None for an operator of plait's own.
-std::optional<Attributes> spell(const Node& node);
+std::optional<Attributes> onnx_attributes(const Node& node);
 
 /// If the operator slides a window, spells all of that out for these concrete inputs, so that no plug-in has
 /// to implement `auto_pad`.

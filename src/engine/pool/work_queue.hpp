@@ -1,4 +1,4 @@
-// Where a team posts its loops, and its members claim their indices. Boards belong to the pool and outlive
+// A work-stealing queue of the indices of one parallel loop at a time. Queues belong to the pool and outlive
 // the teams that use them, so a worker that is late for a loop finds nothing to claim, and nobody waits for
 // it. A worker reads the loop's body only while it holds a claim, which keeps that loop from ending.
 #pragma once
@@ -12,11 +12,11 @@
 
 namespace plait {
 
-class Board {
+class WorkQueue {
  public:
   using Body = FunctionRef<void(int64_t index, unsigned member)>;
 
-  explicit Board(unsigned size) : shares_(size) {}
+  explicit WorkQueue(unsigned size) : shares_(size) {}
   unsigned size() const { return shares_.size(); }
 
   /// Starts a loop over `count` indices from `first`, and gives each member a contiguous share of them. The

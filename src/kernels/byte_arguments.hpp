@@ -1,12 +1,18 @@
-// The innermost loops on 8-bit integers, and their table. What inner.hpp says of its loops holds for these
-// too.
+// The arguments of the SIMD loops on 8-bit integers. simd_target.hpp lists the loops.
 #pragma once
 
-#include "kernels/inner.hpp"
+#include "kernels/float_arguments.hpp"
 
 namespace plait::kernels {
 
-/// Of either signedness.
+/// The rows that the micro-kernel on bytes computes together; simd/bytes.hpp derives the number. With a
+/// dot-product instruction it takes twice as many.
+inline constexpr int64_t byte_tile_rows = 4;
+
+/// float32 holds every sum of this many products of two differences of bytes exactly: 256 * 255^2 < 2^24.
+inline constexpr int64_t exact_float_depth = 256;
+
+/// Signed or unsigned.
 using Bytes = RowsOf<uint8_t>;
 using ConstBytes = RowsOf<const uint8_t>;
 using Sums = RowsOf<int32_t>;
@@ -20,12 +26,14 @@ struct Levels {
   float scale() const { return scales != nullptr ? *scales : 1; }
   bool varies() const { return scale_step != 0 || zero_step != 0; }
 
-  /// Those from this column or row on.
+  /// The levels from this column or row on.
   Levels from(int64_t index) const {
     return {is_signed, scales + index * scale_step, zeros + index * zero_step, scale_step, zero_step};
   }
-  /// Those of this column or row, for all.
+  /// The levels of this one column or row, applied to all.
   Levels only(int64_t index) const { return {is_signed, from(index).scales, from(index).zeros}; }
+  /// The same zero points, with a scale of 1.
+  Levels unscaled() const { return {is_signed, nullptr, zeros, 0, zero_step}; }
 
   bool is_signed = false;
   const float* scales = nullptr;   ///< null for 1
@@ -34,11 +42,12 @@ struct Levels {
   int64_t scale_step = 0, zero_step = 0;
 };
 
-/// IntegerInner::panel_width columns of weights, four consecutive ones to each 32-bit lane.
+/// A micro-kernel's width of columns of weights, four consecutive ones to each 32-bit lane.
 ///
 /// Products are first added up in 16 bits, which is what makes bytes fast without a dot-product instruction.
 /// That is exact for any left factor if the positive weights that meet in such a sum total at most `budget`,
-/// and so do the negative ones. Packing makes it so, and moves what is too much into corrections.
+/// and so do the negative ones. Packing makes it so, and moves what is too much into corrections. With a
+/// dot-product instruction only the corrections keep the budget, and the other weights are any bytes.
 struct BytePanel {
   /// 255 * 128 fits 16 bits.
   static constexpr int budget = 128;
@@ -51,8 +60,6 @@ struct BytePanel {
   const int8_t* data = nullptr;
   const int32_t* windows = nullptr;  ///< the depth at which each correction's window starts
   int64_t corrections = 0;
-  /// If so, only the corrections keep the budget, and the other weights are any bytes.
-  bool needs_dot_product = false;
 };
 
 /// out = left * panel, for all the panel's columns, modulo 2^32.
@@ -92,33 +99,5 @@ struct Rescale {
 struct Range {
   float low = 0, high = 0;
 };
-
-struct IntegerInner {
-  /// Any number of rows works; multiples of this waste nothing.
-  static constexpr int64_t tile_rows = 4;
-
-  int64_t panel_width;
-
-  void (*multiply)(const ByteProduct&);
-  void (*rescale)(const Rescale&);
-  /// out = start + in, modulo 2^32, for floats that are whole. `start` is `out` itself, or zero; `in` may be
-  /// `out`.
-  void (*add_whole)(Extent, ConstRows in, bool accumulate, Sums out);
-  /// As ONNX's QuantizeLinear, to the bit.
-  void (*quantize)(Extent, ConstRows in, const Levels&, Bytes out);
-  void (*dequantize)(Extent, ConstBytes in, const Levels&, Rows out);
-  /// The least range that holds 0 and all the values but NaN.
-  Range (*range)(int64_t count, const float* in);
-  /// Turns signed bytes into the unsigned ones that are 128 larger.
-  void (*flip_signs)(int64_t count, uint8_t* bytes);
-  /// The greater of `in` and `out`, into `out`.
-  void (*keep_greater)(Extent, ConstBytes in, bool is_signed, Bytes out);
-};
-
-/// Whether its `multiply` can use a dot-product instruction on this processor.
-bool has_dot_product(const IntegerInner& inner);
-
-/// The table for the same instruction set.
-const IntegerInner& integer_inner(const Inner& inner);
 
 }  // namespace plait::kernels

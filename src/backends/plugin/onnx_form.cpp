@@ -1,4 +1,4 @@
-#include "backends/plugin/spelling.hpp"
+#include "backends/plugin/onnx_form.hpp"
 
 #include "ops/math/binary.hpp"
 #include "ops/math/cast.hpp"
@@ -17,7 +17,7 @@ namespace plait::plugin {
 namespace {
 
 using Integers = std::vector<int64_t>;
-using Spelling = std::optional<Attributes>;
+using OnnxAttributes = std::optional<Attributes>;
 
 Attributes with(std::initializer_list<std::pair<const char*, Attribute>> items) {
   Attributes attributes;
@@ -42,61 +42,61 @@ void write_window(const Window& window, Attributes& attributes) {
     attributes.set("auto_pad", std::string(modes[static_cast<size_t>(window.auto_pad)]));
 }
 
-Spelling spell(const Conv& op) {
+OnnxAttributes attributes_of(const Conv& op) {
   Attributes attributes = with({{"group", op.groups}});
   write_window(op.window, attributes);
   return attributes;
 }
 
-Spelling spell(const Unary& op) {
+OnnxAttributes attributes_of(const Unary& op) {
   using enum Unary::Kind;
   if (op.kind == gelu_tanh) return with({{"approximate", std::string("tanh")}});
   if (op.kind == silu) return with({{"alpha", op.alpha}});
-  return op.kind == gelu || op.kind == hard_swish || op.kind == relu ? with({}) : Spelling();
+  return op.kind == gelu || op.kind == hard_swish || op.kind == relu ? with({}) : OnnxAttributes();
 }
 
-Spelling spell(const Binary& op) {
+OnnxAttributes attributes_of(const Binary& op) {
   using enum Binary::Kind;
-  return op.kind == fmod || op.kind == shift_left || op.kind == shift_right ? Spelling() : with({});
+  return op.kind == fmod || op.kind == shift_left || op.kind == shift_right ? OnnxAttributes() : with({});
 }
 
-Spelling spell(const Reshape& op) {
+OnnxAttributes attributes_of(const Reshape& op) {
   if (op.kind == Reshape::Kind::flatten) return with({{"axis", op.axis}});
   return op.allow_zero ? with({{"allowzero", int64_t{1}}}) : with({});
 }
 
-Spelling spell(const Transpose& op) {
+OnnxAttributes attributes_of(const Transpose& op) {
   Attributes attributes;
   set_list(attributes, "perm", op.perm);
   return attributes;
 }
 
-Spelling spell(const LayerNorm& op) {
+OnnxAttributes attributes_of(const LayerNorm& op) {
   return with(
       {{"axis", op.axis}, {"epsilon", op.epsilon}, {"stash_type", static_cast<int64_t>(op.statistics_type)}});
 }
 
-Spelling spell(const DequantizeLinear& op) {
+OnnxAttributes attributes_of(const DequantizeLinear& op) {
   return with({{"axis", op.granularity.axis},
                {"block_size", op.granularity.block_size},
                {"output_dtype", static_cast<int64_t>(op.output_type)}});
 }
 
-Spelling spell(const ConvInteger& op) { return spell(op.conv); }
-Spelling spell(const QLinearConv& op) { return spell(op.conv); }
-Spelling spell(const MatMulInteger& /*op*/) { return with({}); }
-Spelling spell(const QLinearMatMul& /*op*/) { return with({}); }
-Spelling spell(const Where& /*op*/) { return with({}); }
-Spelling spell(const Slice& /*op*/) { return with({}); }
-Spelling spell(const Concat& op) { return with({{"axis", op.axis}}); }
-Spelling spell(const Gather& op) { return with({{"axis", op.axis}}); }
-Spelling spell(const Cast& op) { return with({{"to", static_cast<int64_t>(op.to)}}); }
-Spelling spell(const ShapeOf& op) { return with({{"start", op.start}, {"end", op.end}}); }
+OnnxAttributes attributes_of(const ConvInteger& op) { return attributes_of(op.conv); }
+OnnxAttributes attributes_of(const QLinearConv& op) { return attributes_of(op.conv); }
+OnnxAttributes attributes_of(const MatMulInteger& /*op*/) { return with({}); }
+OnnxAttributes attributes_of(const QLinearMatMul& /*op*/) { return with({}); }
+OnnxAttributes attributes_of(const Where& /*op*/) { return with({}); }
+OnnxAttributes attributes_of(const Slice& /*op*/) { return with({}); }
+OnnxAttributes attributes_of(const Concat& op) { return with({{"axis", op.axis}}); }
+OnnxAttributes attributes_of(const Gather& op) { return with({{"axis", op.axis}}); }
+OnnxAttributes attributes_of(const Cast& op) { return with({{"to", static_cast<int64_t>(op.to)}}); }
+OnnxAttributes attributes_of(const ShapeOf& op) { return with({{"start", op.start}, {"end", op.end}}); }
 
 template <class First, class... Rest>
-Spelling spell_one_of(const Op& op) {
-  if (const First* const found = op.as<First>()) return spell(*found);
-  if constexpr (sizeof...(Rest) > 0) return spell_one_of<Rest...>(op);
+OnnxAttributes attributes_of_one(const Op& op) {
+  if (const First* const found = op.as<First>()) return attributes_of(*found);
+  if constexpr (sizeof...(Rest) > 0) return attributes_of_one<Rest...>(op);
   return std::nullopt;
 }
 
@@ -122,13 +122,13 @@ constexpr Windowed windowed[] = {{"Conv", 1},    {"ConvInteger", 1}, {"QLinearCo
 
 }  // namespace
 
-std::optional<Attributes> spell(const Node& node) {
+std::optional<Attributes> onnx_attributes(const Node& node) {
   if (has_newer_meaning(node)) return std::nullopt;
   if (node.attributes) return *node.attributes;
   // Those that rewrites and the importer make from their structs. Any other stays on the CPU.
-  return spell_one_of<Conv, Unary, Binary, Reshape, Transpose, LayerNorm, Slice, Concat, Gather, Cast,
-                      ShapeOf, Where, DequantizeLinear, ConvInteger, QLinearConv, MatMulInteger,
-                      QLinearMatMul>(*node.op);
+  return attributes_of_one<Conv, Unary, Binary, Reshape, Transpose, LayerNorm, Slice, Concat, Gather, Cast,
+                           ShapeOf, Where, DequantizeLinear, ConvInteger, QLinearConv, MatMulInteger,
+                           QLinearMatMul>(*node.op);
 }
 
 void resolve_window(std::string_view op, std::span<const Fact* const> inputs, Attributes& attributes) {

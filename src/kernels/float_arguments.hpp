@@ -1,15 +1,11 @@
-// The innermost loops, which simd/ compiles once for each instruction set, and the table through which
-// everything else calls them. They work on one thread and on float32, touch no element outside their
-// arguments, and give an element the same bits wherever it falls in a call, so callers may cut work as they
-// like. Those that can take long call `checkpoint`. Strides count elements.
+// The arguments of the SIMD loops on float32. simd_target.hpp lists the loops.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
-#include <string_view>
-#include <vector>
 
 #include "kernels/activation.hpp"
+#include "kernels/rows.hpp"
 #include "kernels/slide.hpp"
 
 namespace plait::kernels {
@@ -18,24 +14,10 @@ namespace plait::kernels {
 /// cut into chunks, at places that only its length decides.
 inline constexpr int64_t longest_running_sum = 4096;
 
-/// Rows of consecutive elements.
-template <class T>
-struct RowsOf {
-  T* data = nullptr;
-  int64_t stride = 0;
-
-  /// The rows from this element on; still null if it was.
-  RowsOf at(int64_t row, int64_t column = 0) const {
-    return {data != nullptr ? data + row * stride + column : nullptr, stride};
-  }
-  operator RowsOf<const T>() const { return {data, stride}; }
-};
-using Rows = RowsOf<float>;
-using ConstRows = RowsOf<const float>;
-
-struct Extent {
-  int64_t rows = 0, columns = 0;
-};
+/// The rows that the float32 micro-kernel computes together; simd/vector.hpp derives the number.
+inline constexpr int64_t float_tile_rows = 6;
+/// A product with this many rows or fewer is thin: it has too few sums for one panel to hide their latency.
+inline constexpr int64_t thin_rows = 2;
 
 /// The left factor of a product: plain rows, or, for a convolution, rows gathered from several taps.
 struct Left {
@@ -53,7 +35,7 @@ struct Left {
 /// out = activation(start + left * panel + residual), where start is `out` itself, the bias, or zero. Each
 /// sum runs in order of depth, so cutting the depth into several calls changes no bit.
 struct PanelProduct {
-  Extent extent;  ///< at most Inner::panel_width columns
+  Extent extent;  ///< at most a panel's columns
   int64_t taps = 1, depth = 0;
   Left left;
   const float* panel = nullptr;  ///< [taps * depth][columns rounded up to whole vectors]
@@ -226,44 +208,5 @@ struct WinogradOutput {
   Activation activation;
   Rows images;
 };
-
-struct Inner {
-  /// Rows of a product that are computed together.
-  static constexpr int64_t tile_rows = 6;
-  static constexpr int64_t thin_rows = 2;
-
-  std::string_view name;
-  int64_t lanes;
-  int64_t panel_width;
-
-  void (*multiply)(const PanelProduct&, const ProductSeries&);
-  /// The same bits, for at most `thin_rows` rows and any number of columns.
-  void (*multiply_thin)(const PanelProduct&, RightSteps);
-  /// out = each row times the vector.
-  void (*dot_rows)(Extent, ConstRows in, const float* vector, float* out);
-  void (*activate)(const Activation&, Extent, ConstRows in, Rows out);
-  void (*elementwise)(const Elementwise&);
-  /// `extent` is the input's. The elements may be any four bytes, and `in` need not be aligned.
-  void (*transpose)(Extent, ConstRows in, Rows out);
-  void (*depthwise)(const DepthwiseRow&);
-  void (*pool)(const WindowRow&, Pooling);
-  void (*resample)(const ResampleRow&);
-  /// out = sum / divisor, for each column or for each row.
-  void (*sum_columns)(Extent, ConstRows in, float divisor, float* out);
-  void (*sum_rows)(Extent, ConstRows in, float divisor, float* out);
-  /// out = the sum of (in - centre)^2, likewise.
-  void (*spread_columns)(Extent, ConstRows in, const float* centres, float* out);
-  void (*spread_rows)(Extent, ConstRows in, const float* centres, float* out);
-  void (*softmax)(const SoftmaxRows&);
-  void (*layer_norm)(const LayerNormRows&);
-  /// For each tile, 1 if Winograd's algorithm would spoil some of its outputs, and else 0. `out` is not used.
-  void (*winograd_screen)(const WinogradInput&, uint8_t* is_uneven);
-  void (*winograd_input)(const WinogradInput&);
-  void (*winograd_weights)(const WinogradWeights&);
-  void (*winograd_output)(const WinogradOutput&);
-};
-
-/// The tables that this build has and this processor can run, best first.
-std::vector<const Inner*> runnable_targets();
 
 }  // namespace plait::kernels

@@ -1,0 +1,26 @@
+// The processor features that kernels may need.
+#pragma once
+
+#include <cstdint>
+
+namespace plait::kernels {
+
+/// A set of features.
+struct Features {
+  constexpr Features operator|(Features other) const { return {bits | other.bits}; }
+  constexpr bool contains(Features needed) const { return (bits & needed.bits) == needed.bits; }
+
+  uint32_t bits = 0;
+};
+
+namespace feature {
+inline constexpr Features avx2{1U << 0};    ///< with FMA and BMI2
+inline constexpr Features avx512{1U << 1};  ///< F, VL, DQ and BW
+inline constexpr Features avx512_vnni{1U << 2};
+inline constexpr Features neon{1U << 3};
+}  // namespace feature
+
+/// What this processor has and the operating system allows.
+Features processor_features();
+
+}  // namespace plait::kernels

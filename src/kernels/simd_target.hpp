@@ -1,0 +1,67 @@
+// The table of the innermost loops, which simd/ compiles once for each instruction set. They work on one
+// thread, touch no element outside their arguments, and give an element the same bits wherever it falls in a
+// call, so callers may cut work as they like. Those that can take long call `checkpoint`.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kernels/product/micro_kernel.hpp"
+
+namespace plait::kernels {
+
+struct SimdTarget {
+  std::string_view name;
+  Features needs;
+  int64_t lanes;
+  /// The columns of a float32 panel, which is `float_product.tile.columns`.
+  int64_t panel_width;
+
+  FloatMicroKernel float_product;
+  /// The same loops, for bytes that were widened to float32, over sums short enough to be exact.
+  FloatMicroKernel widened_product;
+  /// The fastest comes first, and the last needs no more than the target does.
+  std::span<const ByteMicroKernel> byte_products;
+
+  /// out = each row times the vector.
+  void (*dot_rows)(Extent, ConstRows in, const float* vector, float* out);
+  void (*activate)(const Activation&, Extent, ConstRows in, Rows out);
+  void (*elementwise)(const Elementwise&);
+  /// `extent` is the input's. The elements may be any four bytes, and `in` need not be aligned.
+  void (*transpose)(Extent, ConstRows in, Rows out);
+  void (*depthwise)(const DepthwiseRow&);
+  void (*pool)(const WindowRow&, Pooling);
+  void (*resample)(const ResampleRow&);
+  /// out = sum / divisor, for each column or for each row.
+  void (*sum_columns)(Extent, ConstRows in, float divisor, float* out);
+  void (*sum_rows)(Extent, ConstRows in, float divisor, float* out);
+  /// out = the sum of (in - centre)^2, for each column or for each row.
+  void (*spread_columns)(Extent, ConstRows in, const float* centres, float* out);
+  void (*spread_rows)(Extent, ConstRows in, const float* centres, float* out);
+  void (*softmax)(const SoftmaxRows&);
+  void (*layer_norm)(const LayerNormRows&);
+  /// For each tile, 1 if Winograd's algorithm would spoil some of its outputs, and else 0. `out` is not used.
+  void (*winograd_screen)(const WinogradInput&, uint8_t* is_uneven);
+  void (*winograd_input)(const WinogradInput&);
+  void (*winograd_weights)(const WinogradWeights&);
+  void (*winograd_output)(const WinogradOutput&);
+
+  void (*rescale)(const Rescale&);
+  /// out = start + in, modulo 2^32, for floats that are whole. `start` is `out` itself, or zero; `in` may be
+  /// `out`.
+  void (*add_whole)(Extent, ConstRows in, bool accumulate, Sums out);
+  /// As ONNX's QuantizeLinear, to the bit.
+  void (*quantize)(Extent, ConstRows in, const Levels&, Bytes out);
+  void (*dequantize)(Extent, ConstBytes in, const Levels&, Rows out);
+  /// The least range that holds 0 and all the values but NaN.
+  Range (*range)(int64_t count, const float* in);
+  /// Turns signed bytes into the unsigned ones that are 128 larger.
+  void (*flip_signs)(int64_t count, uint8_t* bytes);
+  /// The greater of `in` and `out`, into `out`.
+  void (*keep_greater)(Extent, ConstBytes in, bool is_signed, Bytes out);
+};
+
+/// The targets of this build that a processor with these features can run, best first.
+std::vector<const SimdTarget*> runnable_targets(Features features = processor_features());
+
+}  // namespace plait::kernels
