@@ -2,9 +2,7 @@
 
 #include <nanobind/ndarray.h>
 
-#include <array>
 #include <memory>
-#include <unordered_map>
 
 namespace plait::python {
 namespace {
@@ -39,30 +37,6 @@ bool holds(const Buffer& buffer, DataType type) {
 Tensor borrow(const Buffer& buffer, DataType type) {
   return Tensor::borrow(type, {buffer->shape, static_cast<size_t>(buffer->ndim)}, buffer->buf);
 }
-
-/// Finds a model's inputs by name. An index pays only where there are many.
-class InputFinder {
- public:
-  explicit InputFinder(const Model& model) : lists_{&model.inputs(), &model.optional_inputs()} {
-    constexpr size_t most_searched = 100;
-    if (model.inputs().size() <= most_searched) return;
-    for (const TensorInfo& info : model.inputs()) index_.emplace(info.name, &info);
-  }
-
-  const TensorInfo* find(std::string_view name) const {
-    if (const auto indexed = index_.find(name); indexed != index_.end()) return indexed->second;
-    for (const auto* infos : lists_) {
-      for (const TensorInfo& info : *infos) {
-        if (info.name == name) return &info;
-      }
-    }
-    return nullptr;
-  }
-
- private:
-  std::array<const std::vector<TensorInfo>*, 2> lists_;
-  std::unordered_map<std::string_view, const TensorInfo*> index_;
-};
 
 const char* class_name(const Error& error) {
   if (dynamic_cast<const ModelError*>(&error)) return "ModelError";
@@ -125,7 +99,6 @@ Buffer::~Buffer() {
 
 Feeds::Feeds(const Model& model, const nb::dict& feeds) {
   inputs_.reserve(feeds.size());
-  const InputFinder finder(model);
   for (const auto [key, value] : feeds) {
     if (!nb::isinstance<nb::str>(key)) {
       throw InputError(std::string("an input's name must be a str, not ") + nb::repr(key).c_str());
@@ -134,7 +107,7 @@ Feeds::Feeds(const Model& model, const nb::dict& feeds) {
     const char* text = PyUnicode_AsUTF8AndSize(key.ptr(), &length);
     if (text == nullptr) throw nb::python_error();
     const std::string_view name(text, length);
-    const TensorInfo* info = finder.find(name);
+    const TensorInfo* info = model.find_input(name);
     if (info == nullptr) {
       // The model explains a wrong name better than this could, and runs nothing.
       model.run({{name, {}}});

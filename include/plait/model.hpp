@@ -128,6 +128,8 @@ class PLAIT_API Model {
   const std::vector<TensorInfo>& inputs() const;
   /// Inputs for which the file holds a default. The first run that feeds some compiles the model again.
   const std::vector<TensorInfo>& optional_inputs() const;
+  /// The input or optional input of this name, or null.
+  const TensorInfo* find_input(std::string_view name) const;
   const std::vector<TensorInfo>& outputs() const;
   const std::map<std::string, std::string>& metadata() const;
   const ModelInfo& info() const;

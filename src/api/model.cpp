@@ -35,6 +35,12 @@ const std::map<std::string, std::string>& Model::metadata() const { return loade
 const ModelInfo& Model::info() const { return loaded_->info; }
 std::vector<Placement> Model::placement() const { return loaded_->executable->pipeline.placement(); }
 
+const TensorInfo* Model::find_input(std::string_view name) const {
+  const auto& positions = loaded_->executable->input_positions;
+  const auto found = positions.find(name);
+  return found != positions.end() ? &inputs()[found->second] : detail::find_name(optional_inputs(), name);
+}
+
 Outputs Model::run(std::span<const Input> inputs, const RunOptions& options) const {
   return loaded_->run(inputs, loaded_->settings(options));
 }

@@ -5,14 +5,11 @@
 
 namespace plait {
 
-using OpTable = std::span<const OpEntry>;
-
-extern const OpTable binary_ops, cast_ops, conv_ops, einsum_ops, gather_ops, generate_ops, matmul_ops,
-    movement_ops, normalization_ops, pad_ops, pool_ops, ranking_ops, rearrange_ops, reduce_ops, resize_ops,
-    cumulative_ops, scatter_ops, vector_norm_ops, reshape_ops, slice_ops, softmax_ops, unary_ops;
-extern const OpTable fold_ops, fourier_ops, grid_ops, loss_ops, matrix_ops, by_position_ops, random_ops,
-    roi_ops, recurrent_ops, filter_ops;
-extern const OpTable integer_product_ops, quantize_ops;
+/// A family's file defines one, and registry.cpp lists it.
+struct OpTable {
+  std::span<const OpEntry> entries;
+  std::string_view domain = onnx_domain;
+};
 
 /// One function makes every operator, so that each parser does not expand shared_ptr's templates again.
 OpPtr share(const Op* op);

@@ -1,4 +1,5 @@
-// The operators of ONNX's default domain that plait implements, each in the form of the newest opset.
+// The operators that have rules and a kernel of their own, by domain and name, each in the form of the newest
+// opset. Those that are formulas of others are in onnx/composites/.
 #pragma once
 
 #include <limits>
@@ -10,21 +11,25 @@
 
 namespace plait {
 
+/// The default domain, which a file may also call "ai.onnx".
+inline constexpr std::string_view onnx_domain;
+inline constexpr std::string_view microsoft_domain = "com.microsoft";
+
 struct OpEntry {
   static constexpr size_t many = std::numeric_limits<size_t>::max();
 
   std::string_view name;
   /// Takes the attributes that it knows. Throws Invalid or UnsupportedError.
   OpPtr (*parse)(Attributes& attributes);
-  size_t min_inputs = 1;  ///< these may not be omitted; nor may any, if `max_inputs` is `many`
+  size_t min_inputs = 1;  ///< so many are required; if `max_inputs` is `many`, none may be omitted
   size_t max_inputs = 1;
   size_t max_outputs = 1;
 };
 
 /// Null if plait does not implement it.
-const OpEntry* find_op(std::string_view name);
+const OpEntry* find_op(std::string_view domain, std::string_view name);
 
-/// Every entry, sorted by name.
-std::vector<const OpEntry*> all_ops();
+/// Every entry of the domain, sorted by name.
+std::vector<const OpEntry*> all_ops(std::string_view domain);
 
 }  // namespace plait

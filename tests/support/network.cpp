@@ -50,7 +50,7 @@ Node* Network::node(std::string_view type, std::vector<Value*> operands, const S
                     size_t outputs) {
   Attributes attributes;
   for (const auto& [name, value] : settings) attributes.set(name, value);
-  return graph.add_node(find_op(type)->parse(attributes), std::move(operands), outputs,
+  return graph.add_node(find_op(onnx_domain, type)->parse(attributes), std::move(operands), outputs,
                         fmt::format("{}{}", type, graph.nodes().size()));
 }
 

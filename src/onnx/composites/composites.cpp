@@ -254,26 +254,9 @@ constexpr Composite composites[] = {
     {"SoftmaxCrossEntropyLoss", cross_entropy},
 };
 
-const Composite* find_in(std::span<const Composite> table, std::string_view op_type) {
-  for (const Composite& composite : table) {
-    if (composite.op_type == op_type) return &composite;
-  }
-  return nullptr;
-}
-
 }  // namespace
 
-constinit const std::span<const Composite> general_composites = composites;
-
-const Composite* find_composite(const NodeProto& node) {
-  if (node.domain == "com.microsoft") {
-    const Composite* const found = find_in(microsoft_composites, node.op_type);
-    return found != nullptr ? found : find_in(quantized_composites, node.op_type);
-  }
-  if (!node.domain.empty()) return nullptr;
-  const Composite* const found = find_in(general_composites, node.op_type);
-  return found != nullptr ? found : find_in(transformer_composites, node.op_type);
-}
+extern constinit const CompositeTable general_composites{composites};
 
 Values training_dropout(NodeBuilder& node, std::optional<int64_t> seed) {
   const FormulaBuilder make(node);

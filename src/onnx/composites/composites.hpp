@@ -13,12 +13,11 @@ struct Composite {
   Values (*build)(NodeBuilder& node);
 };
 
-/// The last two hold the operators of the domain com.microsoft.
-extern const std::span<const Composite> general_composites, transformer_composites, microsoft_composites,
-    quantized_composites;
-
-/// Null if the node's operator is none of them.
-const Composite* find_composite(const NodeProto& node);
+/// A file of composites defines one, and import/lower.cpp lists it.
+struct CompositeTable {
+  std::span<const Composite> entries;
+  std::string_view domain = onnx_domain;
+};
 
 /// Dropout whose third input may be true.
 Values training_dropout(NodeBuilder& node, std::optional<int64_t> seed);

@@ -43,7 +43,7 @@ class FormulaBuilder {
 
 /// For a formula that differs from rank to rank. Throws UnsupportedError if the rank is not known at load.
 size_t known_rank(const Value* value, std::string_view what);
-/// The same, and throws Invalid unless it is in this range.
+/// This form also throws Invalid unless the rank is in the range.
 size_t known_rank(const Value* value, std::string_view what, size_t least, size_t most);
 
 /// Whether the file names this output of the node.

@@ -204,6 +204,6 @@ constexpr Composite composites[] = {
 
 }  // namespace
 
-constinit const std::span<const Composite> microsoft_composites = composites;
+extern constinit const CompositeTable microsoft_composites{composites, microsoft_domain};
 
 }  // namespace plait::onnx

@@ -132,6 +132,6 @@ constexpr Composite composites[] = {
 
 }  // namespace
 
-constinit const std::span<const Composite> quantized_composites = composites;
+extern constinit const CompositeTable quantized_composites{composites, microsoft_domain};
 
 }  // namespace plait::onnx

@@ -204,6 +204,6 @@ constexpr Composite composites[] = {
 
 }  // namespace
 
-constinit const std::span<const Composite> transformer_composites = composites;
+extern constinit const CompositeTable transformer_composites{composites};
 
 }  // namespace plait::onnx

@@ -39,7 +39,7 @@ struct ImportOptions {
   std::vector<std::string> overridden;
   /// Where external data lies; by default, beside the model's file.
   std::optional<std::filesystem::path> data_dir;
-  /// These are read in place of what lies at their paths.
+  /// Files that are open already. Each is read in place of whatever now lies at its path.
   Files files;
   /// These come before plait's own operators. By default, those that are registered now.
   CustomOps operators = custom_ops();

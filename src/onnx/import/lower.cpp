@@ -1,6 +1,8 @@
 // The operators that exist only in files: each becomes a constant, or other operators.
 #include "onnx/import/lower.hpp"
 
+#include <algorithm>
+
 #include "graph/constants.hpp"
 #include "onnx/composites/composites.hpp"
 #include "onnx/import/lower_flow.hpp"
@@ -9,6 +11,11 @@
 #include "ops/registry.hpp"
 
 namespace plait::onnx {
+
+// Each is defined at the end of its file in composites/.
+extern const CompositeTable general_composites, microsoft_composites, quantized_composites,
+    transformer_composites;
+
 namespace {
 
 Tensor take_constant(Attributes& attributes) {
@@ -79,12 +86,7 @@ Values lower_mean(NodeBuilder& node) {
   return {node.add("Div", {sum, node.scalar(static_cast<float>(node.inputs.size()), sum->fact.type)})};
 }
 
-struct Lowering {
-  std::string_view op_type;
-  Values (*build)(NodeBuilder& node);
-};
-
-constexpr Lowering lowerings[] = {
+constexpr Composite lowerings[] = {
     {"CastLike", lower_cast_like},
     {"Constant", lower_constant},
     {"Dropout", lower_dropout},
@@ -100,9 +102,14 @@ constexpr Lowering lowerings[] = {
     {"Sum", lower_variadic<Binary::Kind::add>},
 };
 
-const Lowering* find_lowering(std::string_view op_type) {
-  for (const Lowering& lowering : lowerings) {
-    if (lowering.op_type == op_type) return &lowering;
+constexpr CompositeTable own_composites{lowerings};
+
+const Composite* find_composite(const NodeProto& node) {
+  for (const CompositeTable* table : {&own_composites, &general_composites, &microsoft_composites,
+                                      &quantized_composites, &transformer_composites}) {
+    if (table->domain != node.domain) continue;
+    const auto found = std::ranges::find(table->entries, node.op_type, &Composite::op_type);
+    if (found != table->entries.end()) return &*found;
   }
   return nullptr;
 }
@@ -110,17 +117,17 @@ const Lowering* find_lowering(std::string_view op_type) {
 }  // namespace
 
 bool is_supported(const NodeProto& node) {
-  if (find_composite(node) != nullptr) return true;
-  if (!node.domain.empty() || node.opset < oldest_opset(node.op_type)) return false;
-  return find_lowering(node.op_type) != nullptr || find_op(newest_name(node.op_type)) != nullptr;
+  const bool is_onnx = node.domain == onnx_domain;
+  if (is_onnx && node.opset < oldest_opset(node.op_type)) return false;
+  return find_composite(node) != nullptr ||
+         find_op(node.domain, is_onnx ? newest_name(node.op_type) : node.op_type) != nullptr;
 }
 
 Values lower(NodeBuilder& node) {
   // A hint about memory, which most operators had until opset 6.
   if (node.source.opset < 6) node.attributes.take<std::vector<int64_t>>("consumed_inputs");
   if (const Composite* composite = find_composite(node.source)) return composite->build(node);
-  const Lowering* const lowering = find_lowering(node.op_type);
-  return lowering != nullptr ? lowering->build(node) : upgrade(node);
+  return node.source.domain == onnx_domain ? upgrade(node) : node.emit(node.source.domain);
 }
 
 }  // namespace plait::onnx

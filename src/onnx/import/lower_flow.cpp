@@ -62,7 +62,7 @@ struct Source {
 
   std::string_view name;
   const GraphProto* graph = nullptr;
-  std::vector<const Declaration*> inputs;  // they stand for the last of the node's own
+  std::vector<const Declaration*> inputs;  // the body's inputs, which match the node's last inputs
 };
 
 /// Parts a node's captured values from its own inputs, and builds its bodies.

@@ -2,13 +2,12 @@
 
 #include "graph/constants.hpp"
 #include "ops/math/cast.hpp"
-#include "ops/registry.hpp"
 
 namespace plait::onnx {
 namespace {
 
-const OpEntry& entry_of(std::string_view op_type) {
-  const OpEntry* const entry = find_op(op_type);
+const OpEntry& entry_of(std::string_view domain, std::string_view op_type) {
+  const OpEntry* const entry = find_op(domain, op_type);
   if (entry == nullptr) fail<UnsupportedError>("it needs the operator {}, which is not supported", op_type);
   return *entry;
 }
@@ -61,8 +60,8 @@ void NodeBuilder::require_no_attributes() const {
   }
 }
 
-Values NodeBuilder::emit() {
-  const OpEntry& entry = entry_of(op_type);
+Values NodeBuilder::emit(std::string_view domain) {
+  const OpEntry& entry = entry_of(domain, op_type);
   auto spelled = keep(attributes);
   // Parsing comes first: a form that is not supported often has more outputs too.
   OpPtr op = entry.parse(attributes);
@@ -70,13 +69,13 @@ Values NodeBuilder::emit() {
   while (inputs.size() > entry.min_inputs && inputs.back() == nullptr) inputs.pop_back();
   require_arity(entry.min_inputs, entry.max_inputs, entry.max_outputs);
   Values outputs = add_node(std::move(op), inputs, output_count);
-  if (!outputs.empty()) record(*outputs[0]->producer, op_type, std::move(spelled));
+  if (domain == onnx_domain && !outputs.empty()) record(*outputs[0]->producer, op_type, std::move(spelled));
   return outputs;
 }
 
 Value* NodeBuilder::add(std::string_view part_type, Values part_inputs, Attributes part_attributes) const {
   auto spelled = keep(part_attributes);
-  Value* const output = add(entry_of(part_type).parse(part_attributes), std::move(part_inputs));
+  Value* const output = add(entry_of(onnx_domain, part_type).parse(part_attributes), std::move(part_inputs));
   record(*output->producer, part_type, std::move(spelled));
   return output;
 }

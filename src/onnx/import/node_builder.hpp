@@ -3,6 +3,7 @@
 
 #include "graph/graph.hpp"
 #include "onnx/format/proto.hpp"
+#include "ops/registry.hpp"
 #include "ops/support/attributes.hpp"
 
 namespace plait::onnx {
@@ -10,7 +11,7 @@ namespace plait::onnx {
 struct Reading;
 using Values = std::vector<Value*>;
 
-/// Its calls throw Invalid, without the node's name.
+/// The member functions throw Invalid, and the caller adds the node's name.
 struct NodeBuilder {
   Graph& graph;
   const NodeProto& source;
@@ -28,8 +29,8 @@ struct NodeBuilder {
   /// Throws if an attribute has not been taken.
   void require_no_attributes() const;
 
-  /// Adds the node as it now stands, which must be the newest opset's form.
-  Values emit();
+  /// Adds the node as it now stands, which must be the newest form of the operator in that domain.
+  Values emit(std::string_view domain = onnx_domain);
   /// Adds a further node that does part of this one's work.
   Value* add(std::string_view part_type, Values part_inputs, Attributes part_attributes = {}) const;
   Value* add(OpPtr op, Values part_inputs) const;

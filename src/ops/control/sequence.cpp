@@ -329,7 +329,7 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-constinit const OpTable sequence_ops = entries;
+extern constinit const OpTable sequence_ops{entries};
 
 OpPtr make_empty_optional(DataType type, bool sequence) {
   EmptyOptional op;

@@ -165,7 +165,7 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-constinit const OpTable binary_ops = entries;
+extern constinit const OpTable binary_ops{entries};
 
 std::string_view Binary::name() const {
   const size_t shared = (kind >= Kind::fmod ? 1 : 0) + (kind >= Kind::shift_right ? 1 : 0);

@@ -45,7 +45,7 @@ constexpr OpEntry entries[] = {{"Cast", parse_cast}, {"BitCast", parse_bit_cast}
 
 }  // namespace
 
-constinit const OpTable cast_ops = entries;
+extern constinit const OpTable cast_ops{entries};
 
 DataType take_type(Attributes& attributes, std::string_view name, DataType fallback) {
   const auto number = attributes.take<int64_t>(name);

@@ -79,6 +79,6 @@ constexpr OpEntry entries[] = {{"CumSum", parse_cumulative<false>, 2, 2},
 
 }  // namespace
 
-constinit const OpTable cumulative_ops = entries;
+extern constinit const OpTable cumulative_ops{entries};
 
 }  // namespace plait

@@ -164,6 +164,6 @@ constexpr OpEntry entries[] = {{"Einsum", parse_einsum, 1, OpEntry::many}};
 
 }  // namespace
 
-constinit const OpTable einsum_ops = entries;
+extern constinit const OpTable einsum_ops{entries};
 
 }  // namespace plait

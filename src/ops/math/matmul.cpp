@@ -73,7 +73,7 @@ constexpr OpEntry entries[] = {{"MatMul", plain<MatMul>, 2, 2}, {"Gemm", parse_g
 
 }  // namespace
 
-constinit const OpTable matmul_ops = entries;
+extern constinit const OpTable matmul_ops{entries};
 
 Dims matmul_shape(const Dims& a, const Dims& b) {
   require(!a.empty() && !b.empty(), "cannot multiply {} by {}: a scalar is not a matrix", a, b);

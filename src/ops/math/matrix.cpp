@@ -98,6 +98,6 @@ constexpr OpEntry entries[] = {{"Det", plain<Determinant>, 1, 1, 2}, {"EyeLike",
 
 }  // namespace
 
-constinit const OpTable matrix_ops = entries;
+extern constinit const OpTable matrix_ops{entries};
 
 }  // namespace plait

@@ -213,6 +213,6 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-constinit const OpTable random_ops = entries;
+extern constinit const OpTable random_ops{entries};
 
 }  // namespace plait

@@ -175,6 +175,6 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-constinit const OpTable ranking_ops = entries;
+extern constinit const OpTable ranking_ops{entries};
 
 }  // namespace plait

@@ -97,7 +97,7 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-constinit const OpTable reduce_ops = entries;
+extern constinit const OpTable reduce_ops{entries};
 
 std::string_view Reduce::name() const { return entries[static_cast<size_t>(kind)].name; }
 

@@ -196,7 +196,7 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-constinit const OpTable unary_ops = entries;
+extern constinit const OpTable unary_ops{entries};
 
 std::string_view Unary::name() const {
   return entries[static_cast<size_t>(kind) - (kind >= Kind::gelu_tanh ? 1 : 0)].name;

@@ -107,6 +107,6 @@ constexpr OpEntry entries[] = {{"ReverseSequence", parse_reverse_sequence, 2, 2}
 
 }  // namespace
 
-constinit const OpTable by_position_ops = entries;
+extern constinit const OpTable by_position_ops{entries};
 
 }  // namespace plait

@@ -24,7 +24,7 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-constinit const OpTable gather_ops = entries;
+extern constinit const OpTable gather_ops{entries};
 
 std::string_view Gather::name() const { return "Gather"; }
 

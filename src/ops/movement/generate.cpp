@@ -71,7 +71,7 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-constinit const OpTable generate_ops = entries;
+extern constinit const OpTable generate_ops{entries};
 
 std::string_view ShapeOf::name() const { return "Shape"; }
 

@@ -49,7 +49,7 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-constinit const OpTable movement_ops = entries;
+extern constinit const OpTable movement_ops{entries};
 
 std::string_view Transpose::name() const { return "Transpose"; }
 

@@ -78,7 +78,7 @@ constexpr OpEntry entries[] = {{"Pad", parse_pad, 2, 4}};
 
 }  // namespace
 
-constinit const OpTable pad_ops = entries;
+extern constinit const OpTable pad_ops{entries};
 
 std::string_view Pad::name() const { return "Pad"; }
 

@@ -134,6 +134,6 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-constinit const OpTable rearrange_ops = entries;
+extern constinit const OpTable rearrange_ops{entries};
 
 }  // namespace plait

@@ -139,7 +139,7 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-constinit const OpTable reshape_ops = entries;
+extern constinit const OpTable reshape_ops{entries};
 
 std::string_view Reshape::name() const { return entries[static_cast<size_t>(kind)].name; }
 

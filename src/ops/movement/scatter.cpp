@@ -111,6 +111,6 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-constinit const OpTable scatter_ops = entries;
+extern constinit const OpTable scatter_ops{entries};
 
 }  // namespace plait

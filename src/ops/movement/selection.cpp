@@ -280,6 +280,6 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-constinit const OpTable selection_ops = entries;
+extern constinit const OpTable selection_ops{entries};
 
 }  // namespace plait

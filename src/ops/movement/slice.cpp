@@ -45,7 +45,7 @@ constexpr OpEntry entries[] = {{"Slice", plain<Slice>, 3, 5}};
 
 }  // namespace
 
-constinit const OpTable slice_ops = entries;
+extern constinit const OpTable slice_ops{entries};
 
 std::string_view Slice::name() const { return "Slice"; }
 

@@ -173,7 +173,7 @@ constexpr OpEntry entries[] = {{"Conv", parse_conv, 2, 3}, {"ConvTranspose", par
 
 }  // namespace
 
-constinit const OpTable conv_ops = entries;
+extern constinit const OpTable conv_ops{entries};
 
 std::string_view Conv::name() const { return "Conv"; }
 

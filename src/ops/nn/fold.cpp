@@ -18,7 +18,7 @@ struct Sliding {
     }
   }
 
-  /// It may lie in the padding.
+  /// The input coordinate that a tap reads, which may lie in the padding.
   int64_t pixel(size_t axis, const Shape& position, const Shape& tap) const {
     return position[axis] * axes[axis].stride + tap[axis] * axes[axis].dilation - axes[axis].pad_begin;
   }
@@ -143,7 +143,7 @@ constexpr OpEntry entries[] = {{"Col2Im", parse_columns_to_image, 3, 3},
 
 }  // namespace
 
-constinit const OpTable fold_ops = entries;
+extern constinit const OpTable fold_ops{entries};
 
 MaxUnpool::MaxUnpool(Attributes& attributes) : window(Window::parse(attributes)) {
   require(!window.kernel.empty(), "the required attribute 'kernel_shape' is missing");

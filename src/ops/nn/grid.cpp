@@ -157,6 +157,6 @@ constexpr OpEntry entries[] = {{"GridSample", parse_grid_sample, 2, 2},
 
 }  // namespace
 
-constinit const OpTable grid_ops = entries;
+extern constinit const OpTable grid_ops{entries};
 
 }  // namespace plait

@@ -69,6 +69,6 @@ constexpr OpEntry entries[] = {{"NegativeLogLikelihoodLoss", parse_loss, 2, 3}};
 
 }  // namespace
 
-constinit const OpTable loss_ops = entries;
+extern constinit const OpTable loss_ops{entries};
 
 }  // namespace plait

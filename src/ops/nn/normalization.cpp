@@ -107,7 +107,7 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-constinit const OpTable normalization_ops = entries;
+extern constinit const OpTable normalization_ops{entries};
 
 std::string_view BatchNorm::name() const { return "BatchNormalization"; }
 

@@ -99,7 +99,7 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-constinit const OpTable pool_ops = entries;
+extern constinit const OpTable pool_ops{entries};
 
 std::string_view Pooling::name() const {
   return entries[2 * static_cast<size_t>(kind) + (global ? 1 : 0)].name;

@@ -96,7 +96,7 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-constinit const OpTable recurrent_ops = entries;
+extern constinit const OpTable recurrent_ops{entries};
 
 std::string_view Recurrent::name() const {
   return kind == Kind::lstm ? "LSTM" : kind == Kind::gru ? "GRU" : "RNN";

@@ -56,7 +56,7 @@ constexpr OpEntry entries[] = {{"Resize", parse_resize, 1, 4}};
 
 }  // namespace
 
-constinit const OpTable resize_ops = entries;
+extern constinit const OpTable resize_ops{entries};
 
 std::string_view Resize::name() const { return "Resize"; }
 

@@ -215,6 +215,6 @@ constexpr OpEntry entries[] = {{"RoiAlign", parse_roi_align, 3, 3}, {"MaxRoiPool
 
 }  // namespace
 
-constinit const OpTable roi_ops = entries;
+extern constinit const OpTable roi_ops{entries};
 
 }  // namespace plait

@@ -21,7 +21,7 @@ constexpr OpEntry entries[] = {{"Softmax", parse_softmax<false>}, {"LogSoftmax",
 
 }  // namespace
 
-constinit const OpTable softmax_ops = entries;
+extern constinit const OpTable softmax_ops{entries};
 
 std::string_view Softmax::name() const { return logarithm ? "LogSoftmax" : "Softmax"; }
 

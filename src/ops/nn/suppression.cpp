@@ -154,6 +154,6 @@ constexpr OpEntry entries[] = {{"NonMaxSuppression", parse_suppression, 2, 5}};
 
 }  // namespace
 
-constinit const OpTable suppression_ops = entries;
+extern constinit const OpTable suppression_ops{entries};
 
 }  // namespace plait

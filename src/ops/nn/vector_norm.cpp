@@ -84,6 +84,6 @@ constexpr OpEntry entries[] = {{"LpNormalization", parse_lp_norm}, {"LRN", parse
 
 }  // namespace
 
-constinit const OpTable vector_norm_ops = entries;
+extern constinit const OpTable vector_norm_ops{entries};
 
 }  // namespace plait

@@ -219,7 +219,7 @@ void compute_conv(const Arguments& node, const Form& form, const Conv& conv) {
 
 template <class T>
 OpPtr parse_like_conv(Attributes& attributes) {
-  const OpPtr conv = find_op("Conv")->parse(attributes);
+  const OpPtr conv = find_op(onnx_domain, "Conv")->parse(attributes);
   T op;
   op.conv = *conv->as<Conv>();
   return make_op(op);
@@ -232,7 +232,7 @@ constexpr OpEntry entries[] = {{"MatMulInteger", plain<MatMulInteger>, 2, 4},
 
 }  // namespace
 
-constinit const OpTable integer_product_ops = entries;
+extern constinit const OpTable integer_product_ops{entries};
 
 Shape row_parameter_shape(const Shape& shape) { return shape.size() == 1 ? Shape{shape[0], 1} : shape; }
 

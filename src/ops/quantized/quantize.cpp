@@ -123,7 +123,7 @@ constexpr OpEntry entries[] = {{"QuantizeLinear", parse_quantize, 2, 3},
 
 }  // namespace
 
-constinit const OpTable quantize_ops = entries;
+extern constinit const OpTable quantize_ops{entries};
 
 int64_t nearest_level(double quotient, int64_t zero_point, DataType type) {
   const int64_t count = int64_t{1} << (8 * size_of(type));

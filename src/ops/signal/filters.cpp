@@ -135,6 +135,6 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-constinit const OpTable filter_ops = entries;
+extern constinit const OpTable filter_ops{entries};
 
 }  // namespace plait

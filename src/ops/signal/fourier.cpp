@@ -198,6 +198,6 @@ constexpr OpEntry entries[] = {{"DFT", parse_dft, 1, 3, 2}, {"STFT", parse_stft,
 
 }  // namespace
 
-constinit const OpTable fourier_ops = entries;
+extern constinit const OpTable fourier_ops{entries};
 
 }  // namespace plait

@@ -13,7 +13,7 @@ class Runner {
   /// Runs one of the node's bodies, after checking that the run should go on. The outputs may share elements
   /// with anything, so they are only for reading.
   virtual void run_body(size_t index, std::span<const Tensor> inputs, std::span<Tensor> outputs) = 0;
-  /// That body as it was compiled; null if it can only fail.
+  /// One of the node's bodies as it was compiled; null if its shapes are invalid, so that it can only fail.
   virtual const Graph* body(size_t index) const = 0;
   /// What the rest of the graph relies on.
   virtual const Fact& output_fact(size_t index) const = 0;
@@ -50,8 +50,6 @@ class DynamicOp : public Op {
 inline const DynamicOp* as_dynamic(const Op& op) {
   return op.is_dynamic() ? static_cast<const DynamicOp*>(&op) : nullptr;
 }
-
-extern const std::span<const OpEntry> selection_ops, sequence_ops, suppression_ops;
 
 /// Optional with no input, which holds nothing of this type.
 OpPtr make_empty_optional(DataType type, bool sequence);

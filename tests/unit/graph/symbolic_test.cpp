@@ -45,7 +45,7 @@ class SymbolicRules : public testing::Test {
             std::initializer_list<std::pair<const char*, Attribute>> items = {}) {
     Attributes attributes;
     for (const auto& [key, value] : items) attributes.set(key, value);
-    return graph.add_node(find_op(name)->parse(attributes), std::move(inputs))->output();
+    return graph.add_node(find_op(onnx_domain, name)->parse(attributes), std::move(inputs))->output();
   }
 
   Value* size(int64_t axis) { return op("Gather", {op("Shape", {x}), list({axis})}); }

@@ -7,7 +7,7 @@ namespace plait {
 namespace {
 
 TEST(Registry, EachEntryMakesAnOperatorOfItsOwnName) {
-  for (const OpEntry* entry : all_ops()) {
+  for (const OpEntry* entry : all_ops(onnx_domain)) {
     // Every attribute that some operator requires; a parser leaves those that it does not know.
     Attributes attributes;
     for (const char* name : {"axis", "blocksize", "num_groups", "size", "to"})
@@ -17,9 +17,15 @@ TEST(Registry, EachEntryMakesAnOperatorOfItsOwnName) {
     attributes.set("kernel_shape", std::vector<int64_t>{1});
     for (const char* name : {"pooled_shape", "shape"}) attributes.set(name, std::vector<int64_t>{1, 1});
     EXPECT_EQ(entry->parse(attributes)->name(), entry->name);
-    EXPECT_EQ(find_op(entry->name), entry);
+    EXPECT_EQ(find_op(onnx_domain, entry->name), entry);
   }
-  EXPECT_EQ(find_op("NoSuchOperator"), nullptr);
+  EXPECT_EQ(find_op(onnx_domain, "NoSuchOperator"), nullptr);
+}
+
+TEST(Registry, ANameCountsOnlyInItsOwnDomain) {
+  EXPECT_NE(find_op(onnx_domain, "Gelu"), nullptr);
+  EXPECT_EQ(find_op("com.example", "Gelu"), nullptr);
+  EXPECT_TRUE(all_ops("com.example").empty());
 }
 
 }  // namespace

@@ -106,7 +106,7 @@ Value* Pass::op(std::string_view type, std::vector<Value*> inputs, const Setting
   Attributes attributes;
   for (const auto& [name, value] : settings) attributes.set(name, value);
   const std::string name = fmt::format("{}{}", type, graph.nodes().size());
-  return graph.add_node(find_op(type)->parse(attributes), std::move(inputs), 1, name)->output();
+  return graph.add_node(find_op(onnx_domain, type)->parse(attributes), std::move(inputs), 1, name)->output();
 }
 
 std::string Pass::optimized(const std::vector<Value*>& outputs, const List& sizes) {

@@ -66,7 +66,7 @@ void check_node(Node& node, Random& random, Counts& counts) {
 
 void check_models(const std::filesystem::path& folder) {
   std::map<std::string, Counts, std::less<>> counts;
-  for (const OpEntry* entry : all_ops()) counts[std::string(entry->name)];
+  for (const OpEntry* entry : all_ops(onnx_domain)) counts[std::string(entry->name)];
   for (const auto& file : std::filesystem::directory_iterator(folder)) {
     Random random(std::hash<std::string>()(file.path().filename()));
     onnx::ImportedModel model = onnx::import_file(file.path());

@@ -118,7 +118,8 @@ int check_symbolic_shapes(const Node& node, Random& random) {
       for (Fact& input : sized) input = concrete(input, symbols);
       const auto actual = infer(node, sized);
       // Control flow leaves a result unranked where its body would refuse.
-      if (!actual || (node.op->is_dynamic() && !std::ranges::all_of(*actual, &Fact::ranked))) continue;
+      const auto is_open = [](const Fact& fact) { return fact.is_tensor() && !fact.ranked; };
+      if (!actual || (node.op->is_dynamic() && std::ranges::any_of(*actual, is_open))) continue;
       ++compared;
       const auto agrees = [&](const Fact& claim, const Fact& fact) {
         return stands_for(claim, fact, symbols);
