@@ -18,7 +18,7 @@ from bench.networks import Arrays
 TRIES = 7
 STOP_AFTER_SECONDS = 0.15
 
-# Each is one node that takes a few tenths of a second or more: its name, its graph and the shapes of its inputs.
+# Single nodes that take tenths of a second or more: a name, the graph and the shapes of its inputs.
 HUGE_STEPS: list[tuple[str, str, dict[str, tuple[int, ...]]]] = [
     (
         "TopK that sorts 2^24 numbers",
@@ -113,7 +113,7 @@ def ways_to_stop(path: Path, inputs: Arrays) -> Iterator[tuple[str, float]]:
 
 
 def huge_steps() -> Iterator[tuple[str, float]]:
-    """The worst of several timeouts for each, spread over the step, or over its start if it takes more than a second."""
+    """The worst of several timeouts for each, spread over the step's first second."""
     random = np.random.default_rng(0)
     for name, graph, shapes in HUGE_STEPS:
         text = f'<ir_version: 10, opset_import: ["": 21]> step {graph}'

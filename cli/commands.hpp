@@ -25,6 +25,7 @@ struct Options {
   size_t clients = 0;
   bool profile = false;
   bool dot = false;
+  bool why = false;
 };
 
 /// Each returns false for a failure that it has reported, and throws for any other.

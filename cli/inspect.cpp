@@ -51,6 +51,14 @@ void print_text(const Json& model) {
   }
 }
 
+void print_near_misses(const Json& misses) {
+  fmt::print("\nnear misses\n{}", misses.empty() ? "  none\n" : "");
+  for (const Json& miss : misses) {
+    fmt::print("  {}, at {} ({}): {}\n", text_of(miss, "rewrite"), text_of(miss, "node"), text_of(miss, "op"),
+               text_of(miss, "reason"));
+  }
+}
+
 // The two lines as a quoted label; DOT escapes as JSON does.
 std::string label(const std::string& first, const std::string& second) {
   return Json(first + "\n" + second).dump();
@@ -100,6 +108,7 @@ bool inspect(const Options& options) {
     throw UnsupportedError(text_of(model, "unsupported"));
   } else {
     options.dot ? print_dot(model) : print_text(model);
+    if (options.why) print_near_misses(model["near_misses"]);
   }
   return supported;
 }

@@ -17,6 +17,7 @@ constexpr std::string_view examples[] = {
     "plait run bert.onnx --input tokens.npz --output embeddings.npz",
     "plait bench bert.onnx --shape input_ids=1x128 --profile",
     "plait bench resnet18.onnx --clients 4 --threads 1",
+    "plait inspect net.onnx --why",
     "plait inspect net.onnx --dot | dot -Tsvg > net.svg",
     "plait check net.onnx",
     "plait devices --json",
@@ -129,6 +130,8 @@ int parse_and_run(int count, char** arguments) {
   CLI::App* inspecting =
       add_model_command(app, options, "inspect", "Show a model's inputs, operators and fusions");
   inspecting->add_flag("--dot", options.dot, "Print the optimised graph for Graphviz")->excludes("--json");
+  inspecting->add_flag("--why", options.why, "List the fusions that nearly applied, and why they did not")
+      ->excludes("--dot");
 
   CLI::App* checking =
       add_model_command(app, options, "check", "Hold every step against the reference kernels");

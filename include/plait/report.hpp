@@ -6,7 +6,7 @@
 namespace plait {
 
 enum class Report {
-  inspect,  ///< inputs, outputs, operators, fusions, placement and anything unsupported
+  inspect,  ///< inputs, outputs, operators, fusions, near misses, placement and anything unsupported
   check,    ///< every step of each run against the reference kernels
   profile,  ///< the time that each run spends on specialising and on each step
 };

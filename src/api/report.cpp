@@ -5,6 +5,7 @@
 
 #include "api/check.hpp"
 #include "api/loaded_model.hpp"
+#include "graph/near_misses.hpp"
 #include "ops/control/flow.hpp"
 
 namespace plait {
@@ -103,7 +104,13 @@ Json inspect(const Path& path, const LoadOptions& options) {
   try {
     onnx::ImportedModel model = onnx::import_file(path, detail::import_options(options));
     count_operators(model.graph, operators);
+    const NearMissLog log;
     const Description description(*detail::compile(model, targets));
+    Json near_misses = Json::array();
+    for (const NearMiss& miss : log.entries()) {
+      near_misses.push_back(
+          {{"rewrite", miss.rewrite}, {"node", miss.node}, {"op", miss.op}, {"reason", miss.reason}});
+    }
     return {{"producer", model.producer},
             {"producer_version", model.producer_version},
             {"ir_version", model.ir_version},
@@ -113,6 +120,7 @@ Json inspect(const Path& path, const LoadOptions& options) {
             {"outputs", description.outputs},
             {"operators", operators},
             {"nodes", description.nodes},
+            {"near_misses", near_misses},
             {"unsupported", nullptr}};
   } catch (const UnsupportedError& error) {
     return {{"unsupported", error.what()}};

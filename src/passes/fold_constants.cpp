@@ -4,6 +4,7 @@
 
 #include "base/checkpoint.hpp"
 #include "base/fuzzing.hpp"
+#include "graph/replace.hpp"
 #include "ops/math/matmul.hpp"
 #include "ops/movement/gather.hpp"
 #include "ops/movement/movement.hpp"
@@ -121,9 +122,10 @@ bool ConstantFolder::fold(Node& node) {
     rethrow_with_context(node.label(), Blame::model);
   }
   if (tensors.empty()) return false;
-  for (size_t i = 0; i < tensors.size(); ++i)
-    graph_.replace(node.output(i), graph_.add_constant(std::move(tensors[i])));
-  graph_.remove(&node);
+  std::vector<Value*> constants;
+  constants.reserve(tensors.size());
+  for (Tensor& tensor : tensors) constants.push_back(graph_.add_constant(std::move(tensor)));
+  replace_node(graph_, node, {constants});
   return true;
 }
 

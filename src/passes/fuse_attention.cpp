@@ -40,7 +40,7 @@ struct Selection {
 Pattern matmul(const Pattern& a, const Pattern& b) { return op<MatMul>({a, b}); }
 
 bool is_over_last_axis(const Softmax& softmax, const Fact& scores) {
-  return scores.ranked && resolve_axis(softmax.axis, scores.rank()) + 1 == scores.rank();
+  return resolve_axis(softmax.axis, scores.rank()) + 1 == scores.rank();
 }
 
 }  // namespace
@@ -56,21 +56,27 @@ Rewrites fuse_attention() {
 
   const auto replace = [=](Edit& edit) -> Value* {
     const auto& softmax = edit.op<Softmax>(weights);
-    if (softmax.logarithm || !is_over_last_axis(softmax, edit[weights]->fact)) return nullptr;
+    if (softmax.logarithm) return nullptr;
+    if (!edit[weights]->fact.ranked) return edit.decline("the rank of the scores is not known at load");
+    if (!is_over_last_axis(softmax, edit[weights]->fact))
+      return edit.decline("the softmax is over axis {}, which is not the last", softmax.axis);
     std::vector<Value*> inputs{edit[q], edit[k], edit[v]};
     for (const Value* input : inputs) {
-      if (input->fact.type != DataType::float32 || input->fact.rank() < 2) return nullptr;
+      if (input->fact.type != DataType::float32 || input->fact.rank() < 2)
+        return edit.decline("a factor is {}; expected float32 of rank 2 or more", input->fact);
     }
     DotProductAttention attention;
     attention.scale = static_cast<float>(on_q.amount(edit) * on_k.amount(edit) * on_scores.amount(edit));
     attention.nan_to_zero = edit[guarded] != nullptr;
-    if (!std::isnormal(attention.scale)) return nullptr;
+    if (!std::isnormal(attention.scale)) return edit.decline("the scores are scaled by {}", attention.scale);
 
     Value* bias = edit[mask];
     if (before_mask.is_in(edit) || after_mask.is_in(edit)) {
       attention.fill = edit.scalar((before_mask.is_in(edit) ? before_mask : after_mask).fill);
       // The fill has to stand out among the values of the one mask that results.
-      if (!(*attention.fill <= (bias != nullptr ? std::numeric_limits<float>::lowest() : -1))) return nullptr;
+      if (!(*attention.fill <= (bias != nullptr ? std::numeric_limits<float>::lowest() : -1)))
+        return edit.decline("hidden scores become {}; expected {}", *attention.fill,
+                            bias != nullptr ? "the lowest float or -inf beside an added mask" : "-1 or less");
       if (after_mask.is_in(edit)) {
         bias = after_mask.apply(edit, bias);
       } else {
@@ -81,7 +87,10 @@ Rewrites fuse_attention() {
     if (bias != nullptr) inputs.push_back(bias);
     return edit.add(attention, inputs);
   };
-  return {{matmul(either({weights, guarded}), v), replace}};
+  return {{.name = "attention",
+           .match = matmul(either({weights, guarded}), v),
+           .replace = replace,
+           .most_flaws = 3}};
 }
 
 }  // namespace plait::passes

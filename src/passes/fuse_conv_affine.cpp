@@ -72,7 +72,8 @@ Value* fold(Edit& edit, const Node& conv, const std::vector<Affine>& channels) {
   for (size_t i = 0; i < bias.size(); ++i) {
     bias[i] = static_cast<float>((bias[i] - channels[i].centre) * channels[i].factor + channels[i].offset);
     // An infinite factor does not distribute over a sum.
-    if (!std::isfinite(static_cast<float>(channels[i].factor)) || !std::isfinite(bias[i])) return nullptr;
+    if (!std::isfinite(static_cast<float>(channels[i].factor)) || !std::isfinite(bias[i]))
+      return edit.decline("channel {} would get a factor or a bias that is not finite", i);
   }
   Value* weights = conv.input(1);
   if (std::any_of(channels.begin(), channels.end(),
@@ -90,7 +91,9 @@ Rewrite fold_batch_norm() {
   const auto replace = [=](Edit& edit) -> Value* {
     const size_t count = foldable_channels(edit.node(conv));
     const std::vector<Value*>& inputs = edit.root().inputs;
-    if (count == 0 || !std::all_of(inputs.begin() + 1, inputs.end(), is_float_constant)) return nullptr;
+    if (count == 0) return edit.decline("the convolution's weights and bias are not float32 constants");
+    if (!std::all_of(inputs.begin() + 1, inputs.end(), is_float_constant))
+      return edit.decline("the statistics, scale and bias are not float32 constants");
     const auto scale = per_channel(inputs[1], count), bias = per_channel(inputs[2], count);
     const auto mean = per_channel(inputs[3], count), variance = per_channel(inputs[4], count);
     const double epsilon = edit.op<BatchNorm>(norm).epsilon;
@@ -99,22 +102,22 @@ Rewrite fold_batch_norm() {
       channels[i] = {mean[i], scale[i] / std::sqrt(variance[i] + epsilon), bias[i]};
     return fold(edit, edit.node(conv), channels);
   };
-  return {norm, replace};
+  return {"batch norm into convolution", norm, replace};
 }
 
 Rewrite fold_operand(Pattern (*formula)(const Pattern&, const Pattern&), Affine (*affine)(double)) {
-  const Pattern conv = convolution(), operand = any();
+  const Pattern conv = convolution(), operand = constant();
   const auto replace = [=](Edit& edit) -> Value* {
     const size_t count = foldable_channels(edit.node(conv));
-    if (count == 0 || !is_per_channel(edit[operand], edit[conv]->fact) ||
-        edit[operand]->fact.holds_denormal())
-      return nullptr;
+    if (count == 0 || !is_per_channel(edit[operand], edit[conv]->fact)) return nullptr;
+    if (edit[operand]->fact.holds_denormal())
+      return edit.decline("a convolution would flush the denormal constant to zero");
     const std::vector<float> values = per_channel(edit[operand], count);
     std::vector<Affine> channels(count);
     std::transform(values.begin(), values.end(), channels.begin(), affine);
     return fold(edit, edit.node(conv), channels);
   };
-  return {formula(conv, operand), replace};
+  return {"constant into convolution", formula(conv, operand), replace};
 }
 
 }  // namespace

@@ -44,16 +44,18 @@ Rewrites fuse_conv_padding() {
   const auto replace = [=](Edit& edit) -> Value* {
     Conv fused = edit.op<Conv>(conv);
     const Window::AutoPad automatic = fused.window.auto_pad;
-    if (automatic == Window::AutoPad::same_lower || automatic == Window::AutoPad::same_upper) return nullptr;
-    if (!edit.result().ranked || !pads_with_zeros(edit.node(pad))) return nullptr;
+    if (automatic == Window::AutoPad::same_lower || automatic == Window::AutoPad::same_upper)
+      return edit.decline("the convolution pads by auto_pad");
+    if (!edit.result().ranked) return edit.decline("the image's rank is not known at load");
+    if (!pads_with_zeros(edit.node(pad))) return edit.decline("the padding is not made of constant zeros");
     const auto window = widened(fused.window, edit.node(pad));
-    if (!window) return nullptr;
+    if (!window) return edit.decline("the amounts are not constants that only enlarge the spatial axes");
     fused.window = *window;
     std::vector<Value*> inputs = edit.root().inputs;
     inputs[0] = edit[x];
     return edit.add(fused, inputs);
   };
-  return {{conv, replace}};
+  return {{"padding into convolution", conv, replace}};
 }
 
 }  // namespace plait::passes

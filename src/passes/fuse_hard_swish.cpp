@@ -16,10 +16,12 @@ Rewrites fuse_hard_swish() {
   const Pattern x = any();
   const Pattern relu6 = op<Clip>({x + 3.0, 0.0, 6.0});
   const auto replace = [=](Edit& edit) -> Value* {
-    if (edit.result().type != DataType::float32) return nullptr;
+    if (edit.result().type != DataType::float32)
+      return edit.decline("it computes in {}, not float32", edit.result().type);
     return edit.add(Unary(Unary::Kind::hard_swish), {edit[x]});
   };
-  return {{either({x * operation(is_swish_gate, {x}), scaled_product(x, relu6, 1.0 / 6)}), replace}};
+  return {{"hard swish", either({x * operation(is_swish_gate, {x}), scaled_product(x, relu6, 1.0 / 6)}),
+           replace}};
 }
 
 }  // namespace plait::passes

@@ -44,13 +44,16 @@ Rewrite fuse_core() {
     const PerAxis<bool> reduced = reduced_axes(edit.node(average));
     const auto count = static_cast<size_t>(std::count(reduced.begin(), reduced.end(), true));
     const bool are_last = std::is_sorted(reduced.begin(), reduced.end());
-    if (count == 0 || reduced != reduced_axes(edit.node(variance)) || (!are_last && count > 1))
-      return nullptr;
+    if (count == 0 || reduced != reduced_axes(edit.node(variance)))
+      return edit.decline("the mean and the variance do not reduce and keep the same constant axes");
+    if (!are_last && count > 1) return edit.decline("it is over several axes that are not the last");
     const size_t first = std::find(reduced.begin(), reduced.end(), true) - reduced.begin();
     Fact row = edit[x]->fact;
     row.set_shape(row.shape.slice(first, first + count));
     const auto shape = row.concrete_shape();
-    if (!shape || element_count(*shape) > max_normalized_elements) return nullptr;
+    if (!shape || element_count(*shape) > max_normalized_elements)
+      return edit.decline("it is over the sizes {}; expected constants, with at most {} elements", row.shape,
+                          max_normalized_elements);
     const Tensor ones(DataType::float32, *shape);
     std::fill_n(ones.values<float>().begin(), ones.size(), 1.0F);
     LayerNorm norm;
@@ -64,17 +67,19 @@ Rewrite fuse_core() {
     std::swap(exchange.perm[first], exchange.perm.back());
     return edit.add(exchange, {edit.add(norm, {edit.add(exchange, {edit[x]}), edit.constant(ones)})});
   };
-  return {either({centred / spread, centred * inverse}), replace};
+  return {.name = "layer norm",
+          .match = either({centred / spread, centred * inverse}),
+          .replace = replace,
+          .most_flaws = 1};
 }
 
 }  // namespace
 
 Rewrites fuse_layer_norm() {
-  const Pattern x = any(), scale = any(), operand = any();
+  const Pattern x = any(), scale = constant(), operand = constant();
   const Pattern norm = op<LayerNorm>({x, scale});
   const auto has_room = [=](const Edit& edit) {
     return edit.node(norm).input(2) == nullptr && edit.result().type == DataType::float32 &&
-           edit[operand]->is_constant() && edit[scale]->is_constant() &&
            edit[operand]->fact.shape == edit[scale]->fact.shape;
   };
   const auto take_scale = [=](Edit& edit) -> Value* {
@@ -85,7 +90,9 @@ Rewrites fuse_layer_norm() {
     if (!has_room(edit)) return nullptr;
     return edit.add(edit.op<LayerNorm>(norm), {edit[x], edit[scale], edit[operand]});
   };
-  return {fuse_core(), {norm * operand, take_scale}, {norm + operand, take_bias}};
+  return {fuse_core(),
+          {"scale into layer norm", norm * operand, take_scale},
+          {"bias into layer norm", norm + operand, take_bias}};
 }
 
 }  // namespace plait::passes

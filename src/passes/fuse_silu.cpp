@@ -6,10 +6,11 @@ namespace plait::passes {
 Rewrites fuse_silu() {
   const Pattern x = any(), factor = scalar();
   const auto replace = [=](Edit& edit) -> Value* {
-    if (edit.result().type != DataType::float32) return nullptr;
+    if (edit.result().type != DataType::float32)
+      return edit.decline("it computes in {}, not float32", edit.result().type);
     return edit.add(Unary(Unary::Kind::silu, edit.scalar(factor)), {edit[x]});
   };
-  return {{x * sigmoid(either({x, factor * x})), replace}};
+  return {{"silu", x * sigmoid(either({x, factor * x})), replace}};
 }
 
 }  // namespace plait::passes

@@ -26,7 +26,7 @@ Rewrites gather_as_slice() {
     Value* const slice = edit.add(Slice(), {edit[x], list(start), list(start + 1), list(axis)});
     return edit.add(Reshape(Reshape::Kind::squeeze), {slice, list(axis)});
   };
-  return {{gather, replace}};
+  return {{"gather as view", gather, replace}};
 }
 
 }  // namespace plait::passes

@@ -24,7 +24,8 @@ Rewrites merge_transposes() {
     for (const int64_t axis : edit.op<Transpose>(outer).permutation(rank)) merged.perm.push_back(first[axis]);
     return edit.add(merged, {edit[x]});
   };
-  return {{inner, remove}, {.match = outer, .replace = merge, .may_share = true}};
+  return {{"idle transpose", inner, remove},
+          {.name = "two transposes", .match = outer, .replace = merge, .may_share = true}};
 }
 
 }  // namespace plait::passes

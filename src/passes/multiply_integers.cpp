@@ -21,31 +21,36 @@ struct Product {
   int64_t headroom;           // how far every sum stays below int32's limit
 };
 
-std::optional<Product> recognise(const Node& node) {
+std::optional<Product> recognise(Edit& edit, const Node& node) {
+  const auto decline = [&](std::string_view reason) {
+    edit.decline("{}", reason);
+    return std::nullopt;
+  };
   const auto x = dequantized_from(node.input(0));
   const Node* weights = node.input(1)->producer;
-  if (!x || weights == nullptr || weights->op->as<DequantizeLinear>() == nullptr || !converts_bytes(*weights))
+  if (weights == nullptr || weights->op->as<DequantizeLinear>() == nullptr || !converts_bytes(*weights))
     return std::nullopt;
+  if (!x) return decline("its input is not dequantised from 8 bits with one constant scale and zero point");
   const auto is_known = [](const Value* input) { return input == nullptr || input->is_constant(); };
   const Tensor& elements = weights->input(0)->fact.constant;
   if (!std::all_of(weights->inputs.begin(), weights->inputs.end(), is_known) || elements.size() == 0)
-    return std::nullopt;
+    return decline("its right factor is not constant");
 
   const auto* gemm = node.op->as<Gemm>();
   const bool is_conv = node.op->as<Conv>() != nullptr;
   const size_t rank = elements.shape().size(),
                axis = is_conv || (gemm != nullptr && gemm->transpose_b) ? 0 : 1;
-  if (is_conv ? rank < 3 : rank != 2) return std::nullopt;
-  // Scales that vary along the sum cannot be taken out of it.
+  if (is_conv ? rank < 3 : rank != 2) return decline("its weights are not one matrix or a set of filters");
   if (weights->input(1)->fact.constant.size() != 1 &&
       resolve_axis(weights->op->as<DequantizeLinear>()->granularity.axis, rank) != axis)
-    return std::nullopt;
+    return decline("the weights' scales vary along the sum, so they cannot be taken out of it");
 
   const int64_t columns = elements.shape()[axis], depth = static_cast<int64_t>(elements.size()) / columns;
   Product product{node.input(0)->producer, weights, spread_constant<float>(weights->input(1), columns),
                   INT32_MAX - depth * 255 * 255};
-  if (product.headroom < 0 || !std::all_of(product.scales.begin(), product.scales.end(), is_ordinary_scale))
-    return std::nullopt;
+  if (product.headroom < 0) return decline("its sums could overflow 32 bits");
+  if (!std::ranges::all_of(product.scales, is_ordinary_scale))
+    return decline("a scale of the weights is not an ordinary positive number");
   for (float& scale : product.scales) scale *= x->scale;
   return product;
 }
@@ -86,8 +91,11 @@ Rewrites multiply_as_qlinear() {
   const Pattern real = either({op<Conv>(), op<MatMul>()});
   const auto replace = [](Edit& edit) -> Value* {
     const Node& node = *edit.root().input(0)->producer;
-    const auto product = quantization_of(edit.root()) ? recognise(node) : std::nullopt;
-    if (!product) return nullptr;
+    const auto product = quantization_of(edit.root()) ? recognise(edit, node) : std::nullopt;
+    if (!product) {
+      edit.take_reason();  // multiply_integers gives it for the product itself
+      return nullptr;
+    }
     Value* bias = node.input(2) != nullptr ? integer_bias(node.input(2), *product) : nullptr;
     if (node.input(2) != nullptr && bias == nullptr) return nullptr;
 
@@ -103,16 +111,17 @@ Rewrites multiply_as_qlinear() {
     qlinear.conv = *conv;
     return edit.add(qlinear, inputs);
   };
-  return {{op<QuantizeLinear>({real}), replace}};
+  return {{"quantised product", op<QuantizeLinear>({real}), replace}};
 }
 
 Rewrites multiply_integers() {
   const auto replace = [](Edit& edit) -> Value* {
     const Node& node = edit.root();
     const auto* gemm = node.op->as<Gemm>();
-    const auto product = recognise(node);
-    if (!product || (gemm != nullptr && (gemm->transpose_a || gemm->alpha != 1 || gemm->beta != 1)))
-      return nullptr;
+    const auto product = recognise(edit, node);
+    if (!product) return nullptr;
+    if (gemm != nullptr && (gemm->transpose_a || gemm->alpha != 1 || gemm->beta != 1))
+      return edit.decline("it has transA, or an alpha or beta other than 1");
     std::vector<Value*> inputs{product->x->input(0), product->weights->input(0), product->x->input(2),
                                product->weights->input(2)};
     Value *sums = nullptr, *scales = edit.constant(list_tensor(product->scales)), *bias = node.input(2);
@@ -133,7 +142,7 @@ Rewrites multiply_integers() {
     Value* result = edit.add(Binary(Binary::Kind::mul), {edit.add(Cast(DataType::float32), {sums}), scales});
     return bias != nullptr ? edit.add(Binary(Binary::Kind::add), {result, bias}) : result;
   };
-  return {{either({op<Conv>(), op<MatMul>(), op<Gemm>()}), replace}};
+  return {{"integer product", either({op<Conv>(), op<MatMul>(), op<Gemm>()}), replace}};
 }
 
 }  // namespace plait::passes

@@ -39,6 +39,7 @@ Pattern::Pattern(Term term) : term_(std::make_shared<const Term>(std::move(term)
 Pattern::Pattern(double value) : Pattern(Term{.kind = Term::Kind::scalar, .value = value}) {}
 
 Pattern any() { return Pattern(Term{}); }
+Pattern constant() { return Pattern(Term{.kind = Term::Kind::constant}); }
 Pattern scalar() { return Pattern(Term{.kind = Term::Kind::scalar}); }
 
 Pattern either(std::vector<Pattern> alternatives) {
@@ -104,12 +105,10 @@ bool Match::search_term(const Term& term, Value* value, FunctionRef<bool()> acce
   switch (term.kind) {
     case Term::Kind::any:
       return accept();
-    case Term::Kind::scalar: {
-      if (term.value && is_half(value->fact.type))
-        return is_rounding_of(value->fact, *term.value) && accept();
-      const auto found = value->fact.known_float();
-      return found && (!term.value || is_close(*found, *term.value)) && accept();
-    }
+    case Term::Kind::constant:
+      return value->is_constant() && accept();
+    case Term::Kind::scalar:
+      return search_scalar(term, *value, accept);
     case Term::Kind::either:
       return std::any_of(term.parts.begin(), term.parts.end(),
                          [&](const Pattern& part) { return search(part, value, accept); });
@@ -117,9 +116,58 @@ bool Match::search_term(const Term& term, Value* value, FunctionRef<bool()> acce
       break;
   }
   const Node* const node = value->producer;
-  if (node == nullptr || node->outputs.size() != 1 || !term.accepts(*node->op)) return false;
-  return search_inputs(term, *node, 0, false, accept) ||
-         (term.commutes && search_inputs(term, *node, 0, true, accept));
+  if (node == nullptr || node->outputs.size() != 1) return false;
+  if (term.accepts(*node->op) && (search_inputs(term, *node, 0, false, accept) ||
+                                  (term.commutes && search_inputs(term, *node, 0, true, accept))))
+    return true;
+  return allowed_flaws_ > 0 && search_behind(term, *node, accept);
+}
+
+bool Match::search_scalar(const Term& term, const Value& value, FunctionRef<bool()> accept) {
+  if (term.value && is_half(value.fact.type)) return is_rounding_of(value.fact, *term.value) && accept();
+  const auto found = value.fact.known_float();
+  if (!found) return false;
+  if (!term.value || is_close(*found, *term.value)) return accept();
+  // A constant that someone wrote to two or three digits.
+  return std::abs(*found - *term.value) <= 0.02 * std::abs(*term.value) &&
+         with_flaw({.found = *found, .expected = *term.value}, accept);
+}
+
+bool Match::search_behind(const Term& term, const Node& stray, FunctionRef<bool()> accept) {
+  // Behind a node of the root's own kind lies that node's near miss, which has had its turn.
+  const Node& root = *bindings_.front().second->producer;
+  constexpr size_t most_inputs = 3;
+  if (stray.op->name() == root.op->name() || stray.inputs.size() > most_inputs) return false;
+  return with_flaw({&stray}, [&] {
+    return std::ranges::any_of(
+        stray.inputs, [&](Value* input) { return input != nullptr && search_term(term, input, accept); });
+  });
+}
+
+bool Match::with_flaw(Flaw flaw, FunctionRef<bool()> proceed) {
+  if (flaws_.size() == allowed_flaws_) return false;
+  flaws_.push_back(flaw);
+  const bool accepted = proceed();
+  flaws_.pop_back();
+  return accepted;
+}
+
+std::optional<std::string> Match::search_nearly(const Pattern& pattern, Value* value, size_t most_flaws) {
+  std::optional<std::string> text;
+  const auto describe = [&] {
+    for (auto flaw = flaws_.rbegin(); flaw != flaws_.rend(); ++flaw) {
+      text = (text ? *text + "; " : "") +
+             (flaw->stray != nullptr ? fmt::format("{} is not part of the formula", flaw->stray->label())
+                                     : fmt::format("a constant is {:.7g} where the formula has {:.7g}",
+                                                   flaw->found, flaw->expected));
+    }
+    return true;
+  };
+  // The explanation with the fewest flaws is the likeliest.
+  for (allowed_flaws_ = 1; allowed_flaws_ <= most_flaws && !search(pattern, value, describe);)
+    ++allowed_flaws_;
+  allowed_flaws_ = 0;
+  return text;
 }
 
 bool Match::search_inputs(const Term& term, const Node& node, size_t index, bool swapped,

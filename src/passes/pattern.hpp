@@ -26,7 +26,7 @@ class Pattern {
 };
 
 struct Term {
-  enum class Kind { any, scalar, operation, either };
+  enum class Kind { any, constant, scalar, operation, either };
 
   Kind kind = Kind::any;
   std::optional<double> value;             ///< of a scalar
@@ -47,16 +47,31 @@ class Match {
 
   /// Offers `accept` each way in which `pattern` matches `value`, until it returns true.
   bool search(const Pattern& pattern, Value* value, FunctionRef<bool()> accept);
+  /// If the pattern matches `value` but for at most so many stray nodes and inexact constants: a sentence
+  /// that names them.
+  std::optional<std::string> search_nearly(const Pattern& pattern, Value* value, size_t most_flaws);
 
  private:
+  /// A node that the pattern lacks, or a constant that is near the pattern's.
+  struct Flaw {
+    const Node* stray = nullptr;
+    double found = 0, expected = 0;
+  };
+
+  bool with_flaw(Flaw flaw, FunctionRef<bool()> proceed);
+  bool search_scalar(const Term& term, const Value& value, FunctionRef<bool()> accept);
+  bool search_behind(const Term& term, const Node& stray, FunctionRef<bool()> accept);
   bool search_term(const Term& term, Value* value, FunctionRef<bool()> accept);
   bool search_inputs(const Term& term, const Node& node, size_t index, bool swapped,
                      FunctionRef<bool()> accept);
 
   std::vector<std::pair<const Term*, Value*>> bindings_;
+  std::vector<Flaw> flaws_;
+  size_t allowed_flaws_ = 0;
 };
 
 Pattern any();
+Pattern constant();
 /// A float32 constant of one element, whose rank does not widen what it is broadcast with.
 Pattern scalar();
 /// The first that leads to a rewrite is taken.

@@ -4,6 +4,7 @@
 
 #include "graph/analysis.hpp"
 #include "graph/constants.hpp"
+#include "graph/replace.hpp"
 #include "ops/movement/gather.hpp"
 #include "ops/movement/movement.hpp"
 #include "ops/movement/reshape.hpp"
@@ -77,8 +78,7 @@ void move_pick(Graph& graph, Node& node) {
                              reader->name, reader)
                    ->output();
     }
-    graph.replace(reader->output(), picked);
-    graph.remove(reader);
+    replace_node(graph, *reader, {{&picked, 1}});
   }
   graph.remove(&node);
 }

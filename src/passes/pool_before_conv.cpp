@@ -34,14 +34,14 @@ Rewrites pool_before_conv() {
   const Pattern conv = op<Conv>({x, weights});
   const Pattern pool = op<Pooling>(Pooling::Kind::average, {conv});
   const auto replace = [=](Edit& edit) -> Value* {
-    if (!maps_each_pixel(edit.op<Conv>(conv), edit[weights]->fact) ||
-        !shrinks_by_averages(edit.op<Pooling>(pool)))
-      return nullptr;
+    if (!maps_each_pixel(edit.op<Conv>(conv), edit[weights]->fact)) return nullptr;
+    if (!shrinks_by_averages(edit.op<Pooling>(pool)))
+      return edit.decline("the pool is padded, or has no stride");
     std::vector<Value*> inputs = edit.node(conv).inputs;
     inputs[0] = edit.add_node(edit.root().op, {edit[x]});
     return edit.add_node(edit.node(conv).op, inputs);
   };
-  return {{pool, replace}};
+  return {{"pool before convolution", pool, replace}};
 }
 
 }  // namespace plait::passes

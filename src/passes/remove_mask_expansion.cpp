@@ -16,8 +16,10 @@ Rewrites remove_mask_expansion() {
     if (!sizes || (!has_sizes(edit[a]->fact) && !has_sizes(edit[b]->fact))) return nullptr;
     return edit.add(Where(), {edit[condition], edit[a], edit[b]});
   };
-  return {
-      {.match = op<Where>({op<Expand>({condition, target}), a, b}), .replace = replace, .may_share = true}};
+  return {{.name = "expanded mask",
+           .match = op<Where>({op<Expand>({condition, target}), a, b}),
+           .replace = replace,
+           .may_share = true}};
 }
 
 }  // namespace plait::passes

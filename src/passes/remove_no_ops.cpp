@@ -36,7 +36,8 @@ bool expands_nothing(const Node& expand) {
 }
 
 Rewrite remove_if(const Pattern& pattern, bool (*does_nothing)(const Node&)) {
-  return {pattern, [=](Edit& edit) { return does_nothing(edit.root()) ? edit.root().input(0) : nullptr; }};
+  return {"no-op", pattern,
+          [=](Edit& edit) { return does_nothing(edit.root()) ? edit.root().input(0) : nullptr; }};
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/body.hpp"
+#include "graph/replace.hpp"
 #include "ops/control/flow.hpp"
 
 namespace plait::passes {
@@ -11,18 +12,13 @@ namespace {
 // Covers the longest sequence of a text model, and bounds the time of a suppression.
 constexpr size_t max_folded_elements = 8192;
 
-void replace_node(Graph& graph, Node& node, const std::vector<Value*>& results) {
-  for (size_t i = 0; i < node.outputs.size(); ++i) graph.replace(node.output(i), results[i]);
-  graph.remove(&node);
-}
-
 }  // namespace
 
 bool inline_branch(Graph& graph, Node& node) {
   const auto* const choice = node.op->as<If>();
   const auto branch = choice != nullptr ? If::taken_branch(node.input(0)->fact) : std::nullopt;
   if (!branch) return false;
-  replace_node(graph, node, splice(*choice->bodies()[*branch], node.inputs, graph, &node));
+  replace_node(graph, node, {splice(*choice->bodies()[*branch], node.inputs, graph, &node)});
   return true;
 }
 
@@ -52,7 +48,7 @@ bool fold_selection(Graph& graph, Node& node) {
   std::vector<Value*> results;
   results.reserve(outputs.size());
   for (Tensor& output : outputs) results.push_back(graph.add_constant(std::move(output)));
-  replace_node(graph, node, results);
+  replace_node(graph, node, {results});
   return true;
 }
 

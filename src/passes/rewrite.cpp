@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/replace.hpp"
+
 namespace plait::passes {
 namespace {
 
@@ -18,32 +20,35 @@ bool is_self_contained(const std::vector<Node*>& nodes) {
   });
 }
 
-/// `removed` has the root first.
-void record_origins(Node& heir, std::vector<Node>& removed) {
-  for (auto node = removed.rbegin(); node != removed.rend(); ++node) {
-    if (heir.origins.empty() && !node->origins.empty()) {
-      // Copying would make a long chain of merges quadratic.
-      heir.origins = std::move(node->origins);
-    } else {
-      heir.absorb(*node);
-    }
+Value* decline_as_shared(Edit& edit) {
+  if (!NearMissLog::is_open()) return nullptr;
+  const std::vector<Node*> nodes = edit.nodes();
+  for (const Node* node : std::span(nodes).subspan(1)) {
+    if (const auto use = use_outside(*node->output(), nodes)) return edit.decline("{}", *use);
   }
-  if (heir.origins.size() == 1 && heir.origins[0].second == heir.op->name()) heir.origins.clear();
+  return nullptr;
 }
 
 Position apply_first(Graph& graph, Node& node, const Rewrites& rewrites) {
   Position next = std::next(node.position);
   if (node.outputs.size() != 1) return next;
   Edit edit(graph, node);
+  std::vector<std::pair<std::string_view, std::string>> near_misses;
   for (const Rewrite& rewrite : rewrites) {
     const auto attempt = [&] {
-      Value* const value =
-          rewrite.may_share || is_self_contained(edit.nodes()) ? rewrite.replace(edit) : nullptr;
+      Value* const value = rewrite.may_share || is_self_contained(edit.nodes()) ? rewrite.replace(edit)
+                                                                                : decline_as_shared(edit);
       if (value != nullptr) next = edit.commit(value);
       return value != nullptr;
     };
-    if (edit.search(rewrite.match, node.output(), attempt)) break;
+    if (edit.search(rewrite.match, node.output(), attempt)) return next;
+    if (!NearMissLog::is_open()) continue;
+    // Optional parts are tried first, so the last reason is that of the smallest match.
+    std::optional<std::string> reason = edit.take_reason();
+    if (!reason) reason = edit.search_nearly(rewrite.match, node.output(), rewrite.most_flaws);
+    if (reason) near_misses.emplace_back(rewrite.name, std::move(*reason));
   }
+  for (const auto& [name, reason] : near_misses) NearMissLog::note(name, node, reason);
   return next;
 }
 
@@ -60,21 +65,9 @@ Value* Edit::add_node(OpPtr op, std::vector<Value*> inputs) {
 
 Position Edit::commit(Value* value) {
   const auto next = first_added_ != nullptr ? first_added_->position : std::next(root_.position);
-  std::vector<Node*> matched = nodes();
-  graph_.replace(root_.output(), value);
-
-  const auto is_unused = [](const Node* node) {
-    return !node->output()->is_output && node->output()->readers.empty();
-  };
-  std::vector<Node> removed;
-  for (auto found = matched.begin(); found != matched.end();
-       found = std::find_if(matched.begin(), matched.end(), is_unused)) {
-    Node* const node = *found;
-    matched.erase(found);
-    removed.push_back({.name = node->name, .op = node->op, .origins = std::move(node->origins)});
-    graph_.remove(node);
-  }
-  if (first_added_ != nullptr) record_origins(*value->producer, removed);
+  const std::vector<Node*> matched = nodes();
+  for (const Node* node : matched) NearMissLog::forget(*node);
+  replace_node(graph_, root_, {{&value, 1}, matched, first_added_ != nullptr ? value->producer : nullptr});
   return next;
 }
 

@@ -1,6 +1,9 @@
-// A rewrite is a pattern and what to put in its place; a sweep applies rewrites along a graph.
+// A rewrite is a name, a pattern and what to put in its place; a sweep applies rewrites along a graph.
 #pragma once
 
+#include <utility>
+
+#include "graph/near_misses.hpp"
 #include "passes/pattern.hpp"
 
 namespace plait::passes {
@@ -29,6 +32,16 @@ class Edit : public Match {
   Value* add_node(OpPtr op, std::vector<Value*> inputs);
   Value* constant(Tensor tensor) { return graph_.add_constant(std::move(tensor)); }
 
+  /// For a rewrite to return in place of a value: the user might have expected it to apply, and `plait
+  /// inspect --why` shows the reason.
+  template <class... Args>
+  Value* decline(fmt::format_string<Args...> reason, Args&&... args) {
+    if (NearMissLog::is_open()) reason_ = fmt::format(reason, std::forward<Args>(args)...);
+    return nullptr;
+  }
+  /// The reason of the last `decline`, if there was one since the previous call.
+  std::optional<std::string> take_reason() { return std::exchange(reason_, std::nullopt); }
+
   /// Puts `value` in the place of the root's output, and removes the matched nodes that are then unused.
   /// Returns the first node that has yet to be visited.
   std::list<Node>::iterator commit(Value* value);
@@ -37,15 +50,21 @@ class Edit : public Match {
   Graph& graph_;
   Node& root_;
   Node* first_added_ = nullptr;
+  std::optional<std::string> reason_;
 };
 
 struct Rewrite {
+  std::string_view name;
   Pattern match;
-  /// Returns a value equal to the root's output; or, before adding anything, null to decline.
+  /// Returns a value equal to the root's output; or, before adding anything, Edit::decline. It returns a
+  /// plain null where the match is no near miss but another thing altogether.
   std::function<Value*(Edit&)> replace;
   /// Whether the values inside the match may have other uses. Their nodes then stay, which only suits work
   /// that costs nothing to do twice.
   bool may_share = false;
+  /// How many stray nodes and inexact constants still count as a near miss. Only a large pattern is
+  /// recognisable with any.
+  size_t most_flaws = 0;
 };
 
 using Rewrites = std::vector<Rewrite>;

@@ -1,5 +1,7 @@
 #include "passes/share_sizes.hpp"
 
+#include "graph/replace.hpp"
+
 namespace plait::passes {
 
 bool SizeSharer::share(Node& node) {
@@ -16,8 +18,7 @@ bool SizeSharer::share(Node& node) {
     first = value;
     return false;
   }
-  graph_.replace(value, first);
-  graph_.remove(&node);
+  replace_node(graph_, node, {{&first, 1}});
   return true;
 }
 

@@ -76,7 +76,7 @@ Rewrite merge_chain() {
   const auto replace = [=](Edit& edit) {
     return is_proven(edit.node(inner)) && is_proven(edit.root()) ? reshape_directly(edit, edit[x]) : nullptr;
   };
-  return {.match = op<Reshape>({inner}), .replace = replace, .may_share = true};
+  return {.name = "two reshapes", .match = op<Reshape>({inner}), .replace = replace, .may_share = true};
 }
 
 /// PyTorch's dynamo exporter swaps the last two axes of attention's keys by way of rank 3, which hides both
@@ -101,13 +101,16 @@ Rewrite transpose_without_flattening() {
     std::swap(transpose.perm[rank - 2], transpose.perm[rank - 1]);
     return edit.add(transpose, {edit[x]});
   };
-  return {.match = op<Reshape>(Kind::reshape, {swapped}), .replace = replace, .may_share = true};
+  return {.name = "flattened transpose",
+          .match = op<Reshape>(Kind::reshape, {swapped}),
+          .replace = replace,
+          .may_share = true};
 }
 
 }  // namespace
 
 Rewrites simplify_reshapes() {
-  return {transpose_without_flattening(), merge_chain(), {op<Reshape>(), simplify_one}};
+  return {transpose_without_flattening(), merge_chain(), {"constant reshape", op<Reshape>(), simplify_one}};
 }
 
 }  // namespace plait::passes

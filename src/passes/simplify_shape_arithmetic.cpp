@@ -28,7 +28,8 @@ Rewrite narrow_shape() {
     part.end = part.start + std::ssize(wanted);
     return edit.add(part, {edit[x]});
   };
-  return {.match = either({op<Reshape>({picked}), picked, op<Slice>({shape})}),
+  return {.name = "part of a shape",
+          .match = either({op<Reshape>({picked}), picked, op<Slice>({shape})}),
           .replace = replace,
           .may_share = true};
 }
@@ -64,7 +65,10 @@ Rewrite decide_where() {
     return edit.add(Gather(), {both, edit.constant(list_tensor(picks))});
   };
   const Pattern condition = op<Binary>(Binary::Kind::equal, {sizes, marks});
-  return {.match = op<Where>({condition, chosen, sizes}), .replace = replace, .may_share = true};
+  return {.name = "known choice of sizes",
+          .match = op<Where>({condition, chosen, sizes}),
+          .replace = replace,
+          .may_share = true};
 }
 
 }  // namespace

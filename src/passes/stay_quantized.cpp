@@ -37,11 +37,13 @@ Rewrite cancel_round_trip() {
   const Pattern x = any(), real = op<DequantizeLinear>({x}), picked = operation(picks_elements, {real});
   const auto replace = [=](Edit& edit) -> Value* {
     const auto quantization = quantization_of(edit.root());
-    if (!quantization || quantization != dequantized_from(edit[real])) return nullptr;
+    if (!quantization || quantization != dequantized_from(edit[real]))
+      return edit[picked] != nullptr ? edit.decline("its input and result differ in scale or zero point")
+                                     : nullptr;
     if (edit[picked] == nullptr) return edit[x];
     return edit[picked]->only_reader() != nullptr ? repeat(edit, edit.node(picked), edit[x]) : nullptr;
   };
-  return {op<QuantizeLinear>({either({real, picked})}), replace, true};
+  return {"quantisation round trip", op<QuantizeLinear>({either({real, picked})}), replace, true};
 }
 
 /// Each part is brought to the result's scale by itself, which for most is nothing to do.
@@ -55,7 +57,7 @@ Rewrite concatenate_integers() {
     for (Value*& part : parts) part = repeat(edit, edit.root(), part);
     return edit.add_node(edit.node(joined).op, parts);
   };
-  return {op<QuantizeLinear>({joined}), replace};
+  return {"quantised concat", op<QuantizeLinear>({joined}), replace};
 }
 
 /// A Relu or Clip that cuts off no more than the quantisation's own range does.
@@ -75,7 +77,7 @@ Rewrite drop_idle_clamp() {
     if (level(*low) != level(-INFINITY) || level(*high) != level(INFINITY)) return nullptr;
     return repeat(edit, edit.root(), edit[x]);
   };
-  return {op<QuantizeLinear>({clamped}), replace};
+  return {"clamp before quantisation", op<QuantizeLinear>({clamped}), replace};
 }
 
 /// True if all its inputs are constants, and the first is 8-bit.
@@ -100,7 +102,7 @@ Rewrite transpose_weights() {
     }
     return edit.add(dequantize, with_first_input(node, repeat(edit, edit.root(), edit[weights])));
   };
-  return {op<Transpose>({real}), replace, true};
+  return {"transposed quantised weights", op<Transpose>({real}), replace, true};
 }
 
 /// A table of embeddings stays a quarter of the size.
@@ -133,7 +135,7 @@ Rewrite gather_from_quantized_table() {
       rows = edit.add(Binary(Binary::Kind::sub), {rows, gather_parameter(node.input(2))});
     return edit.add(Binary(Binary::Kind::mul), {rows, gather_parameter(node.input(1))});
   };
-  return {op<Gather>({real}), replace, true};
+  return {"quantised table", op<Gather>({real}), replace, true};
 }
 
 }  // namespace

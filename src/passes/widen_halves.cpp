@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "graph/replace.hpp"
 #include "ops/math/cast.hpp"
 
 namespace plait::passes {
@@ -59,16 +60,15 @@ class Widener {
     }
     Node* const twin = graph_.add_node(node.op, inputs, node.outputs.size(), node.name, &node);
     twin->attributes = node.attributes;
-    twin->origins = node.origins;
+    std::vector<Value*> results = twin->outputs;
     for (size_t i = 0; i < node.outputs.size(); ++i) {
-      Value* result = twin->output(i);
+      Value*& result = results[i];
       if (const DataType type = node.output(i)->fact.type; result->fact.type != type) {
         result = add_cast(result, type, node);
         wide_[result] = twin->output(i);
       }
-      graph_.replace(node.output(i), result);
     }
-    graph_.remove(&node);
+    replace_node(graph_, node, {.results = results, .heir = twin});
   }
 
   Graph& graph_;

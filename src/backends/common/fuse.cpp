@@ -5,6 +5,8 @@
 
 #include "backends/common/fused.hpp"
 #include "graph/analysis.hpp"
+#include "graph/near_misses.hpp"
+#include "graph/replace.hpp"
 #include "ops/math/binary.hpp"
 #include "ops/math/matmul.hpp"
 #include "ops/movement/movement.hpp"
@@ -146,9 +148,24 @@ std::optional<Draft> dense_by_transpose(const Node& node) {
   return draft;
 }
 
+/// For an activation that stays a step of its own.
+void note_shared_product(const Node& activation) {
+  const Value& input = *activation.input(0);
+  if (!NearMissLog::is_open() || input.producer == nullptr) return;
+  if (fused_with<Conv>(*input.producer) == nullptr && fused_with<Fused::Dense>(*input.producer) == nullptr)
+    return;
+  const Node* const inside[] = {&activation};
+  if (const auto use = use_outside(input, inside))
+    NearMissLog::note("activation into product", activation, *use);
+}
+
 std::optional<Draft> draft_for(Graph& graph, const Node& node) {
   if (const auto* conv = node.op->as<Conv>()) {
-    if (!has_packable_filters(node)) return std::nullopt;
+    if (!has_packable_filters(node)) {
+      NearMissLog::note("packed convolution", node,
+                        "it needs constant weights and bias, and one or two spatial axes");
+      return std::nullopt;
+    }
     Draft draft({*conv, conv->name()}, node.inputs);
     absorb_prologue(node, draft);
     return draft;
@@ -177,23 +194,19 @@ std::optional<Draft> draft_for(Graph& graph, const Node& node) {
       draft.op.activation = *activation;
       return draft;
     }
+    note_shared_product(node);
   }
   return std::nullopt;
 }
 
 /// Replaces `node`, and what the draft has absorbed, by one node where `node` stood.
-void commit(Graph& graph, Node* node, Draft draft) {
+void fuse_draft(Graph& graph, Node* node, Draft draft) {
   // A node is named for its core, which a prologue is not.
   const bool is_extension =
       draft.absorbed != nullptr && node->op->as<Conv>() == nullptr && node->op->as<MatMul>() == nullptr;
-  Node* fused = graph.add_node(std::make_shared<Fused>(std::move(draft.op)), std::move(draft.inputs), 1,
-                               (is_extension ? draft.absorbed : node)->name, node);
-  if (draft.absorbed != nullptr) fused->absorb(*draft.absorbed);
-  fused->absorb(*node);
-  fused->output()->fact = node->output()->fact;  // keeps the symbols that later facts use
-  graph.replace(node->output(), fused->output());
-  graph.remove(node);
-  if (draft.absorbed != nullptr) graph.remove(draft.absorbed);
+  fuse_nodes(graph, *node, {&draft.absorbed, draft.absorbed != nullptr ? 1U : 0U},
+             (is_extension ? draft.absorbed : node)->name, std::make_shared<Fused>(std::move(draft.op)),
+             std::move(draft.inputs));
 }
 
 /// Spells Gemm out, so that its bias and what follows it fuse as they do after MatMul.
@@ -216,12 +229,11 @@ void expand_gemm(Graph& graph, Node* node, const Gemm& gemm) {
   } else {
     result = add(MatMul(), {a, gemm.transpose_b ? add(Transpose(), {b}) : b});
   }
-  result->producer->absorb(*node);
+  Node* const product = result->producer;
   result = scaled(result, gemm.alpha);
   if (node->input(2) != nullptr && gemm.beta != 0)
     result = add(Binary(Binary::Kind::add), {result, scaled(node->input(2), gemm.beta)});
-  graph.replace(node->output(), result);
-  graph.remove(node);
+  replace_node(graph, *node, {.results = {&result, 1}, .heir = product});
 }
 
 /// `visit` may remove the node that it is given, and earlier ones. Shape arithmetic is passed over: the
@@ -266,7 +278,7 @@ void fuse(Graph& graph) {
       expand_gemm(graph, &node, *gemm);
   });
   for_float_nodes(graph, [&](Node& node) {
-    if (auto draft = draft_for(graph, node)) commit(graph, &node, std::move(*draft));
+    if (auto draft = draft_for(graph, node)) fuse_draft(graph, &node, std::move(*draft));
   });
 }
 

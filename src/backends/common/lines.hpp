@@ -17,7 +17,7 @@ struct Band {
   int64_t first_image = 0, images = 1;
   int64_t first_line = 0;  ///< of the output
   kernels::Slide height;
-  /// The pixels, from the first line of each that `height` counts.
+  /// The band's first input pixel and its first output pixel.
   kernels::ConstRows in;
   kernels::Rows out;
 };
@@ -35,7 +35,7 @@ struct LineStep {
   kernels::Slide height;
   Images in, out;
   int64_t terms = 1;  ///< in each output
-  /// The floats that every band reads again, and those that the cache holds.
+  /// The size of the weights, which every band reads again, and of the L2 cache, both in floats.
   int64_t weights = 0, cache = 0;
   /// Whichever band an element falls in, it must get the same bits.
   std::function<void(const Frame&, const Band&)> run;

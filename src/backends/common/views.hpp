@@ -24,7 +24,7 @@ KernelPtr make_kernel(Lower lower) {
 
 /// Of these kernels only Gather's may decline: it takes one index that is in range.
 KernelPtr compile_view(const Node& node);
-/// It declines cropping, and borders that go round more than once.
+/// The kernel declines negative pads, and reflected or wrapped borders that are wider than the input.
 KernelPtr compile_pad(const Node& node);
 
 }  // namespace plait

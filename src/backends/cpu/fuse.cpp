@@ -3,6 +3,7 @@
 #include "backends/common/fuse.hpp"
 #include "backends/common/fused.hpp"
 #include "backends/cpu/tied_weights.hpp"
+#include "graph/replace.hpp"
 
 namespace plait::cpu {
 namespace {
@@ -34,15 +35,12 @@ void absorb_into_activation(Graph& graph, Node& node) {
 
   auto extended = std::make_shared<Fused>(*source);
   extended->activation.scale = factor.known_float().value();
-  // It has the factor's shape.
+  // The addend of a multiply-add has its factor's shape, so it is one number too.
   if (const Value* addend = node.input(Fused::addend))
     extended->activation.shift = addend->fact.known_float().value();
   extended->label += "+" + affine->label;
-  x->producer->absorb(node);
-  x->producer->op = std::move(extended);
-  x->name.clear();  // it now holds what the node's output did
-  graph.replace(node.output(), x);
-  graph.remove(&node);
+  Node* const core = x->producer;
+  fuse_nodes(graph, node, {&core, 1}, core->name, std::move(extended), core->inputs);
 }
 
 }  // namespace

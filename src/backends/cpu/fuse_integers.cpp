@@ -1,6 +1,8 @@
 // Finds the nodes that an IntegerFused or a Requantize can stand for.
 #include "backends/common/activations.hpp"
 #include "backends/cpu/integer_fused.hpp"
+#include "graph/near_misses.hpp"
+#include "graph/replace.hpp"
 #include "ops/math/cast.hpp"
 #include "ops/quantized/integer_product.hpp"
 #include "ops/quantized/quantize.hpp"
@@ -12,27 +14,6 @@ using ElementwiseOp = kernels::Elementwise::Op;
 
 bool is_known(const Value* value) { return value == nullptr || value->is_constant(); }
 bool is_scalar(const Value* value) { return value->fact.ranked && product(value->fact.shape).is(1); }
-
-/// Puts one node where the last of `nodes` stood. The others stay only if something else reads them.
-void replace_nodes(Graph& graph, const std::vector<Node*>& nodes, const Node& namesake, OpPtr op,
-                   std::vector<Value*> inputs) {
-  Node* last = nodes.back();
-  Node* fused = graph.add_node(std::move(op), std::move(inputs), 1, namesake.name, last);
-
-  fused->output()->fact = last->output()->fact;  // keeps the symbols that later facts use
-  graph.replace(last->output(), fused->output());
-  const auto is_inside = [&](const Node* reader) {
-    return std::find(nodes.begin(), nodes.end(), reader) != nodes.end();
-  };
-  std::vector<Node*> unused;
-  for (Node* node : nodes) {
-    const Value& output = *node->output();
-    if (output.is_output || !std::all_of(output.readers.begin(), output.readers.end(), is_inside)) continue;
-    fused->absorb(*node);
-    unused.insert(unused.begin(), node);
-  }
-  for (Node* node : unused) graph.remove(node);
-}
 
 /// An IntegerFused in the making, which takes in one reader of its result after another.
 class Chain {
@@ -86,7 +67,8 @@ class Chain {
 
   void commit(Graph& graph) {
     op_.floats.label = core_.op->name();
-    replace_nodes(graph, nodes_, core_, std::make_shared<IntegerFused>(std::move(op_)), inputs_);
+    fuse_nodes(graph, *nodes_.back(), nodes_, core_.name, std::make_shared<IntegerFused>(std::move(op_)),
+               inputs_);
   }
 
  private:
@@ -131,7 +113,7 @@ class Chain {
   Node* next() const { return nodes_.back()->output()->only_reader(); }
   void take() { nodes_.push_back(next()); }
 
-  /// If the next node is such an operation.
+  /// The next node's other operand, if that node is such an operation; or else null.
   Value* other_operand(ElementwiseOp op) const {
     if (next() == nullptr || as_binary(*next()) != op) return nullptr;
     return next()->input(next()->input(0) == nodes_.back()->output() ? 1 : 0);
@@ -167,7 +149,13 @@ void fuse_product(Graph& graph, Node& node) {
   const auto* qlinear = node.op->as<QLinearConv>();
   const bool is_qlinear = node.output()->fact.type != DataType::int32;
   Chain chain(node, integer != nullptr ? &integer->conv : qlinear != nullptr ? &qlinear->conv : nullptr);
-  if (!chain.start(is_qlinear)) return;
+  if (!chain.start(is_qlinear)) {
+    if (node.op->as<MatMulInteger>() != nullptr || node.op->as<QLinearMatMul>() != nullptr)
+      return;  // a product of computed matrices has a kernel too
+    return NearMissLog::note("packed integer convolution", node,
+                             "it needs constant weights, bias, and scales and zero points of its weights and "
+                             "result, and one or two spatial axes");
+  }
   if (!is_qlinear) chain.extend();
   chain.commit(graph);
 }
@@ -208,7 +196,7 @@ void fuse_requantize(Graph& graph, Node& quantize) {
     if (inputs[i]->producer != nodes.front()) nodes.insert(nodes.begin(), inputs[i]->producer);
     inputs[i] = inputs[i]->producer->input(0);
   }
-  replace_nodes(graph, nodes, namesake, std::make_shared<Requantize>(op), inputs);
+  fuse_nodes(graph, quantize, nodes, namesake.name, std::make_shared<Requantize>(op), inputs);
 }
 
 /// They are listed beforehand, since fusing one removes nodes on both sides of it.

@@ -35,7 +35,7 @@ struct IntegerFused final : Op {
   Dims core_shape(std::span<const Fact* const> inputs) const;
 
   Fused floats;  ///< holds what both kinds of product have: the core, the activation and the label
-  // These have an element for each filter or column. All but the first may be empty.
+  // These four have an element for each filter or column. All but `weight_zeros` may be empty.
   std::vector<int32_t> weight_zeros, offsets;
   std::vector<float> scales, bias;
   float divisor = 1;

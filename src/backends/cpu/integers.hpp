@@ -33,7 +33,7 @@ class FixedLevels {
       : scale_(quantization.scale),
         zero_(static_cast<uint8_t>(quantization.zero)),
         is_signed_(quantization.type == DataType::int8) {}
-  /// It points into this object.
+  /// The result points into this object.
   kernels::Levels levels() const { return {is_signed_, scale_ != 1 ? &scale_ : nullptr, &zero_}; }
 
  private:

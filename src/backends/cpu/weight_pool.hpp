@@ -42,7 +42,8 @@ class WeightPool {
   std::map<const Value*, bool> tied_tables;
 
  private:
-  std::map<std::pair<const void*, int64_t>, Weights> by_source_;  // its address, and the packed size
+  std::map<std::pair<const void*, int64_t>, Weights>
+      by_source_;  // by the source's address and the packed size
   std::map<std::pair<const Value*, bool>, std::weak_ptr<float>> panels_;
   std::shared_ptr<Memory> block_;
   size_t used_ = 0;

@@ -55,7 +55,7 @@ class Team {
   unsigned size_;
   StopCondition stop_;
   unsigned generation_;           ///< of the process that made the team
-  const Pool* outer_pool_;        ///< that of a team already live on this thread
+  const Pool* outer_pool_;        ///< the pool of a team that was already live on this thread
   WorkerGroup* group_ = nullptr;  ///< taken when a loop first has use for workers
   std::chrono::steady_clock::time_point next_poll_;
   ScopedFloatMode float_mode_{standard_float_mode};

@@ -11,7 +11,7 @@ struct ConvSize {
   int64_t images = 1, groups = 1;
   int64_t channels = 0, filters = 0;  ///< in each group
   Slide height, width;
-  int64_t run = 0;  ///< with which the weights were packed
+  int64_t run = 0;  ///< the ProductSize::run with which the weights were packed
 
   int64_t taps() const { return height.kernel * width.kernel; }
   int64_t pixels() const { return images * height.output * width.output; }
@@ -95,7 +95,7 @@ struct StridedImages {
 /// stay the same.
 std::optional<ConvSize> with_merged_taps(const ConvSize& size);
 
-/// Makes that copy, which is the output of `size`, a window of one pixel.
+/// Makes the padded copy for `with_merged_taps`. `size` describes it as a convolution with one tap.
 void pad_images(const Parallel& parallel, const ConvSize& size, const StridedImages& in, float* out);
 
 }  // namespace plait::kernels

@@ -18,9 +18,9 @@ class TransposedConv {
   TransposedConv(const Machine& machine, const ConvSize& size);
 
   double flops() const { return product_.size().flops(); }
-  /// Those of all the contributions.
+  /// The room for what every input pixel contributes through every tap.
   int64_t shared_floats() const;
-  /// It takes no residual and no prologue, and its bias is dense.
+  /// The operands have no residual and no prologue, and their bias is not padded.
   void run(const Parallel& parallel, const ConvOperands& operands, float* shared) const;
 
  private:

@@ -49,7 +49,7 @@ class WinogradConv {
   ConvSize size_;
   DirectConv direct_;
   int64_t tiles_, block_tiles_, chunk_;
-  int64_t own_tiles_ = 0;  // that a thread takes with all their panels; 0 if the threads share each block
+  int64_t own_tiles_ = 0;  // tiles that one task takes with all panels; 0 if the threads share each block
   int64_t input_stride_, weight_stride_, sum_stride_;  // between points
 };
 

@@ -20,7 +20,7 @@ struct Operands {
   const float* panels = nullptr;
   Rows out;
   Epilogue epilogue;
-  bool is_bottom = false;  ///< they are the last rows, after which the panels are not read again
+  bool is_bottom = false;  ///< these are the last rows, after which the panels are not read again
   /// What the next rows will read. Where the panels stay in the cache, this is prefetched in their place.
   std::span<const float> ahead;
 };

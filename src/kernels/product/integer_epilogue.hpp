@@ -7,7 +7,7 @@ namespace plait::kernels {
 
 /// What becomes of the sums of (left - its zero point) * (weights - theirs). See Rescale for the arithmetic.
 struct IntegerEpilogue {
-  /// Words are int32 or float32, as `rescale` says.
+  /// `words` are int32, or float32 if `rescale` has scales.
   enum class Result { words, bytes };
 
   /// Finishes a block whose first sum is that of this row and column. It may overwrite the sums.

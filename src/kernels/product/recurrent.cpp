@@ -208,7 +208,7 @@ class Recurrence::Block {
   }
   Rows slot(int64_t index) const { return whole(index).at(0, unit_); }
 
-  // These two have all the units.
+  // The next two functions give rows with all of the layer's units, and not only this block's.
   Rows whole(int64_t index) const {
     return Rows{tensors_.workspace, layer_.stride_}.at((direction_ * slot_count + index) * layer_.sequences_ +
                                                        sequence_);

@@ -24,7 +24,7 @@ struct RecurrentCell {
 /// vectors.
 class RecurrentWeights {
  public:
-  /// They need not be aligned. The last two may be null.
+  /// The weights as the model has them, which need not be aligned. The last two may be null.
   struct Sources {
     const float *weights, *recurrence, *bias, *peepholes;
   };

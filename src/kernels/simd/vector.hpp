@@ -57,7 +57,7 @@ HWY_INLINE Vec at_most(Vec bound, Vec x) {
   return HWY_ARCH_X86 && lanes > 1 ? hn::Min(bound, x) : hn::IfThenElse(hn::Lt(bound, x), bound, x);
 }
 
-/// These keep a NaN in either.
+/// A NaN in either argument gives NaN.
 HWY_INLINE Vec maximum(Vec a, Vec b) { return hn::IfThenElse(hn::Eq(a, a), at_least(a, b), a); }
 HWY_INLINE Vec minimum(Vec a, Vec b) { return hn::IfThenElse(hn::Eq(a, a), at_most(a, b), a); }
 

@@ -27,7 +27,7 @@ class Pipeline {
 
   /// Why no device took the file's nodes that this one stands for; empty if one did.
   std::string reason(const Stage& stage, const Node& node) const;
-  /// For the file's nodes.
+  /// Where each node of the model's file runs.
   std::vector<Placement> placement() const;
   /// Sums up what fell back at load; empty if nothing did, or the user allowed it.
   const std::string& warning() const { return warning_; }

@@ -38,7 +38,7 @@ class Interpreter {
 
   std::vector<Item> items_;
   std::vector<Slot> slots_;                      // by the value's id; 0 if it has none yet
-  std::vector<std::pair<size_t, Slot>> inputs_;  // those of the graph's that are read
+  std::vector<std::pair<size_t, Slot>> inputs_;  // the position and slot of each graph input that is read
   std::vector<std::pair<Tensor, Slot>> constants_;
   std::vector<Slot> outputs_;
   Slot slot_count_ = 1;

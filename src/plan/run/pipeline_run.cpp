@@ -33,7 +33,7 @@ class SharedObserver final : public RunObserver {
 struct Wire {
   Tensor tensor;
   engine::Var var;
-  std::atomic<size_t> readers = 0;  ///< that are still to come; the last one frees the tensor
+  std::atomic<size_t> readers = 0;  ///< stages that have yet to read the tensor; the last one frees it
 };
 
 void run_stage(const Stage& stage, std::vector<Wire>& wires, const RunSettings& settings) {

@@ -65,7 +65,7 @@ class Program {
   const Graph& graph() const { return graph_; }
   /// False if the node runs its reference kernel.
   bool has_tuned_kernel(const Node& node) const;
-  /// Those of a control-flow node's bodies that can run.
+  /// The bodies of a control-flow node, without any whose shapes are invalid.
   std::vector<const Program*> bodies(const Node& node) const;
 
  private:

@@ -31,7 +31,7 @@ class BandChain {
     int64_t count() const { return last - first; }
   };
 
-  /// How many lines of a step's output that many of the last step's need, at most.
+  /// The most lines of this step's output that `lines` lines of the last step's output depend on.
   int64_t lines_behind(size_t step, int64_t lines) const;
   int64_t window_floats(size_t step, int64_t band) const;
   int64_t all_window_floats(int64_t band) const;

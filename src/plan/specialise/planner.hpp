@@ -93,7 +93,7 @@ class Planner : public Lowering {
   std::deque<Place> places_;
   size_t time_ = 0;  // counts nodes, so all that one node touches is alive together
   std::vector<const Fact*> input_facts_;
-  std::vector<uint32_t> node_buffers_;  // that the present node has asked for
+  std::vector<uint32_t> node_buffers_;  // the buffers that the present node has asked for
   size_t node_scratch_bytes_ = 0;
   std::optional<OpenChain> chain_;
 };

@@ -13,7 +13,7 @@ constexpr size_t nowhere = std::numeric_limits<size_t>::max();
 /// Splits the nodes, and notes for each value the segment that computes it.
 std::vector<Subgraph> split(const Graph& graph, std::vector<size_t>& part_of) {
   std::vector<Subgraph> parts;
-  std::vector<bool> early(graph.value_count());  // it can be computed while its segment is specialised
+  std::vector<bool> early(graph.value_count());  // by value: known while its segment is specialised
   const auto is_inside = [&](const Value* value) { return part_of[value->id] == parts.size() - 1; };
   const auto is_early = [&](const Value* value) {
     return is_inside(value) ? early[value->id] : value->is_constant() || value->fact.is_small();

@@ -33,6 +33,7 @@ UNSUPPORTED = encode("(float x) => (float y) { y = Frobnicate(x) }")
         "bench net.onnx --threads -1",
         "bench net.onnx --shape ids=1,2",
         "inspect net.onnx --dot --json",
+        "inspect net.onnx --dot --why",
     ],
 )
 def test_wrong_usage_exits_with_2(plait, arguments):
@@ -97,6 +98,35 @@ def test_inspect_shows_inputs_operators_and_fusions(plait):
     assert "image  float32[batch, 3, height, width]" in text
     assert "1  GlobalAveragePool" in text
     assert re.search(r"fusions\n.*Conv\+Relu", text, re.DOTALL)
+
+
+def test_inspect_says_why_a_fusion_was_missed(plait):
+    path = plait.model(
+        encode(
+            """(float[4, 4] x, float[2, 2, 1] w, float[1, 2, 4] signal) => (y, shares, product, z, filtered) {
+                [scores] s = MatMul(x, x)
+                [softmax] shares = Softmax(s)
+                [mix] y = MatMul(shares, x)
+                [dense] product = MatMul(x, weights)
+                [relu] z = Relu(product)
+                [conv] filtered = Conv(signal, w)
+            }""",
+            weights=normal(4, 4),
+        )
+    )
+    assert "near misses" not in plait("inspect", path).stdout
+    assert plait("inspect", path, "--why").stdout.partition("near misses\n")[2].splitlines() == [
+        "  attention, at mix (MatMul): the result of node 'softmax' (Softmax) is an output of the model",
+        "  activation into product, at relu (Relu): "
+        "the result of node 'dense' (MatMul) is an output of the model",
+        "  packed convolution, at conv (Conv): "
+        "it needs constant weights and bias, and one or two spatial axes",
+    ]
+    assert [miss["node"] for miss in plait.json("inspect", path)["near_misses"]] == ["mix", "relu", "conv"]
+
+
+def test_inspect_says_so_if_nothing_was_missed(plait):
+    assert plait("inspect", plait.model(convolutional()), "--why").stdout.endswith("near misses\n  none\n")
 
 
 def test_inspect_lists_what_is_unsupported_as_json(plait):
