@@ -13,7 +13,7 @@ from pathlib import Path
 from bench.machine import usable_cores
 from bench.networks import NETWORKS, Arrays, Network, add_folder_option, ensure_exported, find_network
 from bench.runtimes import LOADERS, Job, Run
-from bench.stopping import huge_steps, ways_to_stop
+from bench.stopping import has_opencl, huge_steps, ways_to_stop
 
 CLIENTS = 4
 ROUNDS = 5
@@ -72,9 +72,10 @@ def main() -> None:
     print("\n| Way to stop | Worst delay, ms |\n|---|---|")
     for name, worst in ways_to_stop(long_running.path(options.models), long_running.inputs(batch=32)):
         print(f"| {name} | {worst:.1f} |", flush=True)
-    print("\n| One step | Worst delay, ms |\n|---|---|")
-    for name, worst in huge_steps():
-        print(f"| {name} | {worst:.1f} |", flush=True)
+    print("\n| One step | Device | Worst delay, ms |\n|---|---|---|")
+    for device in ["cpu", "opencl"] if has_opencl() else ["cpu"]:
+        for name, worst in huge_steps(device):
+            print(f"| {name} | {device} | {worst:.1f} |", flush=True)
     print(
         f"\n| Network | Idle CPU, ms | onnxruntime's | Runs/s, {CLIENTS} clients | onnxruntime's | Ratio |"
         "\n|---|---|---|---|---|---|"

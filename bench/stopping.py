@@ -46,6 +46,10 @@ HUGE_STEPS: list[tuple[str, str, dict[str, tuple[int, ...]]]] = [
 ]
 
 
+def has_opencl() -> bool:
+    return any(device.name == "opencl" for device in plait.devices())
+
+
 def stop_milliseconds(run: Callable[[], object], stop: Callable[[], object], delay: float) -> float:
     """From `stop` until the run has really ended."""
     timer = threading.Timer(delay, stop)
@@ -106,18 +110,20 @@ def ways_to_stop(path: Path, inputs: Arrays) -> Iterator[tuple[str, float]]:
         "`timeout=`, reference kernels": timeout(reference),
         "`timeout=`, with 16 runs of another model queued": behind_others,
     }
-    if any(device.name.startswith("opencl") for device in plait.devices()):
+    if has_opencl():
         ways["`timeout=`, on OpenCL"] = timeout(plait.load(path, device="opencl"))
     for name, way in ways.items():
         yield name, max(way(STOP_AFTER_SECONDS * (1 + attempt / TRIES)) for attempt in range(TRIES))
 
 
-def huge_steps() -> Iterator[tuple[str, float]]:
+def huge_steps(device: str) -> Iterator[tuple[str, float]]:
     """The worst of several timeouts for each, spread over the step's first second."""
     random = np.random.default_rng(0)
     for name, graph, shapes in HUGE_STEPS:
         text = f'<ir_version: 10, opset_import: ["": 21]> step {graph}'
-        model = plait.load(onnx.parser.parse_model(text).SerializeToString())
+        model = plait.load(onnx.parser.parse_model(text).SerializeToString(), device=[device, "cpu"])
+        if any(node.device != device for node in model.placement()):
+            continue
         inputs = {key: random.random(shape, np.float32) for key, shape in shapes.items()}
         for _ in range(2):  # The first run is slower, since its memory is new.
             start = time.perf_counter()
@@ -125,4 +131,9 @@ def huge_steps() -> Iterator[tuple[str, float]]:
                 model.run(inputs, timeout=1)
         span = (time.perf_counter() - start) * 0.7
         delays = [span * attempt / TRIES for attempt in range(1, TRIES + 1)]
-        yield name, max(timeout_milliseconds(model, inputs, delay) for delay in delays)
+        worst = 0.0
+        for delay in delays:
+            worst = max(worst, timeout_milliseconds(model, inputs, delay))
+            if device != "cpu":
+                model.run(inputs)  # This outlasts any kernel that the stopped run has left on the device.
+        yield name, worst

@@ -63,11 +63,17 @@ class Stream {
   virtual void upload(DevicePointer to, const void* from, CopyRows rows) = 0;
   virtual void download(void* to, DevicePointer from, CopyRows rows) = 0;
   virtual std::unique_ptr<Event> record() = 0;
-  /// For a run that has failed or was stopped: drops whatever queued work it still can.
-  virtual void abandon() {}
-  /// Waits for all that is queued, and throws the first failure among it, or from a `checkpoint`. Even then,
-  /// nothing queued touches memory afterwards. A stream that has thrown DeviceError is not used again.
+  /// Waits for all that is queued, and throws the first failure among it. Even then, nothing queued touches
+  /// memory afterwards. A stream that has thrown DeviceError is not used again. It may also throw from a
+  /// `checkpoint`, and is then abandoned.
   virtual void finish() = 0;
+  /// The last call, for a run that has failed or was stopped. It drops whatever work it still can, and waits
+  /// until nothing touches the host's memory. True if it leaves a kernel running, whose blocks may then be
+  /// freed but not used again.
+  virtual bool abandon() {
+    finish();
+    return false;
+  }
 };
 
 /// Safe from any thread. It is never destroyed.

@@ -102,28 +102,37 @@ Stream& StartedDevice::StreamLoan::use() {
 }
 
 void StartedDevice::StreamLoan::finish() {
-  busy_ = false;
   try {
     stream_->finish();
+    busy_ = false;
+  } catch (const Invalid&) {
+    busy_ = false;
+    throw;
   } catch (const DeviceError&) {
     stream_.reset();
     throw;
   }
 }
 
-StartedDevice::StreamLoan::~StreamLoan() {
+bool StartedDevice::StreamLoan::abandon() noexcept {
   if (generation_ != fork_generation()) std::ignore = stream_.release();
+  if (!stream_ || !busy_) return false;
+  // A busy stream was left by an exception, perhaps its own, so it is not kept.
+  const std::unique_ptr<Stream> stream = std::move(stream_);
+  try {
+    const ScopedCheck unstoppable(nullptr);
+    return stream->abandon();
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+StartedDevice::StreamLoan::~StreamLoan() {
+  abandon();
   if (!stream_) return;
   try {
-    // A busy stream was left by an exception, perhaps its own, so it is not kept.
-    if (busy_) {
-      const ScopedCheck unstoppable(nullptr);
-      stream_->abandon();
-      stream_->finish();
-    } else {
-      const std::lock_guard lock(device_.mutex_);
-      device_.idle_streams_.push_back(std::move(stream_));
-    }
+    const std::lock_guard lock(device_.mutex_);
+    device_.idle_streams_.push_back(std::move(stream_));
   } catch (const std::exception&) {
     stream_.reset();
   }

@@ -49,6 +49,8 @@ class StartedDevice {
     Stream& use();
     /// Waits for that work, and throws its first failure.
     void finish();
+    /// If there is unfinished work, ends the stream: see Stream::abandon.
+    bool abandon() noexcept;
 
    private:
     StartedDevice& device_;

@@ -28,6 +28,7 @@ namespace plait::opencl {
   each(clFlush);                     \
   each(clGetDeviceIDs);              \
   each(clGetDeviceInfo);             \
+  each(clGetEventInfo);              \
   each(clGetEventProfilingInfo);     \
   each(clGetKernelWorkGroupInfo);    \
   each(clGetPlatformIDs);            \

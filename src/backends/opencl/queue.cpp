@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <thread>
 #include <utility>
 
 #include "backends/opencl/devices.hpp"
@@ -19,6 +20,8 @@ using Triple = std::array<size_t, 3>;
 constexpr double batch_work_per_unit = 5e8;
 /// With two, the device has the next at hand while the host learns that one has ended.
 constexpr size_t most_batches = 2;
+/// A copy of this size counts as a batch: some milliseconds over PCIe, or into new pages of the host's.
+constexpr size_t batch_bytes = size_t{16} << 20;
 
 cl_mem buffer_of(DevicePointer pointer) { return static_cast<cl_mem>(pointer.handle); }
 
@@ -29,6 +32,12 @@ Triple corner_of(DevicePointer pointer, CopyRows rows) {
 }
 
 void wait_for(cl_event event) { PLAIT_CL(clWaitForEvents, 1, &event); }
+
+bool is_pending(cl_event event) {
+  cl_int status = CL_COMPLETE;
+  PLAIT_CL(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+  return status > CL_COMPLETE;  // a failure is negative, and the next wait reports it
+}
 
 std::chrono::nanoseconds time_of(cl_event event, cl_profiling_info what) {
   wait_for(event);
@@ -73,20 +82,22 @@ class Queue::Marker final : public Event {
 Queue::Queue(cl_context context, const DeviceInfo& device)
     : queue_(PLAIT_CL_MAKE(clCreateCommandQueue, context, device.id, CL_QUEUE_PROFILING_ENABLE)),
       common_(PLAIT_CL_MAKE(clCreateBuffer, context, CL_MEM_READ_WRITE, sizeof(Common), nullptr)),
+      compute_units_(device.compute_units),
       batch_work_(batch_work_per_unit * device.compute_units) {
   static constexpr Common empty{};
   upload({common_.get()}, &empty, CopyRows::one(sizeof empty));
 }
 
 void Queue::submit(Command command) {
-  if (backlog_.empty() && batch_ends_.size() < most_batches) return enqueue(command);
+  if (backlog_.empty() && batch_ends_.size() < most_batches && !before_long_kernel_) return enqueue(command);
   backlog_.push_back(std::move(command));
 }
 
 void Queue::enqueue(const Command& command) {
+  if (command.is_long) before_long_kernel_ = mark();
   command.enqueue();
   open_batch_work_ += command.work;
-  if (open_batch_work_ < batch_work_) return;
+  if (open_batch_work_ < batch_work_ && !command.is_long) return;
   open_batch_work_ = 0;
   batch_ends_.push_back(mark());
   PLAIT_CL(clFlush, queue_.get());
@@ -94,6 +105,7 @@ void Queue::enqueue(const Command& command) {
 
 void Queue::drain_backlog() {
   for (; !backlog_.empty(); backlog_.pop_front()) {
+    await_long_kernel();
     if (batch_ends_.size() == most_batches) {
       wait_for(batch_ends_.front().get());
       batch_ends_.pop_front();
@@ -101,33 +113,65 @@ void Queue::drain_backlog() {
     }
     enqueue(backlog_.front());
   }
+  await_long_kernel();
 }
 
-void Queue::abandon() { backlog_.clear(); }
+void Queue::await_long_kernel() {
+  if (!before_long_kernel_) return;
+  while (is_pending(batch_ends_.back().get())) {
+    checkpoint_now();
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+  before_long_kernel_ = {};
+}
+
+bool Queue::abandon() {
+  backlog_.clear();
+  cl_event copies_done = before_long_kernel_.get();
+  if (copies_done != nullptr && api().clWaitForEvents(1, &copies_done) == CL_SUCCESS) return true;
+  PLAIT_CL(clFinish, queue_.get());
+  return false;
+}
 
 template <class Linear, class Rectangular, class Host>
 void Queue::copy(Linear linear, Rectangular rectangular, const char* call, DevicePointer device, Host* host,
                  CopyRows rows) {
+  const auto submit_piece = [&](size_t on_device, size_t on_host, CopyRows piece) {
+    const DevicePointer at{device.handle, device.offset + on_device};
+    Host* const start = host + on_host;
+    const auto enqueue_piece = [=, this] {
+      if (piece.count == 1)
+        return check(
+            linear(queue_.get(), buffer_of(at), CL_FALSE, at.offset, piece.bytes, start, 0, nullptr, nullptr),
+            call);
+      const Triple corner = corner_of(at, piece), origin{}, size{piece.bytes, piece.count, 1};
+      check(rectangular(queue_.get(), buffer_of(at), CL_FALSE, corner.data(), origin.data(), size.data(),
+                        piece.pitch, 0, piece.bytes, 0, start, 0, nullptr, nullptr),
+            call);
+    };
+    submit({enqueue_piece, batch_work_ * static_cast<double>(piece.count * piece.bytes) / batch_bytes});
+  };
   if (rows.count * rows.bytes == 0) return;
-  submit({[=, this] {
-    if (is_one_run(rows)) {
-      return check(linear(queue_.get(), buffer_of(device), CL_FALSE, device.offset, rows.count * rows.bytes,
-                          host, 0, nullptr, nullptr),
-                   call);
+  if (is_one_run(rows)) rows = CopyRows::one(rows.count * rows.bytes);
+  // A piece is some whole rows, or a part of a long one.
+  const size_t together = std::max<size_t>(batch_bytes / rows.bytes, 1);
+  for (size_t row = 0; row < rows.count; row += together) {
+    for (size_t byte = 0; byte < rows.bytes; byte += batch_bytes) {
+      submit_piece(
+          row * rows.pitch + byte, row * rows.bytes + byte,
+          {std::min(together, rows.count - row), std::min(batch_bytes, rows.bytes - byte), rows.pitch});
     }
-    const Triple corner = corner_of(device, rows), start{}, size{rows.bytes, rows.count, 1};
-    check(rectangular(queue_.get(), buffer_of(device), CL_FALSE, corner.data(), start.data(), size.data(),
-                      rows.pitch, 0, rows.bytes, 0, host, 0, nullptr, nullptr),
-          call);
-  }});
+  }
 }
 
 void Queue::upload(DevicePointer to, const void* from, CopyRows rows) {
-  copy(api().clEnqueueWriteBuffer, api().clEnqueueWriteBufferRect, "clEnqueueWriteBuffer", to, from, rows);
+  copy(api().clEnqueueWriteBuffer, api().clEnqueueWriteBufferRect, "clEnqueueWriteBuffer", to,
+       static_cast<const std::byte*>(from), rows);
 }
 
 void Queue::download(void* to, DevicePointer from, CopyRows rows) {
-  copy(api().clEnqueueReadBuffer, api().clEnqueueReadBufferRect, "clEnqueueReadBuffer", from, to, rows);
+  copy(api().clEnqueueReadBuffer, api().clEnqueueReadBufferRect, "clEnqueueReadBuffer", from,
+       static_cast<std::byte*>(to), rows);
 }
 
 Owned<cl_event> Queue::mark() {
@@ -150,8 +194,7 @@ void Queue::wait() {
     wait_for(mark().get());
     batch_ends_.clear();
     open_batch_work_ = 0;
-  } catch (const Error&) {
-    abandon();
+  } catch (const DeviceError&) {
     // Queued copies must not outlive the host's memory.
     PLAIT_CL(clFinish, queue_.get());
     throw;
@@ -184,13 +227,15 @@ void Queue::launch(Launch launch) {
   const auto line = static_cast<int64_t>(widest_grid / launch.program->group_size);
   const int64_t groups = launch.groups;
   const double group_work = launch.work / static_cast<double>(groups);
-  int64_t share = launch.work > batch_work_ ? static_cast<int64_t>(batch_work_ / group_work) + 1 : groups;
+  int64_t share = launch.work > batch_work_
+                      ? std::max(static_cast<int64_t>(batch_work_ / group_work) + 1, compute_units_)
+                      : groups;
   if (share < groups && share > line) share -= share % line;
   const auto shared = std::make_shared<const Launch>(std::move(launch));
   for (int64_t first = 0; first < groups; first += share) {
     const int64_t count = std::min(share, groups - first);
     submit({[=, this] { enqueue_groups(*shared, site, first, count); },
-            group_work * static_cast<double>(count)});
+            group_work * static_cast<double>(count), group_work > 2 * batch_work_per_unit});
   }
 }
 

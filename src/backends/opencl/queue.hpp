@@ -2,7 +2,8 @@
 // cannot share one.
 //
 // Nothing can take work back from a driver. So it is given only two short batches at a time, and the rest
-// waits here, where a run that is stopped can drop it.
+// waits here, where a run that is stopped can drop it. One work-group cannot be cut, so nothing is queued
+// behind a long one, and a stopped run leaves it running.
 #pragma once
 
 #include <deque>
@@ -35,8 +36,8 @@ class Queue final : public Stream {
   void upload(DevicePointer to, const void* from, CopyRows rows) override;
   void download(void* to, DevicePointer from, CopyRows rows) override;
   std::unique_ptr<Event> record() override;
-  void abandon() override;
   void finish() override;
+  bool abandon() override;
 
   void launch(Launch launch);
 
@@ -45,6 +46,7 @@ class Queue final : public Stream {
   struct Command {
     std::function<void()> enqueue;
     double work = 0;
+    bool is_long = false;  ///< each of its work-groups takes longer than a stopped run should wait
   };
 
   /// Gives the command to the driver, or puts it in the backlog if the driver has enough.
@@ -52,6 +54,7 @@ class Queue final : public Stream {
   void enqueue(const Command& command);
   /// Feeds the whole backlog to the driver, as it finishes each batch. A run can be stopped in between.
   void drain_backlog();
+  void await_long_kernel();
   template <class Linear, class Rectangular, class Host>
   void copy(Linear linear, Rectangular rectangular, const char* call, DevicePointer device, Host* host,
             CopyRows rows);
@@ -62,6 +65,7 @@ class Queue final : public Stream {
 
   Owned<cl_command_queue> queue_;
   Owned<cl_mem> common_;
+  int64_t compute_units_;
   double batch_work_;
   std::unordered_map<const Program*, Owned<cl_kernel>> kernels_;
   parameters::Fault fault_{};
@@ -70,6 +74,7 @@ class Queue final : public Stream {
   std::deque<Command> backlog_;
   std::deque<Owned<cl_event>> batch_ends_;  // of the full batches that the driver may still be running
   double open_batch_work_ = 0;
+  Owned<cl_event> before_long_kernel_;  // if the last batch may still be running one
   std::vector<const std::string*> culprits_;
   struct Origin;
   std::shared_ptr<const Origin> origin_;

@@ -21,6 +21,8 @@ class ArenaPool {
 
     /// Off the CPU this is a handle, and may be no address.
     std::byte* data() const { return static_cast<std::byte*>(memory_.handle()); }
+    /// Frees the arena instead of returning it to the pool.
+    void discard() { memory_ = {}; }
 
    private:
     ArenaPool& pool_;

@@ -17,6 +17,13 @@ class DeviceRun {
     frame_.device_buffers = buffers_.data();
   }
 
+  ~DeviceRun() {
+    events_.clear();
+    if (stream_.abandon() && arena_) arena_->discard();
+  }
+  DeviceRun(const DeviceRun&) = delete;
+  DeviceRun& operator=(const DeviceRun&) = delete;
+
   void run() {
     frame_.stream = &stream_.use();
     const StartedDevice& device = *schedule_.device;

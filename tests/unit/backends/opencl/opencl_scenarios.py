@@ -1,5 +1,6 @@
 """Programs that need OpenCL untouched at their start. Usage: python opencl_scenarios.py FUNCTION MODEL"""
 
+import contextlib
 import ctypes
 import itertools
 import os
@@ -235,6 +236,35 @@ def a_stopped_run_leaves_its_work_with_the_host(_):
             sys.exit("it finished")
         except plait.Timeout:
             np.testing.assert_array_equal(model.run({"x0": eye})["x200"], eye)
+
+
+def a_stopped_run_leaves_a_long_kernel_running(_):
+    """The one row is one work-group. The next run must not share its memory, which it goes on writing."""
+    model = load(encode("(float[n] x) => (float[n] y) { y = Softmax(x) }"))
+    huge, small = np.zeros(1 << 27, np.float32), np.zeros(1 << 20, np.float32)
+    stopped = 0
+    for timeout in [0.01, 0.1, 0.2, 0.3]:
+        try:
+            model.run({"x": huge}, timeout=timeout)
+        except plait.Timeout:
+            stopped += 1
+        for _ in range(20):
+            np.testing.assert_array_equal(model.run({"x": small})["y"], 2.0**-20)
+    assert stopped > 0
+    np.testing.assert_array_equal(model.run({"x": huge})["y"], 2.0**-27)
+    with contextlib.suppress(plait.Timeout):
+        model.run({"x": huge}, timeout=0.3)  # The process exits while this one runs.
+
+
+def large_copies_arrive_whole(_):
+    """They go in pieces of 16 MiB: parts of dense memory, some rows with gaps, or parts of such a row."""
+    graph = "(float[m, n] x) => (whole, part) { whole = Neg(x) part = Slice(whole, starts, ends, axes) }"
+    model = load(encode(graph, starts=np.int64([1]), ends=np.int64([-2]), axes=np.int64([1])))
+    for shape in [(5001, 2003), (2, 5_000_011)]:
+        x = np.random.default_rng(0).random(shape, np.float32)
+        found = model.run({"x": x})
+        np.testing.assert_array_equal(found["whole"], -x)
+        np.testing.assert_array_equal(found["part"], -x[:, 1:-2])
 
 
 if __name__ == "__main__":

@@ -88,6 +88,14 @@ def test_a_timeout_stops_a_run_between_kernels_and_inside_one(run):
     run(scenarios.a_stopped_run_leaves_its_work_with_the_host)
 
 
+def test_a_run_is_right_beside_the_kernel_that_a_stopped_one_left_running(run):
+    run(scenarios.a_stopped_run_leaves_a_long_kernel_running)
+
+
+def test_large_inputs_and_outputs_are_copied_in_pieces(run):
+    run(scenarios.large_copies_arrive_whole)
+
+
 def test_the_failure_of_any_call_is_a_device_error_and_leaks_nothing(run, layer):
     failed = set(run(scenarios.each_call_fails_in_turn, OPENCL_LAYERS=layer).split())
     calls = (
