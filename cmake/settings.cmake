@@ -15,9 +15,10 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # With paths relative to the source, all checkouts share their results, pip's temporary one included. The
-  # sloppiness is what ccache asks for before it caches a file that uses a precompiled header.
+  # sloppiness is what ccache asks for before it caches a file that uses a precompiled header. Depend mode
+  # spares a miss its run of the preprocessor, which would read all those headers again.
   set(CMAKE_CXX_COMPILER_LAUNCHER
-    env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
+    env CCACHE_DEPEND=1 CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 
 # A multiply-add is fused only where the source says so, or results would depend on inlining.
