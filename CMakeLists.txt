@@ -11,7 +11,7 @@ set(PLAIT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,un
 
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
-include(cmake/precompiled_headers.cmake)
+include(cmake/quick_builds.cmake)
 
 add_subdirectory(src)
 include(cmake/library.cmake)

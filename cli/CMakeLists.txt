@@ -12,6 +12,7 @@ target_include_directories(plait_cli_commands PRIVATE ${PROJECT_SOURCE_DIR}/incl
 target_link_libraries(plait_cli_commands PRIVATE plait_cli11 plait_fmt plait_json)
 target_compile_options(plait_cli_commands PRIVATE -O0)
 target_precompile_headers(plait_cli_commands PRIVATE <filesystem> <fmt/core.h> <nlohmann/json.hpp>)
+plait_compile_in_batches(plait_cli_commands)
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(REMOVE_ITEM sources ${unoptimised})

@@ -32,10 +32,20 @@ def is_for_arm(source: Path) -> bool:
     return source.parent.name == "acl"
 
 
+def files_compiled_by(unit: Path) -> list[str]:
+    """CMake's unity files each include a batch of sources."""
+    return re.findall(r'#include "(.+)"', unit.read_text()) if unit.parent.name == "Unity" else [str(unit)]
+
+
 def write_database(original: Path, folder: Path) -> None:
     """Keeps one command per file: clang-tidy would check a kernel again for each SIMD target."""
     commands = json.loads(original.read_text())
-    by_file = {entry["file"]: entry | {"command": GCC_ONLY.sub("", entry["command"])} for entry in commands}
+    by_file = {
+        file: entry
+        | {"file": file, "command": GCC_ONLY.sub("", entry["command"]).replace(entry["file"], file)}
+        for entry in commands
+        for file in files_compiled_by(Path(entry["file"]))
+    }
     (folder / DATABASE).write_text(json.dumps(list(by_file.values())))
 
 

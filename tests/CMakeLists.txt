@@ -15,7 +15,7 @@ target_link_libraries(plait_test_headers PRIVATE GTest::gtest)
 set(test_optimisation $<$<CONFIG:Release>:-O1>)
 target_compile_options(plait_test_headers PRIVATE ${test_optimisation})
 file(GLOB_RECURSE c_sources *.c)
-set_source_files_properties(${c_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(${c_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 
 function(plait_test_settings target)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -40,7 +40,7 @@ std::vector<engine::Var> to_vars(plait_var* const* given, size_t count, const ch
   return vars;
 }
 
-engine::TaskOptions to_cpp(const plait_task_options* given) {
+engine::TaskOptions to_task_options(const plait_task_options* given) {
   if (checked(given) == nullptr) return {};
   return {.reads = to_vars(given->reads, given->read_count, "reads"),
           .writes = to_vars(given->writes, given->write_count, "writes"),
@@ -72,7 +72,7 @@ plait_status plait_engine_push(plait_status (*task)(void*), void* context,
     auto body = [task, held = std::move(held)] {
       plait::detail::throw_if_failed("a task", [&] { return task(held.get()); });
     };
-    engine::push(std::move(body), to_cpp(options));
+    engine::push(std::move(body), to_task_options(options));
   });
 }
 
@@ -90,7 +90,7 @@ plait_status plait_engine_push_async(void (*task)(void*, plait_completion*), voi
     auto body = [task, held = std::move(held)](engine::Completion complete) {
       task(held.get(), new plait_completion{std::move(complete)});
     };
-    engine::push_async(std::move(body), to_cpp(options));
+    engine::push_async(std::move(body), to_task_options(options));
   });
 }
 

@@ -16,8 +16,8 @@ using plait::detail::not_null;
 namespace {
 
 // A TensorInfo in C's terms. It points into that, and into itself.
-struct Description {
-  explicit Description(const plait::TensorInfo& source) {
+struct OwnedInfo {
+  explicit OwnedInfo(const plait::TensorInfo& source) {
     if (source.shape) {
       for (const plait::Dimension& size : *source.shape) add(size);
     }
@@ -41,7 +41,7 @@ struct Description {
   plait_tensor_info info{};
 };
 
-const plait_tensor_info* info_at(const std::deque<Description>& descriptions, size_t index) {
+const plait_tensor_info* info_at(const std::deque<OwnedInfo>& descriptions, size_t index) {
   return index < descriptions.size() ? &descriptions[index].info : nullptr;
 }
 
@@ -92,7 +92,7 @@ struct plait_model {
   }
 
   plait::Model model;
-  std::deque<Description> inputs, outputs;
+  std::deque<OwnedInfo> inputs, outputs;
 };
 
 struct plait_future {

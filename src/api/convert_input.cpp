@@ -18,7 +18,7 @@ bool is_kept(Wide value, Result result) {
 }
 
 template <class Wide, class Result>
-void convert(const TensorView& from, const TensorView& to, const std::string& name) {
+void convert_elements(const TensorView& from, const TensorView& to, const std::string& name) {
   WideBlock<Wide> values;
   WideBlock<Result> results;
   const Line all = all_of(from);
@@ -51,7 +51,7 @@ Tensor convert_input(const Tensor& given, const TensorInfo& wanted) {
   Tensor result(to, given.shape());
   with_wide_type(from, [&]<class Wide>(Wide) {
     with_wide_type(to, [&]<class Result>(Result) {
-      convert<Wide, Result>(view_of(given), view_of(result), wanted.name);
+      convert_elements<Wide, Result>(view_of(given), view_of(result), wanted.name);
     });
   });
   return result;

@@ -17,7 +17,7 @@ std::string operators_of(const Node& node) {
   return text.empty() ? std::string(node.op->name()) : text;
 }
 
-std::string to_text(const std::vector<Shape>& shapes) {
+std::string list_shapes(const std::vector<Shape>& shapes) {
   std::string text;
   for (const Shape& shape : shapes) text += (text.empty() ? "" : " ") + to_string(shape);
   return text;
@@ -35,7 +35,7 @@ void RunRecorder::specialised(Clock::time_point start, Clock::time_point end) {
 void RunRecorder::stepped(const StepInfo& step, Clock::time_point start, Clock::time_point end) {
   if (next_ != nullptr) next_->stepped(step, start, end);
   const std::string id = std::to_string(step.id), operators = operators_of(*step.node);
-  const std::string inputs = to_text(step.inputs), outputs = to_text(step.outputs);
+  const std::string inputs = list_shapes(step.inputs), outputs = list_shapes(step.outputs);
   trace_span(operators, step.device, start, end,
              {{"step", id},
               {"node", step.node->name},

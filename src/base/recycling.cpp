@@ -25,7 +25,7 @@ struct Spare {
 
 thread_local bool is_recycling = false;
 
-LeafMutex mutex;            // guards what follows
+LeafMutex spares_mutex;     // guards what follows
 Spare spares[most_blocks];  // oldest first
 size_t spare_count = 0, spare_bytes = 0, live_bytes = 0;
 
@@ -51,7 +51,7 @@ ScopedRecycling::~ScopedRecycling() { is_recycling = outer_; }
 void* take_recyclable(size_t bytes) {
   if (!is_recycling || bytes < least_bytes || bytes > SIZE_MAX / 4) return nullptr;
   const size_t capacity = capacity_for(bytes);
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(spares_mutex);
   void* block = nullptr;
   for (size_t index = spare_count; block == nullptr && index-- > 0;) {
     if (spares[index].capacity == capacity) block = remove_spare(index);
@@ -63,7 +63,7 @@ void* take_recyclable(size_t bytes) {
 
 void recycle(void* block, size_t bytes) {
   const size_t capacity = capacity_for(bytes);
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(spares_mutex);
   if (spare_count == most_blocks) std::free(remove_spare(0));
   spares[spare_count++] = {block, capacity};
   spare_bytes += capacity;

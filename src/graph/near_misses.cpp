@@ -8,6 +8,13 @@ namespace {
 
 constinit thread_local NearMissLog* open_log = nullptr;
 
+const Node* reader_outside(const Value& value, std::span<const Node* const> inside) {
+  for (const Node* reader : value.readers) {
+    if (std::ranges::find(inside, reader) == inside.end()) return reader;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 NearMissLog::NearMissLog() : outer_(std::exchange(open_log, this)) {}
@@ -38,14 +45,16 @@ std::vector<NearMiss> NearMissLog::entries() const {
   return entries;
 }
 
+bool is_used_outside(const Value& value, std::span<const Node* const> inside) {
+  return value.is_output || reader_outside(value, inside) != nullptr;
+}
+
 std::optional<std::string> use_outside(const Value& value, std::span<const Node* const> inside) {
   if (value.is_output)
     return fmt::format("the result of {} is an output of the model", value.producer->label());
-  for (const Node* reader : value.readers) {
-    if (std::ranges::find(inside, reader) == inside.end())
-      return fmt::format("the result of {} is also read by {}", value.producer->label(), reader->label());
-  }
-  return std::nullopt;
+  const Node* reader = reader_outside(value, inside);
+  if (reader == nullptr) return std::nullopt;
+  return fmt::format("the result of {} is also read by {}", value.producer->label(), reader->label());
 }
 
 }  // namespace plait

@@ -38,7 +38,9 @@ class NearMissLog {
   size_t next_rank_ = 0;
 };
 
-/// If a computed value has a use that is none of these nodes: a sentence that names it.
+/// Whether a computed value has a use that is none of these nodes.
+bool is_used_outside(const Value& value, std::span<const Node* const> inside);
+/// If so, a sentence that names it.
 std::optional<std::string> use_outside(const Value& value, std::span<const Node* const> inside);
 
 }  // namespace plait

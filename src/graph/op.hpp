@@ -71,6 +71,10 @@ struct AxisQuestion {
     return axis < missing || input().shape[axis - missing].is(1) ? AxisUse::shared()
                                                                  : AxisUse::aligned(axis - missing);
   }
+  /// For such an input of an operator that mixes the axes from `first_mixed` on.
+  AxisUse broadcasts_before(int64_t first_mixed) const {
+    return axis < resolve_axis(first_mixed, output.rank()) ? broadcasts() : AxisUse();
+  }
   /// For an operator whose other inputs are parameters.
   AxisUse first_input_along(size_t input_axis) const {
     return index == 0 ? AxisUse::aligned(input_axis) : AxisUse::shared();

@@ -17,7 +17,7 @@ constinit thread_local FoldingAllowance* outermost = nullptr;
 
 /// Values may share their elements. Those count twice at most: each branch of an If folds a weight for
 /// itself.
-int64_t constant_bytes(const Graph& graph, std::unordered_map<const void*, int>& uses) {
+int64_t graph_constant_bytes(const Graph& graph, std::unordered_map<const void*, int>& uses) {
   int64_t bytes = 0;
   std::vector<bool> counted(graph.value_count());
   for (const Node& node : graph.nodes()) {
@@ -28,7 +28,7 @@ int64_t constant_bytes(const Graph& graph, std::unordered_map<const void*, int>&
         bytes += static_cast<int64_t>(input->fact.constant.bytes());
     }
     if (const Flow* flow = as_flow(*node.op)) {
-      for (const auto& body : flow->bodies()) bytes += constant_bytes(*body, uses);
+      for (const auto& body : flow->bodies()) bytes += graph_constant_bytes(*body, uses);
     }
   }
   return bytes;
@@ -39,7 +39,7 @@ int64_t constant_bytes(const Graph& graph, std::unordered_map<const void*, int>&
 FoldingAllowance::FoldingAllowance(const Graph& graph) {
   if (outermost != nullptr) return;
   std::unordered_map<const void*, int> uses;
-  const int64_t given = constant_bytes(graph, uses);
+  const int64_t given = graph_constant_bytes(graph, uses);
   bytes = free_bytes + max_widening * given;
   elements = free_elements + elements_per_byte * given;
   outermost = this;

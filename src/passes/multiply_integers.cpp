@@ -21,15 +21,18 @@ struct Product {
   int64_t headroom;           // how far every sum stays below int32's limit
 };
 
-std::optional<Product> recognise(Edit& edit, const Node& node) {
-  const auto decline = [&](std::string_view reason) {
-    edit.decline("{}", reason);
-    return std::nullopt;
-  };
+/// Without a product, `refusal` says why a node with quantised weights is none.
+struct Recognition {
+  std::optional<Product> product;
+  std::string_view refusal;
+};
+
+Recognition recognise(const Node& node) {
+  const auto decline = [](std::string_view reason) { return Recognition{.refusal = reason}; };
   const auto x = dequantized_from(node.input(0));
   const Node* weights = node.input(1)->producer;
   if (weights == nullptr || weights->op->as<DequantizeLinear>() == nullptr || !converts_bytes(*weights))
-    return std::nullopt;
+    return {};
   if (!x) return decline("its input is not dequantised from 8 bits with one constant scale and zero point");
   const auto is_known = [](const Value* input) { return input == nullptr || input->is_constant(); };
   const Tensor& elements = weights->input(0)->fact.constant;
@@ -52,7 +55,7 @@ std::optional<Product> recognise(Edit& edit, const Node& node) {
   if (!std::ranges::all_of(product.scales, is_ordinary_scale))
     return decline("a scale of the weights is not an ordinary positive number");
   for (float& scale : product.scales) scale *= x->scale;
-  return product;
+  return {product};
 }
 
 /// The int32 constant behind a bias, if it is in the units of the sums and cannot make one overflow.
@@ -91,11 +94,8 @@ Rewrites multiply_as_qlinear() {
   const Pattern real = either({op<Conv>(), op<MatMul>()});
   const auto replace = [](Edit& edit) -> Value* {
     const Node& node = *edit.root().input(0)->producer;
-    const auto product = quantization_of(edit.root()) ? recognise(edit, node) : std::nullopt;
-    if (!product) {
-      edit.take_reason();  // multiply_integers gives it for the product itself
-      return nullptr;
-    }
+    const auto product = quantization_of(edit.root()) ? recognise(node).product : std::nullopt;
+    if (!product) return nullptr;  // multiply_integers says why, for the product itself
     Value* bias = node.input(2) != nullptr ? integer_bias(node.input(2), *product) : nullptr;
     if (node.input(2) != nullptr && bias == nullptr) return nullptr;
 
@@ -118,8 +118,8 @@ Rewrites multiply_integers() {
   const auto replace = [](Edit& edit) -> Value* {
     const Node& node = edit.root();
     const auto* gemm = node.op->as<Gemm>();
-    const auto product = recognise(edit, node);
-    if (!product) return nullptr;
+    const auto [product, refusal] = recognise(node);
+    if (!product) return refusal.empty() ? nullptr : edit.decline("{}", refusal);
     if (gemm != nullptr && (gemm->transpose_a || gemm->alpha != 1 || gemm->beta != 1))
       return edit.decline("it has transA, or an alpha or beta other than 1");
     std::vector<Value*> inputs{product->x->input(0), product->weights->input(0), product->x->input(2),

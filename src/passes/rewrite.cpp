@@ -11,13 +11,8 @@ using Position = std::list<Node>::iterator;
 
 /// Whether nothing outside the match uses a value inside it.
 bool is_self_contained(const std::vector<Node*>& nodes) {
-  const auto is_inside = [&](const Node* reader) {
-    return std::find(nodes.begin(), nodes.end(), reader) != nodes.end();
-  };
-  return std::all_of(nodes.begin() + 1, nodes.end(), [&](const Node* node) {
-    const Value& value = *node->output();
-    return !value.is_output && std::all_of(value.readers.begin(), value.readers.end(), is_inside);
-  });
+  return std::none_of(nodes.begin() + 1, nodes.end(),
+                      [&](const Node* node) { return is_used_outside(*node->output(), nodes); });
 }
 
 Value* decline_as_shared(Edit& edit) {

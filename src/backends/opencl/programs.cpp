@@ -51,7 +51,7 @@ Recipe recipe_of(Source source) {
   }
 }
 
-std::string text_of(const Recipe& recipe) {
+std::string source_of(const Recipe& recipe) {
   std::string text;
   const std::string_view names[] = {"parameters.h", "common.cl", recipe.library, recipe.file};
   for (const std::string_view name : names) {
@@ -125,7 +125,7 @@ const Program& Programs::get_exactly(Source source, const Variant& variant) {
   finding.unlock();
   const std::lock_guard building(entry.building);
   if (entry.program.handle) return entry.program;
-  Program program{build(text_of(recipe), options, recipe.kernel), recipe.kernel, static_cast<size_t>(group),
+  Program program{build(source_of(recipe), options, recipe.kernel), recipe.kernel, static_cast<size_t>(group),
                   &variant, recipe.element_work};
   program.fits = group == 1 || program.group_size <= group_limit(program);
   if (program.fits && device_.description.find("Portable Computing Language") != std::string::npos)

@@ -4,7 +4,7 @@ using namespace plait;
 
 namespace {
 
-plait_plugin_tensor& describe(plait_plugin_tensor& tensor, const Fact& fact) {
+plait_plugin_tensor& fill_from(plait_plugin_tensor& tensor, const Fact& fact) {
   tensor.type = fact.type;
   if (!fact.ranked) return tensor;
   tensor.rank = static_cast<int32_t>(fact.rank());
@@ -20,7 +20,7 @@ const plait_plugin_node& plait_plugin_partition::add(const Node& node, Attribute
     const plait_plugin_tensor*& handle = by_value_[value];
     if (value == nullptr || handle != nullptr) return handle;
     const Fact& fact = facts.empty() ? value->fact : facts[value->id];
-    plait_plugin_tensor& tensor = describe(buffers.emplace_back(), fact);
+    plait_plugin_tensor& tensor = fill_from(buffers.emplace_back(), fact);
     tensor.value = value;
     tensor.buffer = buffers.size() - 1;
     tensor.layout.owner = &node;
@@ -43,7 +43,7 @@ const plait_plugin_node& plait_plugin_partition::add(const Node& node, Attribute
   for (const auto& [name, attribute] : added.attributes.items()) {
     plait_plugin_tensor* tensor = nullptr;
     if (const Tensor* const elements = std::get_if<Tensor>(&attribute)) {
-      tensor = &describe(attribute_tensors_.emplace_back(), Fact::of(*elements));
+      tensor = &fill_from(attribute_tensors_.emplace_back(), Fact::of(*elements));
       tensor->elements = *elements;
     }
     added.attribute_tensors.push_back(tensor);

@@ -81,9 +81,9 @@ class Corrections {
 };
 
 /// Appends the panel of `columns` columns from `first` on.
-void pack_panel(const ByteMatrices& matrices, bool for_dot_product, int64_t first, int64_t columns,
-                int64_t width, std::vector<int8_t>& bytes, std::vector<int32_t>& windows,
-                int32_t* column_sums) {
+void append_panel(const ByteMatrices& matrices, bool for_dot_product, int64_t first, int64_t columns,
+                  int64_t width, std::vector<int8_t>& bytes, std::vector<int32_t>& windows,
+                  int32_t* column_sums) {
   const int64_t depth = matrices.taps * matrices.channels;
   const uint8_t sign_bit = matrices.levels.sign_bit();
   const size_t panel = bytes.size();
@@ -128,9 +128,9 @@ BytePanels::BytePanels(const MicroKernel& kernel, const ByteMatrices& matrices,
   bytes.reserve(2 * column_sums_.size() * matrices.taps * matrices.channels);
   for (int64_t group = 0; group < matrices.groups; ++group) {
     for (int64_t column = 0; column < matrices.columns; column += kernel.tile.columns) {
-      pack_panel(matrices, kernel.right == PanelFormat::bytes, group * matrices.columns + column,
-                 std::min(kernel.tile.columns, matrices.columns - column), kernel.tile.columns, bytes,
-                 windows_, column_sums_.data());
+      append_panel(matrices, kernel.right == PanelFormat::bytes, group * matrices.columns + column,
+                   std::min(kernel.tile.columns, matrices.columns - column), kernel.tile.columns, bytes,
+                   windows_, column_sums_.data());
       starts_.push_back({std::ssize(bytes), std::ssize(windows_)});
     }
   }

@@ -237,7 +237,7 @@ Values scatter(NodeBuilder& node) {
   return {make.cast(mean, type)};
 }
 
-constexpr Composite composites[] = {
+constexpr Composite general_entries[] = {
     {"BatchNormalization", batch_norm},
     {"CenterCropPad", center_crop_pad},
     {"DFT", with_workspace},
@@ -256,7 +256,7 @@ constexpr Composite composites[] = {
 
 }  // namespace
 
-extern constinit const CompositeTable general_composites{composites};
+extern constinit const CompositeTable general_composites{general_entries};
 
 Values training_dropout(NodeBuilder& node, std::optional<int64_t> seed) {
   const FormulaBuilder make(node);

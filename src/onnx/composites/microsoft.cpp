@@ -130,7 +130,7 @@ Value* attend(NodeBuilder& node, HeadAttention heads, Value* mask, Value* bias) 
   return merge_heads(make, heads.build(make)[0]);
 }
 
-Values attention(NodeBuilder& node) {
+Values packed_attention(NodeBuilder& node) {
   enum Input : size_t { x, weights, bias, mask, past, score_bias };
   node.require_arity(2, 7, 2);
   const FormulaBuilder make(node);
@@ -190,8 +190,8 @@ Values multi_head_attention(NodeBuilder& node) {
   return outputs;
 }
 
-constexpr Composite composites[] = {
-    {"Attention", attention},
+constexpr Composite microsoft_entries[] = {
+    {"Attention", packed_attention},
     {"BiasGelu", gelu<false, 2, 2>},
     {"EmbedLayerNormalization", embed_layer_norm},
     {"FastGelu", gelu<true, 1, 2>},
@@ -204,6 +204,6 @@ constexpr Composite composites[] = {
 
 }  // namespace
 
-extern constinit const CompositeTable microsoft_composites{composites, microsoft_domain};
+extern constinit const CompositeTable microsoft_composites{microsoft_entries, microsoft_domain};
 
 }  // namespace plait::onnx

@@ -114,7 +114,7 @@ Values dynamic_quantize_matmul(NodeBuilder& node) {
 
 Values as_in_onnx(NodeBuilder& node) { return node.emit(); }
 
-constexpr Composite composites[] = {
+constexpr Composite quantized_entries[] = {
     {"DequantizeLinear", as_in_onnx},
     {"DynamicQuantizeMatMul", dynamic_quantize_matmul},
     {"MatMulIntegerToFloat", matmul_integer_to_float},
@@ -132,6 +132,6 @@ constexpr Composite composites[] = {
 
 }  // namespace
 
-extern constinit const CompositeTable quantized_composites{composites, microsoft_domain};
+extern constinit const CompositeTable quantized_composites{quantized_entries, microsoft_domain};
 
 }  // namespace plait::onnx

@@ -192,7 +192,7 @@ Values grouped_matmul(NodeBuilder& node) {
                {{"batch_dims", 1}})};
 }
 
-constexpr Composite composites[] = {
+constexpr Composite transformer_entries[] = {
     {"Attention", attention},
     {"CausalConvWithState", causal_conv},
     {"GeGLU", gated_unit<true>},
@@ -204,6 +204,6 @@ constexpr Composite composites[] = {
 
 }  // namespace
 
-extern constinit const CompositeTable transformer_composites{composites};
+extern constinit const CompositeTable transformer_composites{transformer_entries};
 
 }  // namespace plait::onnx

@@ -44,7 +44,7 @@ bool is_text(std::string_view bytes) {
   });
 }
 
-std::string describe(std::string_view bytes) {
+std::string describe_kind(std::string_view bytes) {
   if (is_safetensors(bytes)) return "a safetensors file, which holds weights but no graph";
   // A model's first byte is the tag of its IR version; the strings that follow could spell anything.
   if (bytes.front() == '\x08') return {};
@@ -71,7 +71,7 @@ bool is_lfs_pointer(std::string_view bytes) {
 void refuse_other_formats(std::string_view bytes) {
   require(!bytes.empty(), "it is empty");
   require(!is_lfs_pointer(bytes), "it is a Git LFS pointer, not the model; fetch that with `git lfs pull`");
-  const std::string kind = describe(bytes);
+  const std::string kind = describe_kind(bytes);
   require(kind.empty(), "it is not an ONNX model but {}", kind);
 }
 

@@ -88,7 +88,7 @@ Values concat(NodeBuilder& node) {
   return node.emit();
 }
 
-Values batch_norm(NodeBuilder& node) {
+Values old_batch_norm(NodeBuilder& node) {
   node.attributes.take<int64_t>("is_test");
   require<UnsupportedError>(node.output_count == 1, "training mode is not supported");
   return node.emit();
@@ -214,7 +214,7 @@ constexpr Change changes[] = {
     {"Add", 7, explicit_broadcast},
     {"And", 7, explicit_broadcast},
     {"AveragePool", never, pool},
-    {"BatchNormalization", 14, batch_norm},
+    {"BatchNormalization", 14, old_batch_norm},
     {"Clip", 11, clip},
     {"Concat", 4, concat},
     {"DFT", 20, dft},

@@ -299,22 +299,22 @@ OpPtr parse_empty(Attributes& attributes) {
   return make_op(op);
 }
 
-OpPtr parse_split(Attributes& attributes) {
+OpPtr parse_split_to_sequence(Attributes& attributes) {
   SplitToSequence op;
   op.axis = attributes.take_or("axis", op.axis);
   op.keeps_axis = attributes.take_flag("keepdims", true);
   return make_op(op);
 }
 
-OpPtr parse_concat(Attributes& attributes) {
+OpPtr parse_concat_from_sequence(Attributes& attributes) {
   ConcatFromSequence op;
   op.axis = attributes.take_required<int64_t>("axis");
   op.new_axis = attributes.take_flag("new_axis");
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {
-    {"ConcatFromSequence", parse_concat},
+constexpr OpEntry sequence_entries[] = {
+    {"ConcatFromSequence", parse_concat_from_sequence},
     {"Optional", plain<Rewrap, Rewrap::Kind::wrap>},
     {"OptionalGetElement", plain<Rewrap, Rewrap::Kind::unwrap>},
     {"OptionalHasElement", plain<OptionalHasElement>, 0, 1},
@@ -324,12 +324,12 @@ constexpr OpEntry entries[] = {
     {"SequenceErase", plain<SequenceErase>, 1, 2},
     {"SequenceInsert", plain<SequenceInsert>, 2, 3},
     {"SequenceLength", plain<SequenceLength>},
-    {"SplitToSequence", parse_split, 1, 2},
+    {"SplitToSequence", parse_split_to_sequence, 1, 2},
 };
 
 }  // namespace
 
-extern constinit const OpTable sequence_ops{entries};
+extern constinit const OpTable sequence_ops{sequence_entries};
 
 OpPtr make_empty_optional(DataType type, bool sequence) {
   EmptyOptional op;

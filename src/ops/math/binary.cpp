@@ -10,7 +10,7 @@
 namespace plait {
 namespace {
 
-using Kind = Binary::Kind;
+using BinaryKind = Binary::Kind;
 
 /// Integers round toward zero.
 template <class T>
@@ -56,43 +56,43 @@ T power(T base, T exponent) {
 
 /// Replaces each of `left` with its result.
 template <class T>
-void apply(Kind kind, T* left, const T* right, int64_t count) {
+void apply(BinaryKind kind, T* left, const T* right, int64_t count) {
   const auto each = [=](auto function) {
     for (int64_t i = 0; i < count; ++i) left[i] = static_cast<T>(function(left[i], right[i]));
   };
   // clang-format off
   switch (kind) {
-    case Kind::add: return each([](T a, T b) { return plus(a, b); });
-    case Kind::sub: return each([](T a, T b) { return minus(a, b); });
-    case Kind::mul: return each([](T a, T b) { return times(a, b); });
-    case Kind::div: return each(quotient<T>);
-    case Kind::pow: return each(power<T>);
-    case Kind::mod: return each(floored_remainder<T>);
-    case Kind::fmod: return each(truncated_remainder<T>);
-    case Kind::max: return each([](T a, T b) { return larger(a, b); });
-    case Kind::min: return each([](T a, T b) { return smaller(a, b); });
-    case Kind::prelu: return each([](T a, T b) { return is_negative(a) ? times(a, b) : a; });
-    case Kind::equal: return each([](T a, T b) { return a == b; });
-    case Kind::less: return each([](T a, T b) { return a < b; });
-    case Kind::less_or_equal: return each([](T a, T b) { return a <= b; });
-    case Kind::greater: return each([](T a, T b) { return a > b; });
-    case Kind::greater_or_equal: return each([](T a, T b) { return a >= b; });
+    case BinaryKind::add: return each([](T a, T b) { return plus(a, b); });
+    case BinaryKind::sub: return each([](T a, T b) { return minus(a, b); });
+    case BinaryKind::mul: return each([](T a, T b) { return times(a, b); });
+    case BinaryKind::div: return each(quotient<T>);
+    case BinaryKind::pow: return each(power<T>);
+    case BinaryKind::mod: return each(floored_remainder<T>);
+    case BinaryKind::fmod: return each(truncated_remainder<T>);
+    case BinaryKind::max: return each([](T a, T b) { return larger(a, b); });
+    case BinaryKind::min: return each([](T a, T b) { return smaller(a, b); });
+    case BinaryKind::prelu: return each([](T a, T b) { return is_negative(a) ? times(a, b) : a; });
+    case BinaryKind::equal: return each([](T a, T b) { return a == b; });
+    case BinaryKind::less: return each([](T a, T b) { return a < b; });
+    case BinaryKind::less_or_equal: return each([](T a, T b) { return a <= b; });
+    case BinaryKind::greater: return each([](T a, T b) { return a > b; });
+    case BinaryKind::greater_or_equal: return each([](T a, T b) { return a >= b; });
     default: break;
   }
   if constexpr (std::is_integral_v<T>) {
     switch (kind) {
-      case Kind::logical_and: case Kind::bitwise_and: return each([](T a, T b) { return a & b; });
-      case Kind::logical_or: case Kind::bitwise_or: return each([](T a, T b) { return a | b; });
-      case Kind::logical_xor: case Kind::bitwise_xor: return each([](T a, T b) { return a ^ b; });
-      case Kind::shift_left: return each([](uint64_t a, uint64_t b) { return b < 64 ? a << b : 0; });
+      case BinaryKind::logical_and: case BinaryKind::bitwise_and: return each([](T a, T b) { return a & b; });
+      case BinaryKind::logical_or: case BinaryKind::bitwise_or: return each([](T a, T b) { return a | b; });
+      case BinaryKind::logical_xor: case BinaryKind::bitwise_xor: return each([](T a, T b) { return a ^ b; });
+      case BinaryKind::shift_left: return each([](uint64_t a, uint64_t b) { return b < 64 ? a << b : 0; });
       default: return each([](T a, uint64_t b) -> T { return b < 64 ? a >> b : is_negative(a) ? -1 : 0; });
     }
   }
   // clang-format on
 }
 
-Dim tracked_result(Kind kind, Dim a, Dim b) {
-  const bool divides = kind == Kind::div || kind == Kind::mod || kind == Kind::fmod;
+Dim tracked_result(BinaryKind kind, Dim a, Dim b) {
+  const bool divides = kind == BinaryKind::div || kind == BinaryKind::mod || kind == BinaryKind::fmod;
   if (divides && b.is(0)) return Dim::unknown();
   int64_t left = a.value(), right = b.value(), unused = 0;
   if (a.is_constant() && b.is_constant()) {
@@ -101,96 +101,97 @@ Dim tracked_result(Kind kind, Dim a, Dim b) {
   }
   // Dim's arithmetic throws on overflow, where the kernel wraps.
   if (left == INT64_MIN || right == INT64_MIN) return Dim::unknown();
-  if (kind == Kind::add) return __builtin_add_overflow(left, right, &unused) ? Dim::unknown() : a + b;
-  if (kind == Kind::sub) return __builtin_sub_overflow(left, right, &unused) ? Dim::unknown() : a - b;
-  if (kind == Kind::mul) return __builtin_mul_overflow(left, right, &unused) ? Dim::unknown() : a * b;
+  if (kind == BinaryKind::add) return __builtin_add_overflow(left, right, &unused) ? Dim::unknown() : a + b;
+  if (kind == BinaryKind::sub) return __builtin_sub_overflow(left, right, &unused) ? Dim::unknown() : a - b;
+  if (kind == BinaryKind::mul) return __builtin_mul_overflow(left, right, &unused) ? Dim::unknown() : a * b;
   if (divides) {
     const Dim exact = exact_div(a, b);
-    return kind == Kind::div || exact.is_unknown() ? exact : 0;
+    return kind == BinaryKind::div || exact.is_unknown() ? exact : 0;
   }
   if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
   // Max or Min. Symbols are never negative, so factors on either side of 0 settle the order.
   if (a == b) return a;
-  if (left >= 0 && right <= 0) return kind == Kind::max ? a : b;
-  if (left <= 0 && right >= 0) return kind == Kind::max ? b : a;
+  if (left >= 0 && right <= 0) return kind == BinaryKind::max ? a : b;
+  if (left <= 0 && right >= 0) return kind == BinaryKind::max ? b : a;
   return Dim::unknown();
 }
 
-bool compares(Kind kind) { return kind >= Kind::equal && kind <= Kind::greater_or_equal; }
+bool compares(BinaryKind kind) { return kind >= BinaryKind::equal && kind <= BinaryKind::greater_or_equal; }
 
-const Types& allowed_types(Kind kind) {
-  if (kind >= Kind::bitwise_and) return types::integers;
-  if (kind >= Kind::logical_and) return types::only_bool;
-  return kind == Kind::equal ? types::any : types::numbers;
+const Types& binary_types(BinaryKind kind) {
+  if (kind >= BinaryKind::bitwise_and) return types::integers;
+  if (kind >= BinaryKind::logical_and) return types::only_bool;
+  return kind == BinaryKind::equal ? types::any : types::numbers;
 }
 
 OpPtr parse_mod(Attributes& attributes) {
-  return make_op(Binary(attributes.take_flag("fmod") ? Kind::fmod : Kind::mod));
+  return make_op(Binary(attributes.take_flag("fmod") ? BinaryKind::fmod : BinaryKind::mod));
 }
 
 OpPtr parse_bit_shift(Attributes& attributes) {
   require(attributes.has("direction"), "the required attribute 'direction' is missing");
   const bool right = attributes.take_choice<bool>("direction", {"LEFT", "RIGHT"});
-  return make_op(Binary(right ? Kind::shift_right : Kind::shift_left));
+  return make_op(Binary(right ? BinaryKind::shift_right : BinaryKind::shift_left));
 }
 
-template <Kind kind>
-constexpr auto bare = plain<Binary, kind>;
+template <BinaryKind kind>
+constexpr auto bare_binary = plain<Binary, kind>;
 
 // In the order of Binary::Kind, which finds its name here. The forms of Mod, and of BitShift, share an entry.
-constexpr OpEntry entries[] = {
-    {"Add", bare<Kind::add>, 2, 2},
-    {"Sub", bare<Kind::sub>, 2, 2},
-    {"Mul", bare<Kind::mul>, 2, 2},
-    {"Div", bare<Kind::div>, 2, 2},
-    {"Pow", bare<Kind::pow>, 2, 2},
+constexpr OpEntry binary_entries[] = {
+    {"Add", bare_binary<BinaryKind::add>, 2, 2},
+    {"Sub", bare_binary<BinaryKind::sub>, 2, 2},
+    {"Mul", bare_binary<BinaryKind::mul>, 2, 2},
+    {"Div", bare_binary<BinaryKind::div>, 2, 2},
+    {"Pow", bare_binary<BinaryKind::pow>, 2, 2},
     {"Mod", parse_mod, 2, 2},
-    {"Max", bare<Kind::max>, 2, 2},
-    {"Min", bare<Kind::min>, 2, 2},
-    {"PRelu", bare<Kind::prelu>, 2, 2},
-    {"Equal", bare<Kind::equal>, 2, 2},
-    {"Less", bare<Kind::less>, 2, 2},
-    {"LessOrEqual", bare<Kind::less_or_equal>, 2, 2},
-    {"Greater", bare<Kind::greater>, 2, 2},
-    {"GreaterOrEqual", bare<Kind::greater_or_equal>, 2, 2},
-    {"And", bare<Kind::logical_and>, 2, 2},
-    {"Or", bare<Kind::logical_or>, 2, 2},
-    {"Xor", bare<Kind::logical_xor>, 2, 2},
-    {"BitwiseAnd", bare<Kind::bitwise_and>, 2, 2},
-    {"BitwiseOr", bare<Kind::bitwise_or>, 2, 2},
-    {"BitwiseXor", bare<Kind::bitwise_xor>, 2, 2},
+    {"Max", bare_binary<BinaryKind::max>, 2, 2},
+    {"Min", bare_binary<BinaryKind::min>, 2, 2},
+    {"PRelu", bare_binary<BinaryKind::prelu>, 2, 2},
+    {"Equal", bare_binary<BinaryKind::equal>, 2, 2},
+    {"Less", bare_binary<BinaryKind::less>, 2, 2},
+    {"LessOrEqual", bare_binary<BinaryKind::less_or_equal>, 2, 2},
+    {"Greater", bare_binary<BinaryKind::greater>, 2, 2},
+    {"GreaterOrEqual", bare_binary<BinaryKind::greater_or_equal>, 2, 2},
+    {"And", bare_binary<BinaryKind::logical_and>, 2, 2},
+    {"Or", bare_binary<BinaryKind::logical_or>, 2, 2},
+    {"Xor", bare_binary<BinaryKind::logical_xor>, 2, 2},
+    {"BitwiseAnd", bare_binary<BinaryKind::bitwise_and>, 2, 2},
+    {"BitwiseOr", bare_binary<BinaryKind::bitwise_or>, 2, 2},
+    {"BitwiseXor", bare_binary<BinaryKind::bitwise_xor>, 2, 2},
     {"BitShift", parse_bit_shift, 2, 2},
     {"Where", plain<Where>, 3, 3},
 };
 
 }  // namespace
 
-extern constinit const OpTable binary_ops{entries};
+extern constinit const OpTable binary_ops{binary_entries};
 
 std::string_view Binary::name() const {
-  const size_t shared = (kind >= Kind::fmod ? 1 : 0) + (kind >= Kind::shift_right ? 1 : 0);
-  return entries[static_cast<size_t>(kind) - shared].name;
+  const size_t shared = (kind >= BinaryKind::fmod ? 1 : 0) + (kind >= BinaryKind::shift_right ? 1 : 0);
+  return binary_entries[static_cast<size_t>(kind) - shared].name;
 }
 
 Continuity Binary::continuity() const {
-  return kind <= Kind::prelu && kind != Kind::mod && kind != Kind::fmod ? Continuity::continuous
-                                                                        : Continuity::sensitive;
+  return kind <= BinaryKind::prelu && kind != BinaryKind::mod && kind != BinaryKind::fmod
+             ? Continuity::continuous
+             : Continuity::sensitive;
 }
 
 void Binary::infer_types(const Inference& node) const {
-  require_types(node, 0, allowed_types(kind));
-  const DataType type =
-      kind == Kind::pow ? common_type(node, 0, types::signed_numbers, 1) : common_type(node, 0, types::any);
+  require_types(node, 0, binary_types(kind));
+  const DataType type = kind == BinaryKind::pow ? common_type(node, 0, types::signed_numbers, 1)
+                                                : common_type(node, 0, types::any);
   node.output().type = compares(kind) ? DataType::boolean : type;
 }
 
 void Binary::infer_shapes(const Inference& node) const {
   const Fact &a = node.input(0), &b = node.input(1);
   Fact& y = node.output();
-  if (kind == Kind::prelu) require_broadcasts_to(b.shape, a.shape, "the slope");
-  y.set_shape(kind == Kind::prelu ? a.shape : broadcast(a.shape, b.shape));
+  if (kind == BinaryKind::prelu) require_broadcasts_to(b.shape, a.shape, "the slope");
+  y.set_shape(kind == BinaryKind::prelu ? a.shape : broadcast(a.shape, b.shape));
 
-  const size_t count = kind <= Kind::min && kind != Kind::pow ? trackable_count(y) : 0;
+  const size_t count = kind <= BinaryKind::min && kind != BinaryKind::pow ? trackable_count(y) : 0;
   if (count == 0) return;
   const Integers left(a), right(b);
   const auto lines_up = [&](const Integers& values) {

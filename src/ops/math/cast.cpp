@@ -41,11 +41,11 @@ struct BitCast final : Op {
 
 OpPtr parse_bit_cast(Attributes& attributes) { return make_op(BitCast(take_target(attributes))); }
 
-constexpr OpEntry entries[] = {{"Cast", parse_cast}, {"BitCast", parse_bit_cast}};
+constexpr OpEntry cast_entries[] = {{"Cast", parse_cast}, {"BitCast", parse_bit_cast}};
 
 }  // namespace
 
-extern constinit const OpTable cast_ops{entries};
+extern constinit const OpTable cast_ops{cast_entries};
 
 DataType take_type(Attributes& attributes, std::string_view name, DataType fallback) {
   const auto number = attributes.take<int64_t>(name);

@@ -73,12 +73,12 @@ OpPtr parse_cumulative(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"CumSum", parse_cumulative<false>, 2, 2},
-                               {"CumProd", parse_cumulative<true>, 2, 2},
-                               {"LogCumSumExp", with_axis<LogCumSumExp>}};
+constexpr OpEntry cumulative_entries[] = {{"CumSum", parse_cumulative<false>, 2, 2},
+                                          {"CumProd", parse_cumulative<true>, 2, 2},
+                                          {"LogCumSumExp", with_axis<LogCumSumExp>}};
 
 }  // namespace
 
-extern constinit const OpTable cumulative_ops{entries};
+extern constinit const OpTable cumulative_ops{cumulative_entries};
 
 }  // namespace plait

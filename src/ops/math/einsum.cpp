@@ -160,10 +160,10 @@ OpPtr parse_einsum(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"Einsum", parse_einsum, 1, OpEntry::many}};
+constexpr OpEntry einsum_entries[] = {{"Einsum", parse_einsum, 1, OpEntry::many}};
 
 }  // namespace
 
-extern constinit const OpTable einsum_ops{entries};
+extern constinit const OpTable einsum_ops{einsum_entries};
 
 }  // namespace plait

@@ -69,11 +69,11 @@ OpPtr parse_gemm(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"MatMul", plain<MatMul>, 2, 2}, {"Gemm", parse_gemm, 2, 3}};
+constexpr OpEntry matmul_entries[] = {{"MatMul", plain<MatMul>, 2, 2}, {"Gemm", parse_gemm, 2, 3}};
 
 }  // namespace
 
-extern constinit const OpTable matmul_ops{entries};
+extern constinit const OpTable matmul_ops{matmul_entries};
 
 Dims matmul_shape(const Dims& a, const Dims& b) {
   require(!a.empty() && !b.empty(), "cannot multiply {} by {}: a scalar is not a matrix", a, b);

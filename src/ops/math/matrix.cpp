@@ -94,10 +94,10 @@ OpPtr parse_eye_like(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"Det", plain<Determinant>, 1, 1, 2}, {"EyeLike", parse_eye_like}};
+constexpr OpEntry matrix_entries[] = {{"Det", plain<Determinant>, 1, 1, 2}, {"EyeLike", parse_eye_like}};
 
 }  // namespace
 
-extern constinit const OpTable matrix_ops{entries};
+extern constinit const OpTable matrix_ops{matrix_entries};
 
 }  // namespace plait

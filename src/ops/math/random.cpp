@@ -202,7 +202,7 @@ OpPtr parse_multinomial(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {
+constexpr OpEntry random_entries[] = {
     {"RandomUniform", parse_fill<false, false>, 0, 0},
     {"RandomUniformLike", parse_fill<false, true>},
     {"RandomNormal", parse_fill<true, false>, 0, 0},
@@ -213,6 +213,6 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-extern constinit const OpTable random_ops{entries};
+extern constinit const OpTable random_ops{random_entries};
 
 }  // namespace plait

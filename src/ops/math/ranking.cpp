@@ -1,9 +1,9 @@
 // Operators that find the largest or smallest elements along an axis.
-#include <bit>
 
 #include "ops/families.hpp"
 #include "ops/support/arithmetic.hpp"
 #include "ops/support/rules.hpp"
+#include "ops/support/sort_key.hpp"
 #include "ops/support/walk.hpp"
 
 namespace plait {
@@ -12,22 +12,10 @@ namespace {
 /// An element's place in an order, and then its index, which breaks ties.
 using Ranked = std::pair<uint64_t, int64_t>;
 
-constexpr uint64_t sign_bit = uint64_t{1} << 63;
-constexpr uint64_t nan_key = UINT64_MAX;
-
-/// Keys compare as the values do, with NaN above all.
-uint64_t key_of(uint64_t value) { return value; }
-uint64_t key_of(int64_t value) { return static_cast<uint64_t>(value) ^ sign_bit; }
-uint64_t key_of(double value) {
-  if (is_nan(value)) return nan_key;
-  const auto bits = std::bit_cast<uint64_t>(value);
-  return value < 0 ? ~bits : bits | sign_bit;
-}
-
 void for_each_key(const TensorView& x, Line line, FunctionRef<void(uint64_t key, int64_t index)> visit) {
   int64_t index = 0;
   with_wide_type(x.type, [&]<class T>(T) {
-    for_each_value<T>(x, line, [&](T value) { visit(key_of(value), index++); });
+    for_each_value<T>(x, line, [&](T value) { visit(sort_key(value), index++); });
   });
 }
 
@@ -166,7 +154,7 @@ OpPtr parse_top_k(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {
+constexpr OpEntry ranking_entries[] = {
     {"ArgMax", parse_arg_extreme<true>},
     {"ArgMin", parse_arg_extreme<false>},
     {"Hardmax", with_axis<Hardmax>},
@@ -175,6 +163,6 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-extern constinit const OpTable ranking_ops{entries};
+extern constinit const OpTable ranking_ops{ranking_entries};
 
 }  // namespace plait

@@ -10,7 +10,7 @@
 namespace plait {
 namespace {
 
-using Kind = Reduce::Kind;
+using ReduceKind = Reduce::Kind;
 
 /// The elements that one output is made of.
 struct Group {
@@ -36,18 +36,18 @@ T mean(const Group& group) {
 
 /// The reductions that keep integers exact.
 template <class T>
-T reduce_exact(Kind kind, const Group& group) {
-  if (kind == Kind::mean) return mean<T>(group);
-  T start = kind == Kind::prod ? 1 : 0;
-  if (kind == Kind::max || kind == Kind::min) start = read<T>(group.x, group.offset);
+T reduce_exact(ReduceKind kind, const Group& group) {
+  if (kind == ReduceKind::mean) return mean<T>(group);
+  T start = kind == ReduceKind::prod ? 1 : 0;
+  if (kind == ReduceKind::max || kind == ReduceKind::min) start = read<T>(group.x, group.offset);
   return group.fold<T>(start, [kind](T result, T value) {
     // clang-format off
     switch (kind) {
-      case Kind::max: return larger(result, value);
-      case Kind::min: return smaller(result, value);
-      case Kind::prod: return times(result, value);
-      case Kind::l1: return plus(result, magnitude(value));
-      case Kind::sum_square: return plus(result, times(value, value));
+      case ReduceKind::max: return larger(result, value);
+      case ReduceKind::min: return smaller(result, value);
+      case ReduceKind::prod: return times(result, value);
+      case ReduceKind::l1: return plus(result, magnitude(value));
+      case ReduceKind::sum_square: return plus(result, times(value, value));
       default: return plus(result, value);
     }
     // clang-format on
@@ -61,18 +61,20 @@ double log_sum_exp(const Group& group) {
                     0.0, [peak](double sum, double value) { return sum + std::exp(value - peak); }));
 }
 
-void reduce(Kind kind, const Group& group, const TensorView& y, int64_t offset) {
-  if (kind == Kind::l2) return write(y, offset, std::sqrt(reduce_exact<double>(Kind::sum_square, group)));
-  if (kind == Kind::log_sum) return write(y, offset, std::log(reduce_exact<double>(Kind::sum, group)));
-  if (kind == Kind::log_sum_exp) return write(y, offset, log_sum_exp(group));
+void reduce(ReduceKind kind, const Group& group, const TensorView& y, int64_t offset) {
+  if (kind == ReduceKind::l2)
+    return write(y, offset, std::sqrt(reduce_exact<double>(ReduceKind::sum_square, group)));
+  if (kind == ReduceKind::log_sum)
+    return write(y, offset, std::log(reduce_exact<double>(ReduceKind::sum, group)));
+  if (kind == ReduceKind::log_sum_exp) return write(y, offset, log_sum_exp(group));
   // An infinity is stored as an integer type's limit.
-  if (group.count == 0 && kind == Kind::min) return write(y, offset, HUGE_VAL);
-  if (group.count == 0 && kind == Kind::max)
+  if (group.count == 0 && kind == ReduceKind::min) return write(y, offset, HUGE_VAL);
+  if (group.count == 0 && kind == ReduceKind::max)
     return write(y, offset, y.type == DataType::boolean ? 0 : -HUGE_VAL);
   with_wide_type(y.type, [&]<class T>(T) { write(y, offset, reduce_exact<T>(kind, group)); });
 }
 
-template <Kind kind>
+template <ReduceKind kind>
 OpPtr parse_reduce(Attributes& attributes) {
   Reduce op;
   op.kind = kind;
@@ -82,24 +84,24 @@ OpPtr parse_reduce(Attributes& attributes) {
 }
 
 // In the order of Reduce::Kind, which finds its name here.
-constexpr OpEntry entries[] = {
-    {"ReduceSum", parse_reduce<Kind::sum>, 1, 2},
-    {"ReduceMean", parse_reduce<Kind::mean>, 1, 2},
-    {"ReduceMax", parse_reduce<Kind::max>, 1, 2},
-    {"ReduceMin", parse_reduce<Kind::min>, 1, 2},
-    {"ReduceProd", parse_reduce<Kind::prod>, 1, 2},
-    {"ReduceL1", parse_reduce<Kind::l1>, 1, 2},
-    {"ReduceL2", parse_reduce<Kind::l2>, 1, 2},
-    {"ReduceLogSum", parse_reduce<Kind::log_sum>, 1, 2},
-    {"ReduceLogSumExp", parse_reduce<Kind::log_sum_exp>, 1, 2},
-    {"ReduceSumSquare", parse_reduce<Kind::sum_square>, 1, 2},
+constexpr OpEntry reduce_entries[] = {
+    {"ReduceSum", parse_reduce<ReduceKind::sum>, 1, 2},
+    {"ReduceMean", parse_reduce<ReduceKind::mean>, 1, 2},
+    {"ReduceMax", parse_reduce<ReduceKind::max>, 1, 2},
+    {"ReduceMin", parse_reduce<ReduceKind::min>, 1, 2},
+    {"ReduceProd", parse_reduce<ReduceKind::prod>, 1, 2},
+    {"ReduceL1", parse_reduce<ReduceKind::l1>, 1, 2},
+    {"ReduceL2", parse_reduce<ReduceKind::l2>, 1, 2},
+    {"ReduceLogSum", parse_reduce<ReduceKind::log_sum>, 1, 2},
+    {"ReduceLogSumExp", parse_reduce<ReduceKind::log_sum_exp>, 1, 2},
+    {"ReduceSumSquare", parse_reduce<ReduceKind::sum_square>, 1, 2},
 };
 
 }  // namespace
 
-extern constinit const OpTable reduce_ops{entries};
+extern constinit const OpTable reduce_ops{reduce_entries};
 
-std::string_view Reduce::name() const { return entries[static_cast<size_t>(kind)].name; }
+std::string_view Reduce::name() const { return reduce_entries[static_cast<size_t>(kind)].name; }
 
 InputUse Reduce::input_use(size_t index) const { return shaped_by_later_inputs(index); }
 
@@ -110,8 +112,8 @@ PerAxis<bool> Reduce::reduced_axes(std::span<const int64_t> axes, size_t rank) c
 }
 
 void Reduce::infer_types(const Inference& node) const {
-  node.output().type =
-      common_type(node, 0, kind == Kind::max || kind == Kind::min ? types::any : types::numbers, 1);
+  node.output().type = common_type(
+      node, 0, kind == ReduceKind::max || kind == ReduceKind::min ? types::any : types::numbers, 1);
   require_types(node, 1, types::indices);
 }
 

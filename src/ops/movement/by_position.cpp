@@ -102,11 +102,11 @@ OpPtr parse_tensor_scatter(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"ReverseSequence", parse_reverse_sequence, 2, 2},
-                               {"TensorScatter", parse_tensor_scatter, 2, 3}};
+constexpr OpEntry by_position_entries[] = {{"ReverseSequence", parse_reverse_sequence, 2, 2},
+                                           {"TensorScatter", parse_tensor_scatter, 2, 3}};
 
 }  // namespace
 
-extern constinit const OpTable by_position_ops{entries};
+extern constinit const OpTable by_position_ops{by_position_entries};
 
 }  // namespace plait

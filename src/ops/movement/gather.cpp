@@ -16,7 +16,7 @@ OpPtr parse_gather_slices(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {
+constexpr OpEntry gather_entries[] = {
     {"Gather", with_axis<Gather>, 2, 2},
     {"GatherElements", with_axis<GatherElements>, 2, 2},
     {"GatherND", parse_gather_slices, 2, 2},
@@ -24,7 +24,7 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-extern constinit const OpTable gather_ops{entries};
+extern constinit const OpTable gather_ops{gather_entries};
 
 std::string_view Gather::name() const { return "Gather"; }
 

@@ -62,7 +62,7 @@ OpPtr parse_range(Attributes& attributes) {
   return make_op(Range());
 }
 
-constexpr OpEntry entries[] = {
+constexpr OpEntry generate_entries[] = {
     {"Shape", parse_shape},
     {"Size", plain<SizeOf>},
     {"ConstantOfShape", parse_constant_of_shape},
@@ -71,7 +71,7 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-extern constinit const OpTable generate_ops{entries};
+extern constinit const OpTable generate_ops{generate_entries};
 
 std::string_view ShapeOf::name() const { return "Shape"; }
 

@@ -40,7 +40,7 @@ OpPtr parse_concat(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {
+constexpr OpEntry movement_entries[] = {
     {"Transpose", parse_transpose},
     {"Split", parse_split, 1, 2, OpEntry::many},
     {"Expand", plain<Expand>, 2, 2},
@@ -49,7 +49,7 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-extern constinit const OpTable movement_ops{entries};
+extern constinit const OpTable movement_ops{movement_entries};
 
 std::string_view Transpose::name() const { return "Transpose"; }
 

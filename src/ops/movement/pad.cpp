@@ -74,11 +74,11 @@ OpPtr parse_pad(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"Pad", parse_pad, 2, 4}};
+constexpr OpEntry pad_entries[] = {{"Pad", parse_pad, 2, 4}};
 
 }  // namespace
 
-extern constinit const OpTable pad_ops{entries};
+extern constinit const OpTable pad_ops{pad_entries};
 
 std::string_view Pad::name() const { return "Pad"; }
 

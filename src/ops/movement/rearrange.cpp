@@ -125,7 +125,7 @@ OpPtr parse_pixel_shuffle(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {
+constexpr OpEntry rearrange_entries[] = {
     {"Tile", plain<Tile>, 2, 2},
     {"Trilu", parse_triangle, 1, 2},
     {"DepthToSpace", parse_pixel_shuffle<true>},
@@ -134,6 +134,6 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-extern constinit const OpTable rearrange_ops{entries};
+extern constinit const OpTable rearrange_ops{rearrange_entries};
 
 }  // namespace plait

@@ -7,7 +7,7 @@
 namespace plait {
 namespace {
 
-using Kind = Reshape::Kind;
+using ReshapeKind = Reshape::Kind;
 
 /// True if `size` is 0 whenever the symbolic `value` is.
 bool vanishes_with(Dim size, Dim value) {
@@ -105,43 +105,43 @@ std::optional<Dims> squeezed(const Dims& shape, const Integers& list) {
 
 std::optional<Dims> output_shape(const Reshape& op, const Inference& node) {
   const Dims& input = node.input(0).shape;
-  if (op.kind == Kind::identity) return input;
-  if (op.kind == Kind::flatten) return flattened(input, op.axis);
+  if (op.kind == ReshapeKind::identity) return input;
+  if (op.kind == ReshapeKind::flatten) return flattened(input, op.axis);
   if (!node.has(1)) return without_ones(input);
   const Integers list(node.input(1));
-  if (op.kind == Kind::squeeze) return squeezed(input, list);
-  if (op.kind == Kind::unsqueeze) return unsqueezed(input, list);
+  if (op.kind == ReshapeKind::squeeze) return squeezed(input, list);
+  if (op.kind == ReshapeKind::unsqueeze) return unsqueezed(input, list);
   require_rank(node.input(1), 1, "the list of sizes");
   if (!list) return std::nullopt;
   return reshaped(input, list, op.allow_zero);
 }
 
 OpPtr parse_reshape(Attributes& attributes) {
-  Reshape op(Kind::reshape);
+  Reshape op(ReshapeKind::reshape);
   op.allow_zero = attributes.take_flag("allowzero");
   return make_op(op);
 }
 
 OpPtr parse_flatten(Attributes& attributes) {
-  Reshape op(Kind::flatten);
+  Reshape op(ReshapeKind::flatten);
   op.axis = attributes.take_or("axis", op.axis);
   return make_op(op);
 }
 
 // In the order of Reshape::Kind, which finds its name here.
-constexpr OpEntry entries[] = {
-    {"Identity", plain<Reshape, Kind::identity>},
+constexpr OpEntry reshape_entries[] = {
+    {"Identity", plain<Reshape, ReshapeKind::identity>},
     {"Reshape", parse_reshape, 2, 2},
     {"Flatten", parse_flatten},
-    {"Squeeze", plain<Reshape, Kind::squeeze>, 1, 2},
-    {"Unsqueeze", plain<Reshape, Kind::unsqueeze>, 2, 2},
+    {"Squeeze", plain<Reshape, ReshapeKind::squeeze>, 1, 2},
+    {"Unsqueeze", plain<Reshape, ReshapeKind::unsqueeze>, 2, 2},
 };
 
 }  // namespace
 
-extern constinit const OpTable reshape_ops{entries};
+extern constinit const OpTable reshape_ops{reshape_entries};
 
-std::string_view Reshape::name() const { return entries[static_cast<size_t>(kind)].name; }
+std::string_view Reshape::name() const { return reshape_entries[static_cast<size_t>(kind)].name; }
 
 InputUse Reshape::input_use(size_t index) const { return shaped_by_later_inputs(index); }
 
@@ -157,13 +157,13 @@ void Reshape::infer_shapes(const Inference& node) const {
 /// A first axis that keeps its size keeps its elements too, if the node takes that size from its input.
 AxisUse Reshape::axis_use(const AxisQuestion& question) const {
   const Inference node{question.inputs, {}};
-  if (kind == Kind::identity) return question.broadcasts();
+  if (kind == ReshapeKind::identity) return question.broadcasts();
   if (question.axis != 0 || node.input(0).rank() == 0) return {};
-  if (kind == Kind::flatten) return axis == 1 ? question.first_input_along(0) : AxisUse();
+  if (kind == ReshapeKind::flatten) return axis == 1 ? question.first_input_along(0) : AxisUse();
   const auto list = node.has(1) ? Integers(node.input(1)).constants() : std::nullopt;
   if (!list) return {};
-  const int64_t rank = std::ssize(kind == Kind::squeeze ? node.input(0).shape : question.output.shape);
-  const bool follows_input = kind == Kind::reshape
+  const int64_t rank = std::ssize(kind == ReshapeKind::squeeze ? node.input(0).shape : question.output.shape);
+  const bool follows_input = kind == ReshapeKind::reshape
                                  ? (*list)[0] == -1 || ((*list)[0] == 0 && !allow_zero)
                                  : std::none_of(list->begin(), list->end(),
                                                 [&](int64_t named) { return named == 0 || named == -rank; });

@@ -103,7 +103,7 @@ OpPtr parse_scatter(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {
+constexpr OpEntry scatter_entries[] = {
     {"ScatterElements", parse_scatter<true>, 3, 3},
     {"ScatterND", parse_scatter<false>, 3, 3},
     {"OneHot", with_axis<OneHot>, 3, 3},
@@ -111,6 +111,6 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-extern constinit const OpTable scatter_ops{entries};
+extern constinit const OpTable scatter_ops{scatter_entries};
 
 }  // namespace plait

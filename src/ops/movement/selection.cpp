@@ -1,5 +1,4 @@
 // Operators that keep some of a tensor's elements, or their indices, as its values decide.
-#include <bit>
 #include <cmath>
 #include <compare>
 #include <limits>
@@ -9,6 +8,7 @@
 #include "ops/families.hpp"
 #include "ops/support/dynamic.hpp"
 #include "ops/support/rules.hpp"
+#include "ops/support/sort_key.hpp"
 #include "ops/support/walk.hpp"
 #include "tensor/budget.hpp"
 
@@ -153,17 +153,6 @@ struct Compress final : DynamicOp {
   std::optional<int64_t> axis;
 };
 
-constexpr uint64_t sign_bit = uint64_t{1} << 63;
-
-/// These sort as the values do. All NaNs are one value, which is the largest.
-uint64_t sort_key(uint64_t value) { return value; }
-uint64_t sort_key(int64_t value) { return static_cast<uint64_t>(value) ^ sign_bit; }
-uint64_t sort_key(double value) {
-  if (std::isnan(value)) return UINT64_MAX;
-  const auto bits = std::bit_cast<uint64_t>(value);
-  return (bits & sign_bit) != 0 ? 0 - bits : bits | sign_bit;  // both zeros give `sign_bit`
-}
-
 /// Outputs: the distinct slices, where each first occurs, which one each position holds, and their counts.
 struct Unique final : DynamicOp {
   std::string_view name() const override { return "Unique"; }
@@ -272,7 +261,7 @@ OpPtr parse_unique(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {
+constexpr OpEntry selection_entries[] = {
     {"Compress", parse_compress, 2, 2},
     {"NonZero", plain<NonZero>},
     {"Unique", parse_unique, 1, 1, 4},
@@ -280,6 +269,6 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-extern constinit const OpTable selection_ops{entries};
+extern constinit const OpTable selection_ops{selection_entries};
 
 }  // namespace plait

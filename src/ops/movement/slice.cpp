@@ -41,11 +41,11 @@ bool takes_all(Dim size, Dim start, Dim end, Dim step) {
   return start.is(0) && step.is(1) && (end == size || (end.is_constant() && end.value() >= INT32_MAX));
 }
 
-constexpr OpEntry entries[] = {{"Slice", plain<Slice>, 3, 5}};
+constexpr OpEntry slice_entries[] = {{"Slice", plain<Slice>, 3, 5}};
 
 }  // namespace
 
-extern constinit const OpTable slice_ops{entries};
+extern constinit const OpTable slice_ops{slice_entries};
 
 std::string_view Slice::name() const { return "Slice"; }
 

@@ -169,11 +169,12 @@ OpPtr parse_conv_transpose(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"Conv", parse_conv, 2, 3}, {"ConvTranspose", parse_conv_transpose, 2, 3}};
+constexpr OpEntry conv_entries[] = {{"Conv", parse_conv, 2, 3},
+                                    {"ConvTranspose", parse_conv_transpose, 2, 3}};
 
 }  // namespace
 
-extern constinit const OpTable conv_ops{entries};
+extern constinit const OpTable conv_ops{conv_entries};
 
 std::string_view Conv::name() const { return "Conv"; }
 

@@ -125,11 +125,6 @@ int64_t take_groups(Attributes& attributes, std::string_view name) {
 
 bool may_divide(Dim size, int64_t count) { return !size.is_constant() || size.value() % count == 0; }
 
-void require_shape(const Fact& fact, const Dims& expected, std::string_view what) {
-  require(std::equal(fact.shape.begin(), fact.shape.end(), expected.begin(), expected.end(), may_equal),
-          "{} has shape {}; expected {}", what, fact.shape, expected);
-}
-
 OpPtr parse_columns_to_image(Attributes& attributes) {
   ColumnsToImage op;
   op.window = Window::parse(attributes);
@@ -138,12 +133,12 @@ OpPtr parse_columns_to_image(Attributes& attributes) {
 
 OpPtr parse_max_unpool(Attributes& attributes) { return make_op(MaxUnpool(attributes)); }
 
-constexpr OpEntry entries[] = {{"Col2Im", parse_columns_to_image, 3, 3},
-                               {"MaxUnpool", parse_max_unpool, 2, 3}};
+constexpr OpEntry fold_entries[] = {{"Col2Im", parse_columns_to_image, 3, 3},
+                                    {"MaxUnpool", parse_max_unpool, 2, 3}};
 
 }  // namespace
 
-extern constinit const OpTable fold_ops{entries};
+extern constinit const OpTable fold_ops{fold_entries};
 
 MaxUnpool::MaxUnpool(Attributes& attributes) : window(Window::parse(attributes)) {
   require(!window.kernel.empty(), "the required attribute 'kernel_shape' is missing");

@@ -152,11 +152,11 @@ OpPtr parse_affine_grid(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"GridSample", parse_grid_sample, 2, 2},
-                               {"AffineGrid", parse_affine_grid, 2, 2}};
+constexpr OpEntry grid_entries[] = {{"GridSample", parse_grid_sample, 2, 2},
+                                    {"AffineGrid", parse_affine_grid, 2, 2}};
 
 }  // namespace
 
-extern constinit const OpTable grid_ops{entries};
+extern constinit const OpTable grid_ops{grid_entries};
 
 }  // namespace plait

@@ -65,10 +65,10 @@ OpPtr parse_loss(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"NegativeLogLikelihoodLoss", parse_loss, 2, 3}};
+constexpr OpEntry loss_entries[] = {{"NegativeLogLikelihoodLoss", parse_loss, 2, 3}};
 
 }  // namespace
 
-extern constinit const OpTable loss_ops{entries};
+extern constinit const OpTable loss_ops{loss_entries};
 
 }  // namespace plait

@@ -97,7 +97,7 @@ OpPtr parse_group_norm(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {
+constexpr OpEntry normalization_entries[] = {
     {"BatchNormalization", parse_batch_norm, 5, 5},
     {"LayerNormalization", parse_trailing_norm<LayerNorm>, 2, 3, 3},
     {"RMSNormalization", parse_trailing_norm<RmsNorm>, 2, 2},
@@ -107,7 +107,7 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-extern constinit const OpTable normalization_ops{entries};
+extern constinit const OpTable normalization_ops{normalization_entries};
 
 std::string_view BatchNorm::name() const { return "BatchNormalization"; }
 

@@ -20,9 +20,7 @@ struct BatchNorm final : Op {
 struct LayerNorm final : Op {
   PLAIT_OP_RULES;
   Continuity continuity() const override { return Continuity::continuous; }
-  AxisUse axis_use(const AxisQuestion& question) const override {
-    return question.axis < resolve_axis(axis, question.output.rank()) ? question.broadcasts() : AxisUse();
-  }
+  AxisUse axis_use(const AxisQuestion& question) const override { return question.broadcasts_before(axis); }
 
   int64_t axis = -1;  ///< the first of the axes that are normalised together
   float epsilon = 1e-5F;
@@ -33,9 +31,7 @@ struct LayerNorm final : Op {
 struct RmsNorm final : Op {
   PLAIT_OP_RULES;
   Continuity continuity() const override { return Continuity::continuous; }
-  AxisUse axis_use(const AxisQuestion& question) const override {
-    return question.axis < resolve_axis(axis, question.output.rank()) ? question.broadcasts() : AxisUse();
-  }
+  AxisUse axis_use(const AxisQuestion& question) const override { return question.broadcasts_before(axis); }
 
   int64_t axis = -1;  ///< the first of the axes that are normalised together
   float epsilon = 1e-5F;

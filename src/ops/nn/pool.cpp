@@ -9,7 +9,7 @@
 namespace plait {
 namespace {
 
-using Kind = Pooling::Kind;
+using PoolingKind = Pooling::Kind;
 
 /// The cells of one window that lie inside the image.
 struct Cells {
@@ -39,7 +39,7 @@ struct Pooled {
 
 Pooled pool_window(const Pooling& op, const TensorView& x, int64_t image, const PerAxis<WindowAxis>& axes,
                    const Cells& cells) {
-  Pooled result{op.kind == Kind::max ? -HUGE_VAL : 0};
+  Pooled result{op.kind == PoolingKind::max ? -HUGE_VAL : 0};
   const int64_t count = element_count(cells.counts);
   const Shape rows = cells.counts.slice(0, axes.size() - 1);
   Shape row(axes.size(), 0);
@@ -48,17 +48,17 @@ Pooled pool_window(const Pooling& op, const TensorView& x, int64_t image, const 
     for (size_t i = 0; i < axes.size(); ++i)
       offset = offset * axes[i].input + cells.first[i] + row[i] * axes[i].dilation;
     for_each_value<double>(x, {image + offset, axes.back().dilation, cells.counts.back()}, [&](double value) {
-      if (op.kind != Kind::max) {
-        result.value += op.kind == Kind::lp ? std::pow(std::fabs(value), op.p) : value;
+      if (op.kind != PoolingKind::max) {
+        result.value += op.kind == PoolingKind::lp ? std::pow(std::fabs(value), op.p) : value;
       } else if (result.offset < 0 || value > result.value || (is_nan(value) && !is_nan(result.value))) {
         result = {value, offset};
       }
       offset += axes.back().dilation;
     });
   }
-  if (op.kind == Kind::average)
+  if (op.kind == PoolingKind::average)
     result.value /= op.count_include_pad ? cells.padded_count : static_cast<double>(count);
-  if (op.kind == Kind::lp) result.value = std::pow(result.value, 1 / static_cast<double>(op.p));
+  if (op.kind == PoolingKind::lp) result.value = std::pow(result.value, 1 / static_cast<double>(op.p));
   return result;
 }
 
@@ -69,46 +69,46 @@ int64_t to_column_major(int64_t offset, const PerAxis<WindowAxis>& axes) {
   return result;
 }
 
-template <Kind kind, bool global>
+template <PoolingKind kind, bool global>
 OpPtr parse_pool(Attributes& attributes) {
   Pooling op;
   op.kind = kind;
   op.global = global;
-  if (kind == Kind::lp) op.p = attributes.take_or("p", op.p);
+  if (kind == PoolingKind::lp) op.p = attributes.take_or("p", op.p);
   require(op.p >= 1, "attribute 'p' is {}; expected 1 or more", op.p);
   if (global) return make_op(op);
   op.window = Window::parse(attributes);
   require(!op.window.kernel.empty(), "the required attribute 'kernel_shape' is missing");
   op.window.ceil_mode = attributes.take_flag("ceil_mode");
-  if (kind == Kind::average) op.count_include_pad = attributes.take_flag("count_include_pad");
+  if (kind == PoolingKind::average) op.count_include_pad = attributes.take_flag("count_include_pad");
   // PyTorch never counts the overhang, but has no dilated average. For that one, ONNX's test data counts it.
   op.window.pads_overhang = op.window.ceil_mode && op.count_include_pad && !all_are(op.window.dilations, 1);
-  if (kind == Kind::max) op.column_major_indices = attributes.take_flag("storage_order");
+  if (kind == PoolingKind::max) op.column_major_indices = attributes.take_flag("storage_order");
   return make_op(op);
 }
 
 // In the order of Pooling::Kind, which finds its name here.
-constexpr OpEntry entries[] = {
-    {"MaxPool", parse_pool<Kind::max, false>, 1, 1, 2},
-    {"GlobalMaxPool", parse_pool<Kind::max, true>},
-    {"AveragePool", parse_pool<Kind::average, false>},
-    {"GlobalAveragePool", parse_pool<Kind::average, true>},
-    {"LpPool", parse_pool<Kind::lp, false>},
-    {"GlobalLpPool", parse_pool<Kind::lp, true>},
+constexpr OpEntry pool_entries[] = {
+    {"MaxPool", parse_pool<PoolingKind::max, false>, 1, 1, 2},
+    {"GlobalMaxPool", parse_pool<PoolingKind::max, true>},
+    {"AveragePool", parse_pool<PoolingKind::average, false>},
+    {"GlobalAveragePool", parse_pool<PoolingKind::average, true>},
+    {"LpPool", parse_pool<PoolingKind::lp, false>},
+    {"GlobalLpPool", parse_pool<PoolingKind::lp, true>},
 };
 
 }  // namespace
 
-extern constinit const OpTable pool_ops{entries};
+extern constinit const OpTable pool_ops{pool_entries};
 
 std::string_view Pooling::name() const {
-  return entries[2 * static_cast<size_t>(kind) + (global ? 1 : 0)].name;
+  return pool_entries[2 * static_cast<size_t>(kind) + (global ? 1 : 0)].name;
 }
 
 void Pooling::infer_types(const Inference& node) const {
   constexpr Types ordered{
       "a floating-point type, int8 or uint8", {DataType::int8, DataType::uint8}, types::floats.mask};
-  node.output().type = common_type(node, 0, kind == Kind::max ? ordered : types::floats);
+  node.output().type = common_type(node, 0, kind == PoolingKind::max ? ordered : types::floats);
   if (node.outputs.size() > 1) node.output(1).type = DataType::int64;
 }
 

@@ -81,14 +81,12 @@ OpPtr parse(Attributes& attributes) {
   return make_op(op);
 }
 
-void require_shape(const Inference& node, size_t index, const Dims& expected, std::string_view what) {
-  if (!node.has(index)) return;
-  const Dims& shape = node.input(index).shape;
-  require(std::equal(shape.begin(), shape.end(), expected.begin(), expected.end(), may_equal),
-          "{} has shape {}; expected {}", what, shape, expected);
+void require_shape_if_given(const Inference& node, size_t index, const Dims& expected,
+                            std::string_view what) {
+  if (node.has(index)) require_shape(node.input(index), expected, what);
 }
 
-constexpr OpEntry entries[] = {
+constexpr OpEntry recurrent_entries[] = {
     {"GRU", parse<Recurrent::Kind::gru>, 3, 6, 2},
     {"LSTM", parse<Recurrent::Kind::lstm>, 3, 8, 3},
     {"RNN", parse<Recurrent::Kind::rnn>, 3, 6, 2},
@@ -96,7 +94,7 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-extern constinit const OpTable recurrent_ops{entries};
+extern constinit const OpTable recurrent_ops{recurrent_entries};
 
 std::string_view Recurrent::name() const {
   return kind == Kind::lstm ? "LSTM" : kind == Kind::gru ? "GRU" : "RNN";
@@ -123,13 +121,13 @@ void Recurrent::infer_shapes(const Inference& node) const {
   const Dim steps = input.shape[batch_first ? 1 : 0], batch = input.shape[batch_first ? 0 : 1];
   const Dim units = hidden_size > 0 ? hidden_size : node.input(recurrence).shape[2];
   const Dims state = batch_first ? Dims{batch, directions(), units} : Dims{directions(), batch, units};
-  require_shape(node, weights, {directions(), gates() * units, input.shape[2]}, "W");
-  require_shape(node, recurrence, {directions(), gates() * units, units}, "R");
-  require_shape(node, bias, {directions(), 2 * gates() * units}, "B");
-  require_shape(node, lengths, {batch}, "sequence_lens");
-  require_shape(node, first_hidden, state, "initial_h");
-  require_shape(node, first_cell, state, "initial_c");
-  require_shape(node, peepholes, {directions(), 3 * units}, "P");
+  require_shape_if_given(node, weights, {directions(), gates() * units, input.shape[2]}, "W");
+  require_shape_if_given(node, recurrence, {directions(), gates() * units, units}, "R");
+  require_shape_if_given(node, bias, {directions(), 2 * gates() * units}, "B");
+  require_shape_if_given(node, lengths, {batch}, "sequence_lens");
+  require_shape_if_given(node, first_hidden, state, "initial_h");
+  require_shape_if_given(node, first_cell, state, "initial_c");
+  require_shape_if_given(node, peepholes, {directions(), 3 * units}, "P");
 
   Dims all = state;
   all.insert(batch_first ? 1 : 0, steps);

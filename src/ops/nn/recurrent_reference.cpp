@@ -10,7 +10,7 @@ namespace {
 
 using Vector = std::vector<double>;
 
-double apply(const Recurrent::Function& function, double x) {
+double apply_activation(const Recurrent::Function& function, double x) {
   using enum Recurrent::Function::Kind;
   const double alpha = function.alpha, beta = function.beta;
   switch (function.kind) {
@@ -121,7 +121,7 @@ class Cell {
   }
 
   double activate(size_t function, double x) const {
-    return apply(op_.functions[direction_][function], std::clamp<double>(x, -op_.clip, op_.clip));
+    return apply_activation(op_.functions[direction_][function], std::clamp<double>(x, -op_.clip, op_.clip));
   }
 
   double lstm_gate(int64_t gate, int64_t unit) const {
@@ -136,7 +136,7 @@ class Cell {
     const double input = lstm_gate(0, unit);
     const double forget = op_.input_forget ? 1 - input : lstm_gate(2, unit);
     cell_[unit] = forget * cell_[unit] + input * activate(1, from_both(3, unit));
-    return lstm_gate(1, unit) * apply(op_.functions[direction_][2], cell_[unit]);
+    return lstm_gate(1, unit) * apply_activation(op_.functions[direction_][2], cell_[unit]);
   }
 
   double reset_gate(int64_t unit) const { return activate(0, from_both(1, unit)); }

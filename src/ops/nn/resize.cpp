@@ -52,11 +52,11 @@ OpPtr parse_resize(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"Resize", parse_resize, 1, 4}};
+constexpr OpEntry resize_entries[] = {{"Resize", parse_resize, 1, 4}};
 
 }  // namespace
 
-extern constinit const OpTable resize_ops{entries};
+extern constinit const OpTable resize_ops{resize_entries};
 
 std::string_view Resize::name() const { return "Resize"; }
 

@@ -51,10 +51,10 @@ double rounded(Resize::Rounding rounding, const ResizeAxis& axis, double x) {
 }
 
 /// The inputs along one axis that one output is a weighted sum of. There are none if it is outside a crop.
-class Taps {
+class Filter {
  public:
-  Taps() = default;
-  Taps(const Resize& op, const ResizeAxis& axis, int64_t position) : op_(&op), size_(axis.input) {
+  Filter() = default;
+  Filter(const Resize& op, const ResizeAxis& axis, int64_t position) : op_(&op), size_(axis.input) {
     checkpoint(1);
     centre_ = axis.is_identity() ? static_cast<double>(position) : input_coordinate(op, axis, position);
     const bool inside = centre_ >= 0 && centre_ <= static_cast<double>(size_ - 1);
@@ -102,8 +102,8 @@ class Taps {
 /// A piece of one row of the output.
 struct Piece {
   const TensorView &x, &y;
-  const PerAxis<Taps>& outer;
-  std::span<const Taps> columns;
+  const PerAxis<Filter>& outer;
+  std::span<const Filter> columns;
   int64_t target;
 
   /// The offset of the input row that these taps of the outer axes read.
@@ -120,16 +120,16 @@ void copy_nearest(const Piece& piece) {
   with_bits_type(piece.y.type, [&]<class Bits>(Bits) {
     const Bits* const in = piece.x.as<const Bits>() + source;
     Bits* out = piece.y.as<Bits>() + piece.target;
-    for (const Taps& column : piece.columns) std::memcpy(out++, in + column.index(0), sizeof(Bits));
+    for (const Filter& column : piece.columns) std::memcpy(out++, in + column.index(0), sizeof(Bits));
   });
 }
 
 void interpolate(const Piece& piece) {
   Shape counts, taps(piece.outer.size(), 0);
-  for (const Taps& axis : piece.outer) counts.push_back(axis.count());
+  for (const Filter& axis : piece.outer) counts.push_back(axis.count());
   const size_t count = piece.columns.size();
   int64_t widest = 0;
-  for (const Taps& column : piece.columns) widest = std::max(widest, column.count());
+  for (const Filter& column : piece.columns) widest = std::max(widest, column.count());
 
   WideBlock<double> sums{}, weights, values;
   WideBlock<int64_t> offsets;
@@ -154,8 +154,8 @@ void interpolate(const Piece& piece) {
 }
 
 void extrapolate(const Piece& piece, double value) {
-  const bool outside =
-      std::any_of(piece.outer.begin(), piece.outer.end(), [](const Taps& axis) { return axis.count() == 0; });
+  const bool outside = std::any_of(piece.outer.begin(), piece.outer.end(),
+                                   [](const Filter& axis) { return axis.count() == 0; });
   for (int64_t i = 0; i < std::ssize(piece.columns); ++i) {
     if (outside || piece.columns[i].count() == 0) write(piece.y, piece.target + i, value);
   }
@@ -164,13 +164,13 @@ void extrapolate(const Piece& piece, double value) {
 }  // namespace
 
 Resize::Neighbours Resize::neighbours(const ResizeAxis& axis, int64_t position) const {
-  const Taps taps(*this, axis, position);
+  const Filter taps(*this, axis, position);
   if (taps.index(0) == taps.index(taps.count() - 1)) return {taps.index(0), taps.index(0), 0};
   return {taps.index(0), taps.index(1), taps.weight(1)};
 }
 
 Resize::Weighting Resize::weighting(const ResizeAxis& axis, int64_t position) const {
-  const Taps taps(*this, axis, position);
+  const Filter taps(*this, axis, position);
   Weighting result;
   for (int64_t tap = 0; tap < taps.count(); ++tap) {
     if (taps.weight(tap) == 0) continue;
@@ -196,15 +196,15 @@ void Resize::compute(const Arguments& node) const {
 
   const Shape rows = y.shape.slice(0, y.rank() - 1);
   const int64_t width = y.shape.back();
-  WideBlock<Taps> columns;
-  PerAxis<Taps> outer(rows.size());
+  WideBlock<Filter> columns;
+  PerAxis<Filter> outer(rows.size());
   for (int64_t first = 0; first < width; first += block_size) {
     const int64_t count = std::min(block_size, width - first);
-    for (int64_t i = 0; i < count; ++i) columns[i] = Taps(*this, all.back(), first + i);
+    for (int64_t i = 0; i < count; ++i) columns[i] = Filter(*this, all.back(), first + i);
     Piece piece{x, y, outer, std::span(columns).first(count), first};
     Shape row(rows.size(), 0);
     do {
-      for (size_t axis = 0; axis < rows.size(); ++axis) outer[axis] = Taps(*this, all[axis], row[axis]);
+      for (size_t axis = 0; axis < rows.size(); ++axis) outer[axis] = Filter(*this, all[axis], row[axis]);
       (mode == Mode::nearest ? copy_nearest : interpolate)(piece);
       if (crops) extrapolate(piece, extrapolation_value);
       piece.target += width;

@@ -211,10 +211,11 @@ OpPtr parse_max_roi_pool(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"RoiAlign", parse_roi_align, 3, 3}, {"MaxRoiPool", parse_max_roi_pool, 2, 2}};
+constexpr OpEntry roi_entries[] = {{"RoiAlign", parse_roi_align, 3, 3},
+                                   {"MaxRoiPool", parse_max_roi_pool, 2, 2}};
 
 }  // namespace
 
-extern constinit const OpTable roi_ops{entries};
+extern constinit const OpTable roi_ops{roi_entries};
 
 }  // namespace plait

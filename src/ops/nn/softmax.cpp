@@ -17,11 +17,12 @@ OpPtr parse_softmax(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"Softmax", parse_softmax<false>}, {"LogSoftmax", parse_softmax<true>}};
+constexpr OpEntry softmax_entries[] = {{"Softmax", parse_softmax<false>},
+                                       {"LogSoftmax", parse_softmax<true>}};
 
 }  // namespace
 
-extern constinit const OpTable softmax_ops{entries};
+extern constinit const OpTable softmax_ops{softmax_entries};
 
 std::string_view Softmax::name() const { return logarithm ? "LogSoftmax" : "Softmax"; }
 

@@ -150,10 +150,10 @@ OpPtr parse_suppression(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"NonMaxSuppression", parse_suppression, 2, 5}};
+constexpr OpEntry suppression_entries[] = {{"NonMaxSuppression", parse_suppression, 2, 5}};
 
 }  // namespace
 
-extern constinit const OpTable suppression_ops{entries};
+extern constinit const OpTable suppression_ops{suppression_entries};
 
 }  // namespace plait

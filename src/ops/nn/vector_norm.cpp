@@ -80,10 +80,11 @@ OpPtr parse_local_response_norm(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"LpNormalization", parse_lp_norm}, {"LRN", parse_local_response_norm}};
+constexpr OpEntry vector_norm_entries[] = {{"LpNormalization", parse_lp_norm},
+                                           {"LRN", parse_local_response_norm}};
 
 }  // namespace
 
-extern constinit const OpTable vector_norm_ops{entries};
+extern constinit const OpTable vector_norm_ops{vector_norm_entries};
 
 }  // namespace plait

@@ -37,8 +37,8 @@ void infer_product_types(const Inference& node, const Form& form) {
 
 /// Calls `check(shape, its name)` for those that are present.
 template <class Check>
-void check_parameters(const Inference& node, size_t scale, size_t zero, std::string_view whose,
-                      const Check& check) {
+void check_product_parameters(const Inference& node, size_t scale, size_t zero, std::string_view whose,
+                              const Check& check) {
   for (const size_t index : {scale, zero}) {
     if (!node.has(index) || may_equal(product(node.input(index).shape), 1)) continue;
     check(node.input(index).shape,
@@ -53,15 +53,16 @@ void check_parameters(const Inference& node, size_t scale, size_t zero, std::str
 void infer_matmul_shapes(const Inference& node, const Form& form) {
   const Dims &a = node.input(0).shape, &b = node.input(form.weights).shape;
   node.output().set_shape(matmul_shape(a, b));
-  check_parameters(node, form.x_scale, form.x_zero, "A",
-                   [&](const Dims& shape, std::string_view what) { require_row_parameter(shape, a, what); });
-  check_parameters(node, form.weight_scale, form.weight_zero, "B",
-                   [&](const Dims& shape, std::string_view what) {
-                     Dims columns = b;
-                     columns[b.size() - std::min<size_t>(b.size(), 2)] = 1;
-                     require_broadcasts_to(shape, columns, what);
-                   });
-  check_parameters(node, form.y_scale, form.y_zero, "the output", refuse_all_but_scalars);
+  check_product_parameters(
+      node, form.x_scale, form.x_zero, "A",
+      [&](const Dims& shape, std::string_view what) { require_row_parameter(shape, a, what); });
+  check_product_parameters(node, form.weight_scale, form.weight_zero, "B",
+                           [&](const Dims& shape, std::string_view what) {
+                             Dims columns = b;
+                             columns[b.size() - std::min<size_t>(b.size(), 2)] = 1;
+                             require_broadcasts_to(shape, columns, what);
+                           });
+  check_product_parameters(node, form.y_scale, form.y_zero, "the output", refuse_all_but_scalars);
 }
 
 void infer_conv_shapes(const Inference& node, const Form& form, const Conv& conv) {
@@ -69,13 +70,13 @@ void infer_conv_shapes(const Inference& node, const Form& form, const Conv& conv
                           node.has(form.bias) ? node.inputs[form.bias] : nullptr};
   conv.infer_shapes({inputs, node.outputs});
   const Dim filters = node.output().shape[1];
-  check_parameters(node, form.x_scale, form.x_zero, "the input", refuse_all_but_scalars);
-  check_parameters(node, form.weight_scale, form.weight_zero, "the weights",
-                   [&](const Dims& shape, std::string_view what) {
-                     require(shape.size() == 1 && may_equal(shape[0], filters),
-                             "{} has shape {}; expected a scalar or [{}]", what, shape, filters);
-                   });
-  check_parameters(node, form.y_scale, form.y_zero, "the output", refuse_all_but_scalars);
+  check_product_parameters(node, form.x_scale, form.x_zero, "the input", refuse_all_but_scalars);
+  check_product_parameters(node, form.weight_scale, form.weight_zero, "the weights",
+                           [&](const Dims& shape, std::string_view what) {
+                             require(shape.size() == 1 && may_equal(shape[0], filters),
+                                     "{} has shape {}; expected a scalar or [{}]", what, shape, filters);
+                           });
+  check_product_parameters(node, form.y_scale, form.y_zero, "the output", refuse_all_but_scalars);
 }
 
 /// A scale, zero point or bias, as it broadcasts over some shape. An omitted one is 0 everywhere.
@@ -225,14 +226,14 @@ OpPtr parse_like_conv(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"MatMulInteger", plain<MatMulInteger>, 2, 4},
-                               {"QLinearMatMul", plain<QLinearMatMul>, 8, 8},
-                               {"ConvInteger", parse_like_conv<ConvInteger>, 2, 4},
-                               {"QLinearConv", parse_like_conv<QLinearConv>, 8, 9}};
+constexpr OpEntry integer_product_entries[] = {{"MatMulInteger", plain<MatMulInteger>, 2, 4},
+                                               {"QLinearMatMul", plain<QLinearMatMul>, 8, 8},
+                                               {"ConvInteger", parse_like_conv<ConvInteger>, 2, 4},
+                                               {"QLinearConv", parse_like_conv<QLinearConv>, 8, 9}};
 
 }  // namespace
 
-extern constinit const OpTable integer_product_ops{entries};
+extern constinit const OpTable integer_product_ops{integer_product_entries};
 
 Shape row_parameter_shape(const Shape& shape) { return shape.size() == 1 ? Shape{shape[0], 1} : shape; }
 

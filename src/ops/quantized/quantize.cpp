@@ -41,7 +41,7 @@ void check_parameters(const Inference& node, const Granularity& granularity) {
 
 /// Writes `function(x, scale, zero point)` for each element.
 template <class F>
-void convert(const Arguments& node, const Granularity& granularity, const F& function) {
+void map_with_levels(const Arguments& node, const Granularity& granularity, const F& function) {
   const TensorView &x = node.input(0), &scales = node.input(1);
   const auto convert_line = [&](Line line, int64_t parameter) {
     const auto scale = read<double>(scales, parameter);
@@ -117,13 +117,13 @@ OpPtr parse_dequantize(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"QuantizeLinear", parse_quantize, 2, 3},
-                               {"DequantizeLinear", parse_dequantize, 2, 3},
-                               {"DynamicQuantizeLinear", plain<DynamicQuantizeLinear>, 1, 1, 3}};
+constexpr OpEntry quantize_entries[] = {{"QuantizeLinear", parse_quantize, 2, 3},
+                                        {"DequantizeLinear", parse_dequantize, 2, 3},
+                                        {"DynamicQuantizeLinear", plain<DynamicQuantizeLinear>, 1, 1, 3}};
 
 }  // namespace
 
-extern constinit const OpTable quantize_ops{entries};
+extern constinit const OpTable quantize_ops{quantize_entries};
 
 int64_t nearest_level(double quotient, int64_t zero_point, DataType type) {
   const int64_t count = int64_t{1} << (8 * size_of(type));
@@ -153,7 +153,7 @@ void QuantizeLinear::infer_shapes(const Inference& node) const { check_parameter
 
 void QuantizeLinear::compute(const Arguments& node) const {
   const DataType type = precision != DataType::undefined ? precision : node.input(1).type;
-  convert(node, granularity, [&](double x, double scale, int64_t zero) {
+  map_with_levels(node, granularity, [&](double x, double scale, int64_t zero) {
     const double quotient = rounded_to(type, rounded_to(type, x) / rounded_to(type, scale));
     return static_cast<double>(nearest_level(quotient, zero, node.output().type));
   });
@@ -171,7 +171,7 @@ void DequantizeLinear::infer_types(const Inference& node) const {
 void DequantizeLinear::infer_shapes(const Inference& node) const { check_parameters(node, granularity); }
 
 void DequantizeLinear::compute(const Arguments& node) const {
-  convert(node, granularity, [](double x, double scale, int64_t zero) {
+  map_with_levels(node, granularity, [](double x, double scale, int64_t zero) {
     return rounded_to(DataType::float32, x - static_cast<double>(zero)) * scale;
   });
 }

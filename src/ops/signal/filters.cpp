@@ -126,7 +126,7 @@ OpPtr parse_mel_filters(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {
+constexpr OpEntry filter_entries[] = {
     {window_kinds[0].name, parse_window<0>},
     {window_kinds[1].name, parse_window<1>},
     {window_kinds[2].name, parse_window<2>},
@@ -135,6 +135,6 @@ constexpr OpEntry entries[] = {
 
 }  // namespace
 
-extern constinit const OpTable filter_ops{entries};
+extern constinit const OpTable filter_ops{filter_entries};
 
 }  // namespace plait

@@ -194,10 +194,10 @@ OpPtr parse_stft(Attributes& attributes) {
   return make_op(op);
 }
 
-constexpr OpEntry entries[] = {{"DFT", parse_dft, 1, 3, 2}, {"STFT", parse_stft, 2, 4, 2}};
+constexpr OpEntry fourier_entries[] = {{"DFT", parse_dft, 1, 3, 2}, {"STFT", parse_stft, 2, 4, 2}};
 
 }  // namespace
 
-extern constinit const OpTable fourier_ops{entries};
+extern constinit const OpTable fourier_ops{fourier_entries};
 
 }  // namespace plait

@@ -50,6 +50,11 @@ void require_rank_at_least(const Fact& fact, size_t rank, std::string_view what)
   require(fact.rank() >= rank, "{} has shape {}; expected rank {} or more", what, fact.shape, rank);
 }
 
+void require_shape(const Fact& fact, const Dims& expected, std::string_view what) {
+  require(std::equal(fact.shape.begin(), fact.shape.end(), expected.begin(), expected.end(), may_equal),
+          "{} has shape {}; expected {}", what, fact.shape, expected);
+}
+
 void require_scalar(const Fact& fact, std::string_view what) {
   require(may_equal(product(fact.shape), 1), "{} has shape {}; expected a scalar", what, fact.shape);
 }

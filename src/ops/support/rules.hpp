@@ -56,6 +56,7 @@ inline InputUse shaped_by_later_inputs(size_t index) {
 
 void require_rank(const Fact& fact, size_t rank, std::string_view what);
 void require_rank_at_least(const Fact& fact, size_t rank, std::string_view what);
+void require_shape(const Fact& fact, const Dims& expected, std::string_view what);
 /// Exporters write scalars with rank 0 or 1, so any shape with one element passes.
 void require_scalar(const Fact& fact, std::string_view what);
 /// The value of a scalar of any type, cast to int64, as far as it is known. Throws Invalid if it is no

@@ -44,7 +44,7 @@ TEST(Decoder, AQueryOrTwoAttendToACacheOfAnyLength) {
   });
 }
 
-Tensor transposed(const Tensor& matrix) {
+Tensor transpose_of(const Tensor& matrix) {
   const int64_t rows = matrix.shape()[0], columns = matrix.shape()[1];
   const Tensor result(DataType::float32, {columns, rows});
   for (int64_t i = 0; i < rows * columns; ++i)
@@ -67,7 +67,7 @@ void embed_and_score(Network& net, Spelling spelling) {
   net.output(embedded);
   if (spelling == Spelling::gemm)
     return net.output(net.op("Gemm", {embedded, weights}, {{"transB", int64_t{1}}}));
-  const Tensor copy = transposed(table);
+  const Tensor copy = transpose_of(table);
   if (spelling == Spelling::other_matrix) copy.values<float>().back() += 1;
   net.output(net.op("MatMul", {embedded, spelling == Spelling::transpose_node ? net.transpose(weights, {1, 0})
                                                                               : net.constant(copy)}));

@@ -251,7 +251,7 @@ TEST(BytePanels, HaveCorrectionsOnlyWhereWeightsPassTheBudget) {
   }
 }
 
-Shape some_shape(Network& net) {
+Shape some_long_shape(Network& net) {
   Shape shape{some_size(net, net.one_in(10) ? 9000 : 70)};
   for (int64_t more = net.between(0, 3); more > 0; --more)
     shape.insert(net.between(0, std::ssize(shape)), net.between(1, 4));
@@ -260,7 +260,7 @@ Shape some_shape(Network& net) {
 
 TEST(Quantize, ByTensorOrAxisMatchesTheReference) {
   for_seeds(200, [](Network& net) {
-    const Shape shape = some_shape(net);
+    const Shape shape = some_long_shape(net);
     const int64_t axis = net.between(0, std::ssize(shape) - 1);
     const Shape parameters = net.one_in(2) ? Shape() : Shape{shape[axis]};
     const DataType type = some_type(net);
@@ -291,7 +291,7 @@ TEST(Quantize, TiesInfinitiesAndNanMatchTheReference) {
 
 TEST(Quantize, DynamicMatchesTheReference) {
   for_seeds(100, [](Network& net) {
-    const Shape shape = net.one_in(10) ? Shape() : some_shape(net);
+    const Shape shape = net.one_in(10) ? Shape() : some_long_shape(net);
     Value* x = net.one_in(2) ? operand(net, shape) : net.input(net.tensor(shape, net.pick({-3.0F, 1.0F}), 2));
     for (Value* output : net.node("DynamicQuantizeLinear", {x}, {}, net.pick({1, 3, 3}))->outputs)
       net.output(output);
@@ -301,7 +301,7 @@ TEST(Quantize, DynamicMatchesTheReference) {
 
 TEST(Requantize, MatchesTheReference) {
   for_seeds(150, [](Network& net) {
-    const Shape shape = some_shape(net);
+    const Shape shape = some_long_shape(net);
     const auto real = [&] {
       const DataType type = some_type(net);
       return net.op("DequantizeLinear", {operand(net, shape, type), net.constant({}, 0.01F, 0.02F),

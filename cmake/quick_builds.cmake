@@ -13,8 +13,15 @@ function(plait_precompile name)
   target_precompile_headers(${name} PRIVATE ${headers})
 endfunction()
 
+# A few neighbouring files are compiled as one, so that they parse plait's headers and expand the same templates
+# once. The names in their unnamed namespaces must therefore differ. Five keep a one-file edit to a few seconds.
+function(plait_compile_in_batches target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
+endfunction()
+
 function(plait_use_precompiled target name)
   target_precompile_headers(${target} REUSE_FROM ${name})
   # A program would have -fPIE, and the flags must be those that the headers were compiled with.
   target_compile_options(${target} PRIVATE -fPIC)
+  plait_compile_in_batches(${target})
 endfunction()
