@@ -162,6 +162,9 @@ format: lint-tools  ## Format C++ and Python in place
 bench: build samples $(call installed,test bench bench-peers)  ## Time plait against its peers (try ARGS=--help)
 	$(WITH_PLAIT) -m bench $(ARGS)
 
+bench-precision: build example-resnet $(call installed,test bench)  ## Measure each precision's error on trained weights
+	$(WITH_PLAIT) -m bench.precision
+
 bench-length: program $(call installed,test)  ## Time what a new sequence length adds to BERT-base
 	$(BIN)/python -m bench.new_length $(ARGS)
 

@@ -9,7 +9,13 @@ from matplotlib.figure import Figure
 from bench.machine import Machine
 from bench.results import Result, by_setting, run_milliseconds
 
-COLOURS = {"plait": "#0072b2", "onnxruntime": "#555555", "openvino": "#aaaaaa", "ncnn": "#e69f00"}
+COLOURS = {
+    "plait": "#0072b2",
+    "onnxruntime": "#555555",
+    "openvino": "#aaaaaa",
+    "openvino-default": "#cc79a7",
+    "ncnn": "#e69f00",
+}
 
 
 def draw_chart(machine: Machine, results: Sequence[Result], path: Path) -> None:

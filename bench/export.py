@@ -14,6 +14,7 @@ import torchvision
 from torch import nn
 
 from bench.networks import NETWORKS, VOCABULARY_SIZE, Network, add_folder_option, find_network
+from bench.yolo import Yolo
 
 OPSET = 17
 
@@ -49,6 +50,8 @@ class TextEncoder(nn.Module):
 def build(network: Network) -> nn.Module:
     if network.reads_text:
         return TextEncoder(network.name)
+    if network.name == "yolo":
+        return Yolo()
     return torchvision.models.get_model(network.name, **TORCHVISION_OPTIONS.get(network.name, {}))
 
 

@@ -10,7 +10,7 @@ from PIL.Image import Image
 
 from bench import loops, samples
 from bench.networks import NETWORKS, Arrays, make
-from bench.reference import TOLERANCE
+from bench.reference import INT8_TOLERANCE, TOLERANCE
 
 # The forms that the hub has; the others are derived.
 MINILM_FILES = {"float32": "onnx/model.onnx", "int8": "onnx/model_quantized.onnx"}
@@ -97,8 +97,7 @@ HUB_MODELS = {
         _minilm("optimized"),
         # onnxruntime rounds to float16 between some nodes, and plait does not.
         _minilm("float16", tolerance=1e-2, broken_optimizers=("SimplifiedLayerNormFusion",)),
-        # A last-place difference moves some value to the next of its 256 levels, and that spreads.
-        _minilm("int8", tolerance=1e-1),
+        _minilm("int8", tolerance=INT8_TOLERANCE),
         HubModel("distilgpt2", _distilgpt2, _prompt, loops.decode, most_rounds=3),
     )
 }

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
+from bench.runtimes import package_of
+
 
 @dataclass(frozen=True)
 class Machine:
@@ -22,7 +24,7 @@ def describe_machine(thread_counts: Sequence[int], peers: Sequence[str]) -> Mach
     return Machine(
         processor=_processor(),
         cores=usable_cores(),
-        peer_versions={peer: metadata.version(peer) for peer in peers},
+        peer_versions={peer: metadata.version(package_of(peer)) for peer in peers},
         peak_gigaflops=_measure_peaks(thread_counts),
     )
 

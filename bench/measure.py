@@ -1,14 +1,15 @@
 """Measures one case: checks each runtime's output, then times them all in turns."""
 
 import hashlib
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 
 from bench.convert_ncnn import convert_to_ncnn
-from bench.reference import Reference
+from bench.reference import PRECISION_TOLERANCES, Reference
 from bench.results import Measurement, Result
-from bench.runtimes import Job
+from bench.runtimes import OPENVINO_DEFAULT, Job
 from bench.worker import Worker
 
 
@@ -50,7 +51,7 @@ def _start(worker: Worker, job: Job, reference: Reference, effort: Effort) -> Me
 
     first = worker.start(job)
     measurement = Measurement(
-        error=reference.check(first.output),
+        error=reference.check(first.output, _tolerance(job, reference)),
         output_digest=hashlib.sha256(first.output.tobytes()).hexdigest(),
         first_result_seconds=[first.seconds],
     )
@@ -58,6 +59,14 @@ def _start(worker: Worker, job: Job, reference: Reference, effort: Effort) -> Me
         with closing(Worker()) as another:
             measurement.first_result_seconds.append(another.start(job).seconds)
     return measurement
+
+
+def _tolerance(job: Job, reference: Reference) -> float:
+    """A peer that rounds as it likes is timed whatever its error, which the report shows."""
+    if job.runtime == "plait":
+        return max(reference.tolerance, PRECISION_TOLERANCES[job.precision])
+    rounds = job.runtime == OPENVINO_DEFAULT or reference.is_8_bit
+    return math.inf if rounds else reference.tolerance
 
 
 @contextmanager

@@ -22,10 +22,11 @@ MOST_TOKENS = 512  # The size of BERT's table of positions.
 
 @dataclass(frozen=True)
 class Network:
-    """An image classifier, or a text encoder when `image_size` is None."""
+    """A network for images, or a text encoder when `image_size` is None."""
 
     name: str
     image_size: int | None
+    quantized_from: str | None = None  # The float32 network, if this one has 8 bits.
 
     @property
     def reads_text(self) -> bool:
@@ -80,17 +81,30 @@ OTHER_NETWORKS = {
         "shufflenet_v2_x1_0",
     )
 }
-ALL_NETWORKS = NETWORKS | OTHER_NETWORKS
+OTHER_NETWORKS["yolo"] = Network("yolo", 640)
+FLOAT_NETWORKS = NETWORKS | OTHER_NETWORKS
+
+
+def _quantized(name: str) -> Network:
+    source = FLOAT_NETWORKS[name]
+    return Network(f"{name}_{'dynamic' if source.reads_text else 'static'}", source.image_size, name)
+
+
+INT8_NETWORKS = {
+    network.name: network
+    for network in map(_quantized, ("minilm", "bert_base", "resnet50", "mobilenet_v2", "yolo"))
+}
+ALL_NETWORKS = FLOAT_NETWORKS | INT8_NETWORKS
 
 # Small enough to time in seconds, and each stresses a different kernel.
 QUICK_NETWORKS = ("resnet18", "resnet50", "mobilenet_v2", "squeezenet1_1", "minilm")
 
 
 def find_network(name: str) -> Network:
-    """Looks a network up by name; the error suits argparse's `type=`."""
-    if name not in ALL_NETWORKS:
-        raise ArgumentTypeError(f"unknown network {name!r}; expected one of {', '.join(ALL_NETWORKS)}")
-    return ALL_NETWORKS[name]
+    """Looks a float32 network up by name; the error suits argparse's `type=`."""
+    if name not in FLOAT_NETWORKS:
+        raise ArgumentTypeError(f"unknown network {name!r}; expected one of {', '.join(FLOAT_NETWORKS)}")
+    return FLOAT_NETWORKS[name]
 
 
 def add_folder_option(parser: ArgumentParser) -> None:
@@ -107,9 +121,15 @@ def add_folder_option(parser: ArgumentParser) -> None:
 
 def ensure_exported(networks: Iterable[Network], folder: Path) -> None:
     """Exports what is missing through make, which installs torch only now that it is needed."""
-    missing = [network.name for network in networks if not network.path(folder).exists()]
-    if missing:
-        make("bench-models", "ARGS=" + shlex.join([*missing, "--models", str(folder.resolve())]))
+    missing = [network for network in networks if not network.path(folder).exists()]
+    sources = [FLOAT_NETWORKS[network.quantized_from or network.name] for network in missing]
+    if names := [source.name for source in sources if not source.path(folder).exists()]:
+        make("bench-models", "ARGS=" + shlex.join([*names, "--models", str(folder.resolve())]))
+    for network, source in zip(missing, sources, strict=True):
+        if network.quantized_from:
+            from bench.quantize import quantize  # Slow to import.
+
+            quantize(network, source.path(folder), network.path(folder))
 
 
 def make(*arguments: str) -> None:

@@ -8,15 +8,21 @@ from bench.machine import usable_cores
 from bench.networks import (
     ALL_NETWORKS,
     DEFAULT_TOKENS,
+    INT8_NETWORKS,
     MOST_TOKENS,
     NETWORKS,
     OTHER_NETWORKS,
     QUICK_NETWORKS,
     add_folder_option,
 )
-from bench.runtimes import PEERS
+from bench.runtimes import PEERS, PRECISIONS
 
-GROUPS = {"networks": list(NETWORKS), "others": list(OTHER_NETWORKS), "hubs": list(HUB_MODELS)}
+GROUPS = {
+    "networks": list(NETWORKS),
+    "others": list(OTHER_NETWORKS),
+    "int8": list(INT8_NETWORKS),
+    "hubs": list(HUB_MODELS),
+}
 
 
 def positive(text: str) -> int:
@@ -35,11 +41,12 @@ def parse_options() -> argparse.Namespace:
         nargs="*",
         metavar="NAME",
         help=f"default: all. The group 'networks' is {' '.join(NETWORKS)}. The group 'others' is "
-        f"{' '.join(OTHER_NETWORKS)}. The group 'hubs', which ignores "
-        f"--peers, --batch and --tokens, is {' '.join(HUB_MODELS)}",
+        f"{' '.join(OTHER_NETWORKS)}. The group 'int8' is {' '.join(INT8_NETWORKS)}. "
+        f"The group 'hubs', which ignores --peers, --precision, --batch and --tokens, is {' '.join(HUB_MODELS)}",
     )
     add_folder_option(parser)
     add("--peers", nargs="+", choices=PEERS, help="default: all")
+    add("--precision", nargs="+", choices=PRECISIONS, default=["highest"], help="plait's; default: highest")
     add("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="default: 1 2")
     add("--batch", nargs="+", type=positive, default=[1], metavar="N", help="default: 1")
     add(

@@ -16,6 +16,9 @@ from bench.loops import Loop
 from bench.networks import Arrays
 
 TOLERANCE = 1e-4
+# A last-place difference moves some value to the next of its 256 levels, and that spreads.
+INT8_TOLERANCE = 1e-1
+PRECISION_TOLERANCES = {"highest": TOLERANCE, "high": 1e-3, "medium": 1e-1}
 
 
 @dataclass(frozen=True)
@@ -24,13 +27,25 @@ class Reference:
     flop: int  # Two per multiply-add in convolutions and matrix products; the rest is negligible.
     tolerance: float = TOLERANCE
 
-    def check(self, output: NDArray[Any]) -> float:
-        """Returns the largest difference over the largest expected value; raises if too large."""
+    @property
+    def is_8_bit(self) -> bool:
+        return self.tolerance == INT8_TOLERANCE
+
+    def check(self, output: NDArray[Any], tolerance: float | None = None) -> float:
+        """Returns the largest difference over the largest expected value; raises if too large.
+
+        For 8-bit networks it is the norm of the differences over that of the values, since any two runtimes put a
+        few outputs many levels apart.
+        """
         if output.shape != self.output.shape:
             raise RuntimeError(f"output of shape {output.shape}, expected {self.output.shape}")
-        error = float(np.abs(output - self.output).max() / np.abs(self.output).max())
-        if not error <= self.tolerance:  # Written so that NaN fails.
-            raise RuntimeError(f"relative error {error:.1e}, expected at most {self.tolerance:.0e}")
+        order = 2 if self.is_8_bit else np.inf
+        error = float(
+            np.linalg.norm((output - self.output).ravel(), order) / np.linalg.norm(self.output.ravel(), order)
+        )
+        tolerance = tolerance or self.tolerance
+        if not error <= tolerance:  # Written so that NaN fails.
+            raise RuntimeError(f"relative error {error:.1e}, expected at most {tolerance:.0e}")
         return error
 
 
@@ -42,6 +57,7 @@ def run_reference(
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.add_session_config_entry("session.disable_prepacking", "1")  # It hides weights' shapes.
+    options.add_session_config_entry("session.x64quantprecision", "1")  # Or 8-bit sums saturate on AVX2.
     options.enable_profiling = True
     with tempfile.TemporaryDirectory() as folder:
         options.profile_file_prefix = f"{folder}/profile"

@@ -15,6 +15,7 @@ from bench.results import (
     ratio,
     run_milliseconds,
 )
+from bench.runtimes import OPENVINO_DEFAULT
 
 Columns = dict[str, list[str]]
 
@@ -34,6 +35,7 @@ def format_report(machine: Machine, results: Sequence[Result], precision: str = 
         parts += [
             f"### {title} (FMA peak {peak:.0f} GFLOP/s)",
             _table(_comparison("run, ms", group, peers, run_milliseconds) | _plait_columns(group)),
+            _table(_errors(group, peers)),
             _table(_comparison("first result, ms", group, peers, first_result_milliseconds)),
             _table(_comparison("peak memory, MiB", group, peers, peak_mebibytes)),
         ]
@@ -57,11 +59,19 @@ def _comparison(title: str, results: Sequence[Result], peers: Sequence[str], met
     if set(ONNX_PEERS) <= set(peers):
         rivals["best ONNX peer"] = ONNX_PEERS
     if len(peers) > 1 and "ncnn" in peers:
-        rivals["best"] = peers
+        rivals["best in float32"] = [peer for peer in peers if peer != OPENVINO_DEFAULT]
     for name, rival in rivals.items():
         ratios = [ratio(result, rival, metric) for result in results]
         ratios.append(geometric_mean(ratios))
         columns[f"vs {name}"] = ["-" if value is None else f"{value:.2f}" for value in ratios]
+    return columns
+
+
+def _errors(results: Sequence[Result], peers: Sequence[str]) -> Columns:
+    columns = {"relative error": [result.label for result in results]}
+    for runtime in ("plait", *peers):
+        measurements = [result.measurements.get(runtime) for result in results]
+        columns[runtime] = [f"{each.error:.0e}" if each else "-" for each in measurements]
     return columns
 
 
@@ -70,12 +80,11 @@ def _figure(value: float) -> str:
 
 
 def _plait_columns(results: Sequence[Result]) -> Columns:
-    columns: Columns = {"GFLOP": [], "GFLOP/s": [], "error": []}
+    columns: Columns = {"GFLOP": [], "GFLOP/s": []}
     for result in results:
         ours = result.measurements.get("plait")
         columns["GFLOP"].append(f"{result.flop / 1e9:.1f}")
         columns["GFLOP/s"].append(f"{result.flop / 1e6 / run_milliseconds(ours):.0f}" if ours else "-")
-        columns["error"].append(f"{ours.error:.0e}" if ours else "-")
     return columns
 
 

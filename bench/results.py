@@ -25,6 +25,7 @@ class Result:
     tokens: int | None
     threads: int
     flop: int
+    precision: str = "highest"  # plait's.
     measurements: dict[str, Measurement] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)  # Why a runtime has no measurement.
 
@@ -65,7 +66,8 @@ def by_setting(results: Iterable[Result]) -> dict[str, list[Result]]:
     groups: dict[str, list[Result]] = {}
     for result in sorted(results, key=lambda result: (result.batch, result.threads)):
         threads = "1 thread" if result.threads == 1 else f"{result.threads} threads"
-        groups.setdefault(f"Batch {result.batch}, {threads}", []).append(result)
+        precision = "" if result.precision == "highest" else f", precision {result.precision}"
+        groups.setdefault(f"Batch {result.batch}, {threads}{precision}", []).append(result)
     return groups
 
 
@@ -75,6 +77,8 @@ def plait_problems(results: Iterable[Result]) -> list[str]:
     digests: dict[str, str] = {}
     for result in results:
         case = f"{result.label}, batch {result.batch}"
+        if result.precision != "highest":
+            case += f", precision {result.precision}"
         if "plait" in result.failures:
             problems.append(f"{case}: {result.failures['plait']}")
             continue

@@ -1,6 +1,6 @@
-"""Each runtime behind one interface: load a file for a thread count, then run it in float32.
+"""Each runtime behind one interface: load a file for a thread count, then run it.
 
-A runtime is imported only by the process that measures it, and has its package's name.
+A runtime is imported only by the process that measures it.
 """
 
 from collections.abc import Callable
@@ -18,6 +18,14 @@ from bench.networks import Arrays
 # Maps a network's inputs to its first output, in an array that the caller owns.
 Run = Callable[[Arrays], NDArray[Any]]
 
+PRECISIONS = ("highest", "high", "medium")
+# OpenVINO as it comes, which rounds to bfloat16 or float16 where the processor has instructions for them.
+OPENVINO_DEFAULT = "openvino-default"
+
+
+def package_of(runtime: str) -> str:
+    return runtime.partition("-")[0]
+
 
 @dataclass(frozen=True)
 class Job:
@@ -28,6 +36,7 @@ class Job:
     threads: int
     inputs: Arrays
     device: str = "cpu"  # plait's.
+    precision: str = "highest"  # plait's.
     loop: Loop | None = None  # For plait and onnxruntime: what a run is, if not one call.
     disabled_optimizers: tuple[str, ...] = ()  # For onnxruntime.
 
@@ -39,7 +48,7 @@ def _as_run(session: Session, loop: Loop | None) -> Run:
 def load_plait(job: Job) -> Run:
     import plait
 
-    model = plait.load(job.path, threads=job.threads, device=job.device, strict=True)
+    model = plait.load(job.path, threads=job.threads, device=job.device, strict=True, precision=job.precision)
     return _as_run(lambda inputs: list(model.run(inputs).values()), job.loop)
 
 
@@ -65,11 +74,9 @@ def load_openvino(job: Job) -> Run:
     model = core.read_model(job.path)
     # OpenVINO is fastest on fixed shapes, and a peer is measured at its best.
     model.reshape({name: list(array.shape) for name, array in job.inputs.items()})
-    settings = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "f32",  # The default is bfloat16 where the CPU has it.
-        "INFERENCE_NUM_THREADS": job.threads,
-    }
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": job.threads}
+    if job.runtime != OPENVINO_DEFAULT:
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
     request = core.compile_model(model, "CPU", settings).create_infer_request()
     return lambda inputs: np.asarray(request.infer(inputs, share_inputs=True)[0])
 
@@ -100,6 +107,7 @@ LOADERS = {
     "plait": load_plait,
     "onnxruntime": load_onnxruntime,
     "openvino": load_openvino,
+    OPENVINO_DEFAULT: load_openvino,
     "ncnn": load_ncnn,
 }
 PEERS = tuple(name for name in LOADERS if name != "plait")

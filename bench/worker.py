@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
-from bench.runtimes import LOADERS, Job
+from bench.runtimes import LOADERS, Job, package_of
 
 WARM_UP_SECONDS = 0.05
 FEWEST_TIMED_RUNS = 3
@@ -94,7 +94,7 @@ def _start(job: Job) -> FirstResult:
     global _run_once
     # The same cores for every runtime: on a shared host, one core can be far slower than another.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: job.threads])
-    importlib.import_module(job.runtime)
+    importlib.import_module(package_of(job.runtime))
     start = time.perf_counter()
     _run_once = partial(LOADERS[job.runtime](job), job.inputs)
     first = FirstResult(_run_once(), time.perf_counter() - start)

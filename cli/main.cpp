@@ -61,6 +61,8 @@ CLI::App* add_model_command(CLI::App& app, Options& options, const char* name, c
       ->delimiter(',');
   add_plugin_flag(command, options);
   add_count(command, "--threads", options.load.threads, "The most threads that one run may use");
+  command->add_option("--precision", options.load.precision, "highest (the default), high or medium")
+      ->type_name("NAME");
   command->add_flag("--strict", options.load.strict, "Fail instead of falling back to the CPU");
   command->add_option("--trace", options.trace, "Write a Chrome trace, for Perfetto")->type_name("FILE");
   command->add_flag("--json", options.json, "Print the result as JSON");

@@ -134,6 +134,7 @@ void define(nb::module_& module) {
       .def(nb::init<>())
       .def_rw("device", &LoadOptions::device)
       .def_rw("threads", &LoadOptions::threads)
+      .def_rw("precision", &LoadOptions::precision)
       .def_rw("strict", &LoadOptions::strict)
       .def_rw("outputs", &LoadOptions::outputs)
       .def_rw("optimize", &LoadOptions::optimize)

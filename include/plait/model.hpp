@@ -36,6 +36,9 @@ struct LoadOptions {
   size_t memory_limit = 0;
   /// Called by `load`, on its thread, if nodes fall back to the CPU. By default that goes to standard error.
   std::function<void(const std::string& message)> warn;
+  /// How much of each factor a product must keep: "highest" is all of float32, "high" 16 significant bits,
+  /// and "medium" 8. If it is empty, PLAIT_PRECISION decides, and without that it is "highest".
+  std::string precision;
 };
 
 struct RunOptions {

@@ -110,11 +110,12 @@ typedef struct plait_load_options {
   size_t device_count;
   const char* const* outputs; /* any tensors in the graph, in place of the model's own outputs */
   size_t output_count;
-  const char* data_dir; /* where external data lies */
-  size_t memory_limit;  /* the bytes that one run may allocate */
-  unsigned threads;     /* the most that one run may use */
-  int strict;           /* an error instead of a fall-back to the CPU */
-  int no_optimize;      /* no rewrites, and reference kernels only */
+  const char* data_dir;  /* where external data lies */
+  size_t memory_limit;   /* the bytes that one run may allocate */
+  unsigned threads;      /* the most that one run may use */
+  int strict;            /* an error instead of a fall-back to the CPU */
+  int no_optimize;       /* no rewrites, and reference kernels only */
+  const char* precision; /* "highest", "high" or "medium"; by default PLAIT_PRECISION, or else "highest" */
 } plait_load_options;
 
 typedef struct plait_run_options {

@@ -14,6 +14,7 @@ class Flag:
 class LoadOptions:
     device: list[str]
     threads: int
+    precision: str
     strict: bool
     outputs: list[str] | None
     optimize: bool

@@ -106,6 +106,7 @@ def load(
     optimize: bool = True,
     data_dir: str | os.PathLike[str] | None = None,
     memory_limit: int | None = None,
+    precision: str | None = None,
 ) -> Model:
     """Loads an ONNX model from a path or from bytes. Afterwards its files may change or vanish.
 
@@ -118,6 +119,8 @@ def load(
         optimize: If False, apply no rewrites and use only the reference kernels.
         data_dir: Where external data lies, for a model given as bytes.
         memory_limit: The bytes that one run may allocate.
+        precision: How much of each factor a product must keep: "highest" is all of float32, "high" 16 significant
+            bits, and "medium" 8. By default PLAIT_PRECISION decides, and without that it is "highest".
     """
     options = _core.LoadOptions()
     options.device = _arguments.names("device", device)
@@ -125,6 +128,10 @@ def load(
     options.strict = bool(strict)
     options.optimize = bool(optimize)
     options.memory_limit = _arguments.limit("memory_limit", memory_limit, _arguments.MOST_BYTES)
+    if precision is not None:
+        if not isinstance(precision, str) or not precision:
+            raise InputError(f"the precision is {precision!r}; it must be highest, high or medium")
+        options.precision = precision
     if outputs is not None:
         options.outputs = _arguments.names("outputs", outputs)
     if data_dir is not None:
@@ -146,6 +153,8 @@ def load(
         "optimize": options.optimize,
         "memory_limit": options.memory_limit or None,
     }
+    if precision is not None:
+        kept["precision"] = precision
     return Model(loaded, Source(model, data_dir, loaded.data_files()), kept)
 
 

@@ -53,7 +53,9 @@ std::vector<std::string> to_strings(const char* const* texts, size_t count, cons
 
 plait::LoadOptions to_cpp(const plait_load_options* given) {
   plait::LoadOptions options;
-  if (checked(given) == nullptr) return options;
+  if (checked(given, offsetof(plait_load_options, precision)) == nullptr) return options;
+  if (given->size >= sizeof(plait_load_options) && given->precision != nullptr)
+    options.precision = given->precision;
   if (given->device_count != 0) options.device = to_strings(given->devices, given->device_count, "devices");
   if (given->output_count != 0) options.outputs = to_strings(given->outputs, given->output_count, "outputs");
   if (given->data_dir != nullptr) options.data_dir = given->data_dir;

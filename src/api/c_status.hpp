@@ -27,11 +27,12 @@ T* not_null(T* pointer, const char* name) {
   return pointer;
 }
 
-/// Throws InputError if a struct of options does not give its size. Null if the caller gave none.
+/// Throws InputError if a struct of options does not give its size. Null if the caller gave none. A struct
+/// that has grown gives the size that it had first.
 template <class Options>
-const Options* checked(const Options* options) {
+const Options* checked(const Options* options, size_t first_size = sizeof(Options)) {
   if (options == nullptr) return nullptr;
-  require<InputError>(options->size >= sizeof(Options), "the options' size is {}; set it to their sizeof, {}",
+  require<InputError>(options->size >= first_size, "the options' size is {}; set it to their sizeof, {}",
                       options->size, sizeof(Options));
   return options;
 }

@@ -19,7 +19,8 @@ std::vector<Device> devices() {
   detail::load_environment_plugins();
   std::vector<Device> known = list_devices();
   const unsigned threads = pool_size();
-  known[0].description = fmt::format("{}, {} thread{}", cpu::simd_target(), threads, threads == 1 ? "" : "s");
+  known[0].description =
+      fmt::format("{}, {} thread{}", cpu::chosen_machine().simd->name, threads, threads == 1 ? "" : "s");
   return known;
 }
 

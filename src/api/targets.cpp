@@ -1,6 +1,7 @@
 #include "api/targets.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "api/plugins.hpp"
 #include "backends/cpu/backend.hpp"
@@ -8,6 +9,22 @@
 #include "passes/optimize.hpp"
 
 namespace plait::detail {
+namespace {
+
+kernels::Precision precision_of(const LoadOptions& options) {
+  const char* variable = std::getenv("PLAIT_PRECISION");
+  const bool is_given = !options.precision.empty();
+  const std::string_view name = is_given              ? std::string_view(options.precision)
+                                : variable != nullptr ? variable
+                                                      : "";
+  if (name == "high") return kernels::Precision::high;
+  if (name == "medium") return kernels::Precision::medium;
+  require<InputError>(name.empty() || name == "highest", "{} is '{}'; it must be highest, high or medium",
+                      is_given ? "the precision" : "PLAIT_PRECISION", name);
+  return kernels::Precision::highest;
+}
+
+}  // namespace
 
 Targets::Targets(const LoadOptions& options) : optimize_(options.optimize) {
   load_environment_plugins();
@@ -15,7 +32,13 @@ Targets::Targets(const LoadOptions& options) : optimize_(options.optimize) {
   // A wrong name is an error even behind the CPU, which leaves nothing for it.
   for (const std::string& name : options.device) find_kind(name);
 
-  fall_back_.make_cpu = [optimize = optimize_] { return optimize ? cpu::make_backend() : nullptr; };
+  fall_back_.make_cpu = [optimize = optimize_,
+                         precision = precision_of(options)]() -> std::unique_ptr<Backend> {
+    if (!optimize) return nullptr;
+    kernels::Machine machine = cpu::chosen_machine();
+    machine.precision = precision;
+    return cpu::make_backend(machine);
+  };
   if (options.strict) fall_back_.policy = FallBack::Policy::forbid;
   for (const std::string& name : options.device) {
     StartedDevice& device = use_device(name);
@@ -30,7 +53,7 @@ Targets::Targets(const LoadOptions& options) : optimize_(options.optimize) {
 }
 
 void Targets::rewrite(Graph& graph) const {
-  if (optimize_) optimize(graph);
+  if (optimize_) optimize(graph, cpu_ ? NarrowMatrices::keep : NarrowMatrices::widen);
   if (cpu_) cpu_->rewrite(graph);
 }
 

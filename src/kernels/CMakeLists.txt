@@ -8,6 +8,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
 endif()
 
+# Every build's tests spend much of their time in the model of the tile instructions.
+set_source_files_properties(isa/tile_model.cpp TARGET_DIRECTORY plait_kernels PROPERTIES
+  COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+
 function(plait_simd_target name highway_targets)
   add_library(plait_simd_${name} OBJECT ${simd_sources})
   target_link_libraries(plait_simd_${name} PRIVATE plait_internal plait_highway)

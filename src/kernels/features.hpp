@@ -17,7 +17,14 @@ namespace feature {
 inline constexpr Features avx2{1U << 0};    ///< with FMA and BMI2
 inline constexpr Features avx512{1U << 1};  ///< F, VL, DQ and BW
 inline constexpr Features avx512_vnni{1U << 2};
-inline constexpr Features neon{1U << 3};
+inline constexpr Features avx512_bf16{1U << 3};
+inline constexpr Features avx_vnni{1U << 4};
+/// Tiles of bytes and of bfloat16. A process has yet to ask for them: see MicroKernel::ask_permission.
+inline constexpr Features amx{1U << 5};
+inline constexpr Features neon{1U << 6};
+inline constexpr Features neon_dot{1U << 7};
+inline constexpr Features neon_i8mm{1U << 8};
+inline constexpr Features neon_bf16{1U << 9};
 }  // namespace feature
 
 /// What this processor has and the operating system allows.

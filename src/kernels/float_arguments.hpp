@@ -38,7 +38,7 @@ struct PanelProduct {
   Extent extent;  ///< at most a panel's columns
   int64_t taps = 1, depth = 0;
   Left left;
-  const float* panel = nullptr;  ///< [taps * depth][columns rounded up to whole vectors]
+  const void* panel = nullptr;  ///< floats, as [taps * depth][columns rounded up to whole vectors]
   Rows out;
   bool accumulate = false;
   const float* bias = nullptr;  ///< padded to whole vectors
@@ -55,10 +55,14 @@ struct ProductSeries {
   int64_t left_step = 0, panel_step = 0, out_step = 0;
 };
 
+/// The type of the elements of packed weights. All but `pieces` lie alike, as pack_panels has them.
+enum class Storage { floats, float16, bfloat16, pieces };
+
 /// How the right factor of a thin product lies, be it packed or in plain rows: the distances from one step of
 /// the depth to the next, and from one panel's width of columns to the next.
 struct RightSteps {
   int64_t depth = 0, panel = 0;
+  Storage storage = Storage::floats;  ///< not `pieces`; narrow ones come in whole vectors
 };
 
 /// out = activation(a op b), or activation(a * b + c).
@@ -174,6 +178,23 @@ struct TileCursor {
 
   /// The number of its first output among the pixels of all the images.
   int64_t corner() const { return (image * height + y) * width + x; }
+
+  /// Points at the channels of each of the tile's inputs, by column and then row.
+  template <class T>
+  [[gnu::always_inline]] void find_inputs(const WinogradTiles& tiles, RowsOf<const T> images,
+                                          const T* padding, const T* (&pixels)[6][6]) const {
+    for (int row = 0; row < 6; ++row) {
+      const int64_t down = tiles.height.source(y, row);
+      const int64_t line = (image * tiles.height.input + down) * tiles.width.input;
+#pragma GCC unroll 6
+      for (int column = 0; column < 6; ++column) {
+        const int64_t across = x - tiles.width.pad_begin + column;
+        pixels[column][row] = tiles.height.contains(down) && tiles.width.contains(across)
+                                  ? images.data + (line + across) * images.stride
+                                  : padding;
+      }
+    }
+  }
 
   int64_t height, width, image, y, x;
 };

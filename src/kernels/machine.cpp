@@ -16,10 +16,27 @@ int64_t l2_bytes() {
 
 }  // namespace
 
-Machine::Machine(const SimdTarget& target, int64_t cache_bytes, Features features)
+Machine::Machine(const SimdTarget& target, int64_t cache_bytes, Features present)
     : simd(&target),
-      byte_product(&*std::ranges::find_if(
-          target.byte_products, [&](const MicroKernel& kernel) { return features.contains(kernel.needs); })),
+      features(present),
       l2_floats((cache_bytes > 0 ? cache_bytes : l2_bytes()) / static_cast<int64_t>(sizeof(float))) {}
+
+const PieceMicroKernel* Machine::piece_product() const {
+  for (const PieceMicroKernel& kernel : simd->piece_products) {
+    if (offers(kernel) && kernel.most_pieces >= pieces()) return &kernel;
+  }
+  return nullptr;
+}
+
+std::vector<std::string_view> Machine::unit_names() const {
+  std::vector<std::string_view> names;
+  const auto note = [&](const MicroKernel& kernel) {
+    if (features.contains(kernel.needs) && std::ranges::count(names, kernel.name) == 0)
+      names.push_back(kernel.name);
+  };
+  std::ranges::for_each(simd->byte_products, note);
+  std::ranges::for_each(simd->piece_products, note);
+  return names;
+}
 
 }  // namespace plait::kernels

@@ -20,7 +20,8 @@ struct SimdTarget {
   FloatMicroKernel float_product;
   /// The same loops, for bytes that were widened to float32, over sums short enough to be exact.
   FloatMicroKernel widened_product;
-  /// The fastest comes first, and the last needs no more than the target does.
+  // In both lists, the faster come first.
+  std::span<const PieceMicroKernel> piece_products;
   std::span<const ByteMicroKernel> byte_products;
 
   /// out = each row times the vector.
@@ -46,17 +47,45 @@ struct SimdTarget {
   void (*winograd_weights)(const WinogradWeights&);
   void (*winograd_output)(const WinogradOutput&);
 
+  Survey (*survey)(int64_t count, const float* in);
+  /// Splits one row of a left factor, of which `out` is the line in the first block. False unless it is tame.
+  bool (*split_row)(int64_t depth, const float* in, int pieces, PiecePair* out);
+  /// Splits `extent` depths by whole vectors of columns into the right blocks at `out`, from that one of
+  /// their 32 columns on.
+  void (*split_columns)(Extent extent, ConstRows in, int pieces, PiecePair* out, int64_t column);
+  /// The reverse, for the depths from `first` on.
+  void (*join_columns)(Extent extent, const PiecePair* in, int64_t column, int64_t first, int pieces,
+                       Rows out);
+  /// For whole vectors of finite float16 or bfloat16.
+  void (*widen)(Storage, int64_t count, const uint16_t* in, float* out);
+  void (*finish_pieces)(const PieceSums&);
+
   void (*rescale)(const Rescale&);
-  /// out = start + in, modulo 2^32, for floats that are whole. `start` is `out` itself, or zero; `in` may be
-  /// `out`.
+  /// out = start + in, modulo 2^32, for floats that are whole. `start` is `out` itself, or zero.
   void (*add_whole)(Extent, ConstRows in, bool accumulate, Sums out);
   /// As ONNX's QuantizeLinear, to the bit.
   void (*quantize)(Extent, ConstRows in, const Levels&, Bytes out);
   void (*dequantize)(Extent, ConstBytes in, const Levels&, Rows out);
   /// The least range that holds 0 and all the values but NaN.
   Range (*range)(int64_t count, const float* in);
-  /// Turns signed bytes into the unsigned ones that are 128 larger.
-  void (*flip_signs)(int64_t count, uint8_t* bytes);
+  void (*add_bytes)(const ByteSum&);
+  /// `out` may be `in`.
+  void (*look_up)(Extent, ConstBytes in, const ByteTable&, Bytes out);
+  /// out = in xor `flip`. It is quick for short rows too.
+  void (*copy_bytes)(Extent, ConstBytes in, uint8_t flip, Bytes out);
+  /// `extent` is the input's.
+  void (*transpose_bytes)(Extent, ConstBytes in, Bytes out);
+  void (*widen_bytes)(Extent, ConstBytes in, RowsOf<int16_t> out);
+  void (*sum_bytes)(Extent, ConstBytes in, int32_t* row_sums);
+  /// Adds to each sum the product of its row's and its column's number, modulo 2^32.
+  void (*add_outer_product)(Extent, const int32_t* by_row, const int32_t* by_column, Sums sums);
+  void (*correct)(const Corrections&);  ///< null if no micro-kernel needs it
+  // These three are null on a target where Winograd's algorithm does not pay for bytes.
+  void (*integer_tile_inputs)(const IntegerTileInputs&);
+  void (*integer_tile_weights)(const IntegerTileWeights&);
+  void (*integer_tile_outputs)(const IntegerTileOutputs&);
+  void (*pair_pixels)(const PairedPixels&);
+  void (*sum_paired_taps)(const PairedTaps&);
   /// The greater of `in` and `out`, into `out`.
   void (*keep_greater)(Extent, ConstBytes in, bool is_signed, Bytes out);
 };

@@ -5,7 +5,13 @@
 
 namespace plait {
 
+/// What becomes of a constant matrix of float16 or bfloat16 by which only products multiply.
+enum class NarrowMatrices {
+  widen,
+  keep,  ///< behind its Cast, for a backend that packs it as it is
+};
+
 /// The graph's inputs and outputs keep their number, order and values, up to rounding.
-void optimize(Graph& graph);
+void optimize(Graph& graph, NarrowMatrices matrices = NarrowMatrices::widen);
 
 }  // namespace plait

@@ -13,6 +13,9 @@ Rewrites gather_as_slice();
 Rewrites remove_mask_expansion();
 
 Rewrites stay_quantized();
+/// Does for a Split, which has several outputs and so is no Rewrite, what those do. False if it does not
+/// apply.
+bool split_integers(Graph& graph, Node& node);
 Rewrites multiply_as_qlinear();  // in multiply_integers.cpp
 Rewrites multiply_integers();
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "graph/constants.hpp"
+#include "graph/replace.hpp"
 #include "ops/math/binary.hpp"
 #include "ops/movement/gather.hpp"
 #include "ops/movement/movement.hpp"
@@ -139,6 +140,29 @@ Rewrite gather_from_quantized_table() {
 }
 
 }  // namespace
+
+bool split_integers(Graph& graph, Node& node) {
+  const auto is_quantized = [](const Value* part) {
+    return std::ranges::any_of(part->readers,
+                               [](const Node* reader) { return quantization_of(*reader).has_value(); });
+  };
+  if (node.op->as<Split>() == nullptr || !dequantized_from(node.input(0)) ||
+      std::ranges::none_of(node.outputs, is_quantized))
+    return false;
+  const Node* dequantize = node.input(0)->producer;
+  Node* const split = graph.add_node(node.op, with_first_input(node, dequantize->input(0)),
+                                     node.outputs.size(), node.name, &node);
+  split->attributes = node.attributes;
+  std::vector<Value*> parts = split->outputs;
+  for (Value*& part : parts) {
+    Node* const own =
+        graph.add_node(dequantize->op, with_first_input(*dequantize, part), 1, dequantize->name, &node);
+    own->attributes = dequantize->attributes;
+    part = own->output();
+  }
+  replace_node(graph, node, {.results = parts, .heir = split});
+  return true;
+}
 
 Rewrites stay_quantized() {
   return {cancel_round_trip(), concatenate_integers(), drop_idle_clamp(), transpose_weights(),

@@ -83,19 +83,19 @@ def test_a_result_is_rounded_before_it_decides_something(half, name, number, rea
     assert run(encode(graph, little=np.array(-1e-4, half)), x=np.array([4], half)).tolist() == [expected]
 
 
-def test_weights_are_held_once_and_a_table_stays_narrow(half, name, number):
+def test_weights_are_held_once_and_stay_narrow(half, name, number):
     table, w = normal(16384, 256).astype(half), normal(256, 8192).astype(half)
 
-    def load(element, dtype):
-        graph = (
-            f"(int64[n] ids) => ({element}[n, 8192] y) {{ rows = Gather(table, ids)  y = MatMul(rows, w) }}"
-        )
+    graph = f"(int64[n] ids) => ({name}[n, 8192] y) {{ rows = Gather(table, ids)  y = MatMul(rows, w) }}"
+
+    def load(**weights):
         gc.collect()
         before = plait.memory()["cpu"].live
-        model = plait.load(encode(graph, table=table.astype(dtype), w=w.astype(dtype)))
+        model = plait.load(encode(graph, **weights))
         return model, plait.memory()["cpu"].live - before
 
-    (model, held), (_, held_in_float32) = load(name, half), load("float", np.float32)
-    assert held == pytest.approx(held_in_float32 - table.nbytes, rel=0.01)
+    # Packed weights lie in blocks that have room for four times as many, which is never touched.
+    model, held = load(table=table, w=w)
+    assert held == pytest.approx(table.nbytes + 4 * w.nbytes, rel=0.01)
     found = np.float32(model.run({"ids": np.int64([7, -1])})["y"])
     assert relative_error(found, np.float32(table[[7, -1]]) @ np.float32(w)) < ml_dtypes.finfo(half).eps

@@ -113,7 +113,7 @@ def assert_within_a_level(found, expected, path):
 
 
 U8, S8 = QuantType.QUInt8, QuantType.QInt8
-INTEGER_KERNELS = {"int8.conv", "int8.depthwise", "int8.dense", "int8.pool", "requantize"}
+INTEGER_KERNELS = {"int8.conv", "int8.depthwise", "int8.dense", "int8.pool"}
 SLOW_OR_FLOAT_KERNELS = {"reference", "dense", "matmul", "conv.direct", "conv.depthwise", "conv.winograd"}
 
 

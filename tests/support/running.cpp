@@ -106,11 +106,33 @@ std::unique_ptr<Program> reference_program(const Graph& graph) {
   return std::make_unique<Program>(graph.clone(), nullptr);
 }
 
-std::unique_ptr<Program> tuned_program(const Graph& graph, std::string_view target, int64_t cache_bytes) {
-  setenv("PLAIT_SIMD", std::string(target).c_str(), 1);
-  const auto backend = cpu::make_backend(cache_bytes);
+std::vector<kernels::Machine> plain_machines(int64_t cache_bytes) {
+  std::vector<kernels::Machine> machines;
+  for (const kernels::SimdTarget* target : kernels::runnable_targets())
+    machines.emplace_back(*target, cache_bytes).forced = "plain";
+  return machines;
+}
+
+std::vector<kernels::Machine> unit_machines(int64_t cache_bytes) {
+  const std::vector<kernels::Machine> plain = plain_machines(cache_bytes);
+  std::vector<kernels::Machine> machines;
+  for (const kernels::Machine& machine : plain) {
+    for (const std::string_view unit : machine.unit_names()) {
+      if (unit != "plain" && (!unit.ends_with("_model") || &machine == &plain.front()))
+        machines.emplace_back(machine).forced = unit;
+    }
+  }
+  return machines;
+}
+
+std::string name_of(const kernels::Machine& machine) {
+  return fmt::format("{}+{}", machine.simd->name, machine.forced);
+}
+
+std::unique_ptr<Program> tuned_program(const Graph& graph, const kernels::Machine& machine) {
+  const auto backend = cpu::make_backend(machine);
   Graph copy = graph.clone();
-  optimize(copy);
+  optimize(copy, NarrowMatrices::keep);
   backend->rewrite(copy);
   return std::make_unique<Program>(std::move(copy), backend.get());
 }
@@ -131,19 +153,31 @@ std::map<std::string_view, int> expect_as_reference(const Graph& graph,
   for (const Tensors& inputs : input_sets) expected.push_back(run(*reference, inputs));
 
   std::optional<std::map<std::string_view, int>> fewest;
-  for (const std::string_view target : cpu::simd_targets()) {
-    const auto program = tuned_program(graph, target, cache_bytes);
+  const auto agrees = [&](const kernels::Machine& machine) {
+    const auto program = tuned_program(graph, machine);
     for (size_t set = 0; set < input_sets.size(); ++set) {
       Census census;
       const std::string fault = first_fault(*program, input_sets[set], expected[set], census);
-      if (!fault.empty()) {
-        ADD_FAILURE() << fmt::format("on {}, for set {} of inputs, {}\n{}\nbecame\n{}", target, set, fault,
-                                     to_string(graph, true), to_string(program->graph(), true));
-        return census.steps;
-      }
       if (!fewest) fewest = census.steps;
+      if (!fault.empty()) {
+        ADD_FAILURE() << fmt::format("on {}, for set {} of inputs, {}\n{}\nbecame\n{}", name_of(machine), set,
+                                     fault, to_string(graph, true), to_string(program->graph(), true));
+        return false;
+      }
+      if (machine.forced != "plain") continue;
       for (auto& [kernel, count] : *fewest) count = std::min(count, census.steps[kernel]);
     }
+    return true;
+  };
+  if (!std::ranges::all_of(plain_machines(cache_bytes), agrees)) return fewest.value();
+  const auto ran = [&](std::initializer_list<std::string_view> kernels) {
+    return std::ranges::any_of(kernels, [&](std::string_view kernel) { return fewest->contains(kernel); });
+  };
+  for (const kernels::Machine& machine : unit_machines(cache_bytes)) {
+    const bool has_work = ran({"int8.dense", "int8.conv", "int8.winograd"}) ||
+                          (machine.piece_product() != nullptr &&
+                           ran({"dense", "conv.direct", "conv.winograd", "bands", "attention"}));
+    if (has_work && !agrees(machine)) break;
   }
   return fewest.value();
 }

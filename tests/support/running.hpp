@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "kernels/machine.hpp"
 #include "plan/run/program.hpp"
 #include "support/network.hpp"
 
@@ -14,9 +15,17 @@ using Tensors = std::vector<Tensor>;
 
 /// Of a copy of the graph, as it stands.
 std::unique_ptr<Program> reference_program(const Graph& graph);
-/// Of a copy that has been through every rewrite. An empty `target` is the best that the processor has.
-std::unique_ptr<Program> tuned_program(const Graph& graph, std::string_view target = {},
-                                       int64_t cache_bytes = 0);
+
+/// Each SIMD target that the processor runs, without its matrix units.
+std::vector<kernels::Machine> plain_machines(int64_t cache_bytes = 0);
+/// Each of their matrix units, forced; and the models of those instructions on the best target.
+std::vector<kernels::Machine> unit_machines(int64_t cache_bytes = 0);
+/// Such as "avx2+plain".
+std::string name_of(const kernels::Machine& machine);
+
+/// Of a copy that has been through every rewrite.
+std::unique_ptr<Program> tuned_program(const Graph& graph,
+                                       const kernels::Machine& machine = plain_machines().front());
 
 Tensors run(const Program& program, const Tensors& inputs, const RunSettings& settings = {});
 
@@ -34,9 +43,10 @@ struct Census final : RunObserver {
   std::map<std::string_view, int> steps;
 };
 
-/// Expects the reference's outputs from each SIMD target, within a tolerance that follows from their norm and
-/// the inputs', and the same bits at any number of threads. Inputs are read-only, and lie against pages that
-/// fault. Returns, for each kernel, the fewest steps that a target took with it in one run.
+/// Expects the reference's outputs from each SIMD target and each matrix unit, within a tolerance that
+/// follows from their norm and the inputs', and the same bits at any number of threads. Inputs are read-only,
+/// and lie against pages that fault. Returns, for each kernel, the fewest steps that a plain target took with
+/// it in one run.
 std::map<std::string_view, int> expect_as_reference(const Graph& graph,
                                                     const std::vector<Tensors>& input_sets,
                                                     int64_t cache_bytes = 0);

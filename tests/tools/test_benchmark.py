@@ -48,7 +48,7 @@ def network(tmp_path):
 
 def result_of(threads=1, digest="same", **turns):
     measurements = {name: Measurement(0, digest, [1], seconds) for name, seconds in turns.items()}
-    return Result("network", 1, None, threads, 0, measurements)
+    return Result("network", 1, None, threads, 0, measurements=measurements)
 
 
 def test_counts_two_operations_for_each_multiply_add(network):
@@ -89,8 +89,9 @@ def test_a_loop_is_checked_and_timed_as_one_run(tmp_path):
 @pytest.mark.parametrize(
     ("names", "counts"),
     [
-        ([], (21, 10)),
-        (["others"], (7, 0)),
+        ([], (27, 10)),
+        (["others"], (8, 0)),
+        (["int8"], (5, 0)),
         (["hubs"], (0, 10)),
         (["networks"], (14, 0)),
         (["--quick"], (5, 0)),

@@ -20,6 +20,7 @@ ProviderOptions = Sequence[dict[Any, Any]] | None
 
 _CPU = "CPUExecutionProvider"
 _DATA_FOLDER = "session.model_external_initializers_file_folder_path"
+_PRECISION = "plait.precision"
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,7 @@ class InferenceSession:
                 path_or_bytes,
                 threads=options.intra_op_num_threads if options.intra_op_num_threads > 0 else None,
                 data_dir=options._entries.get(_DATA_FOLDER) if isinstance(path_or_bytes, bytes) else None,
+                precision=options._entries.get(_PRECISION),
             )
         except plait.Error as error:
             raise _errors.translated(error) from None

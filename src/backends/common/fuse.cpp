@@ -8,6 +8,7 @@
 #include "graph/near_misses.hpp"
 #include "graph/replace.hpp"
 #include "ops/math/binary.hpp"
+#include "ops/math/cast.hpp"
 #include "ops/math/matmul.hpp"
 #include "ops/movement/movement.hpp"
 #include "ops/nn/normalization.hpp"
@@ -137,6 +138,17 @@ std::optional<Draft> batch_norm_as_multiply_add(Graph& graph, const Node& node, 
                {node.input(0), graph.add_constant(std::move(scale)), graph.add_constant(std::move(shift))});
 }
 
+/// The product of `x` and the node's second input, if that is a constant matrix, or a narrow one behind its
+/// Cast.
+std::optional<Draft> dense_by(const Node& node, Value* x, bool transposed) {
+  Value* const given = node.input(1);
+  Value* const narrow = narrow_matrix_behind(given);
+  if (narrow == nullptr && !is_weight(given, 2, 2)) return std::nullopt;
+  Draft draft({Fused::Dense{transposed}, node.op->name()}, {x, narrow != nullptr ? narrow : given});
+  if (narrow != nullptr) draft.absorbed = given->producer;
+  return draft;
+}
+
 /// MatMul by the transpose of a constant matrix, which folding leaves alone where the matrix has other uses.
 std::optional<Draft> dense_by_transpose(const Node& node) {
   Node* producer = node.input(1)->producer;
@@ -171,8 +183,8 @@ std::optional<Draft> draft_for(Graph& graph, const Node& node) {
     return draft;
   }
   if (node.op->as<MatMul>() != nullptr) {
-    if (!is_weight(node.input(1), 2, 2)) return dense_by_transpose(node);
-    return Draft({Fused::Dense(), node.op->name()}, node.inputs);
+    if (auto draft = dense_by(node, node.input(0), false)) return draft;
+    return dense_by_transpose(node);
   }
   if (const auto* norm = node.op->as<BatchNorm>())
     return batch_norm_as_multiply_add(graph, node, norm->epsilon);
@@ -223,9 +235,10 @@ void expand_gemm(Graph& graph, Node* node, const Gemm& gemm) {
   Value* a = gemm.transpose_a ? add(Transpose(), {node->input(0)}) : node->input(0);
   Value* b = node->input(1);
   Value* result = nullptr;
-  if (is_weight(b, 2, 2)) {
-    Draft draft({Fused::Dense{gemm.transpose_b}, gemm.name()}, {a, b});
-    result = add(draft.op, draft.inputs);
+  std::vector<Node*> merged;
+  if (const auto draft = dense_by(*node, a, gemm.transpose_b)) {
+    result = add(draft->op, draft->inputs);
+    if (draft->absorbed != nullptr) merged.push_back(draft->absorbed);
   } else {
     result = add(MatMul(), {a, gemm.transpose_b ? add(Transpose(), {b}) : b});
   }
@@ -233,7 +246,7 @@ void expand_gemm(Graph& graph, Node* node, const Gemm& gemm) {
   result = scaled(result, gemm.alpha);
   if (node->input(2) != nullptr && gemm.beta != 0)
     result = add(Binary(Binary::Kind::add), {result, scaled(node->input(2), gemm.beta)});
-  replace_node(graph, *node, {.results = {&result, 1}, .heir = product});
+  replace_node(graph, *node, {.results = {&result, 1}, .merged = merged, .heir = product});
 }
 
 /// `visit` may remove the node that it is given, and earlier ones. Shape arithmetic is passed over: the

@@ -21,6 +21,7 @@ struct Fused final : Op {
     bool transposed = false;
   };
   /// For convolutions and Dense, `operand` is the constant weights and `addend` the constant bias.
+  /// Dense gets a float16 or bfloat16 matrix if the graph was optimised with NarrowMatrices::keep.
   using Core = std::variant<Conv, ConvTranspose, Dense, kernels::Elementwise::Op>;
 
   Fused(Core center, std::string_view name) : core(std::move(center)), label(name) {}

@@ -12,21 +12,19 @@
 namespace plait::cpu {
 namespace {
 
-const kernels::SimdTarget& chosen_target() {
-  const auto targets = kernels::runnable_targets();
-  const char* wanted = std::getenv("PLAIT_SIMD");
-  if (wanted == nullptr || *wanted == '\0') return *targets.front();
-  std::string names;
-  for (const kernels::SimdTarget* target : targets) {
-    if (target->name == wanted) return *target;
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", target->name);
-  }
-  fail<DeviceError>("PLAIT_SIMD is '{}', but this processor runs only: {}", wanted, names);
+/// The position of `wanted` among `names`.
+size_t find_choice(const std::vector<std::string_view>& names, std::string_view wanted,
+                   std::string_view setting, std::string_view what) {
+  const auto found = std::ranges::find(names, wanted);
+  if (found != names.end()) return found - names.begin();
+  std::string listed;
+  for (const std::string_view name : names) listed += fmt::format("{}{}", listed.empty() ? "" : ", ", name);
+  fail<DeviceError>("PLAIT_SIMD is '{}', but this processor runs only{}: {}", setting, what, listed);
 }
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(int64_t cache_bytes) : machine_(chosen_target(), cache_bytes) {}
+  explicit CpuBackend(const kernels::Machine& machine) : machine_(machine) {}
 
   std::string_view name() const override { return "cpu"; }
   void rewrite(Graph& graph) const override {
@@ -69,16 +67,26 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-std::vector<std::string_view> simd_targets() {
+kernels::Machine chosen_machine(int64_t cache_bytes) {
+  const auto targets = kernels::runnable_targets();
+  const char* variable = std::getenv("PLAIT_SIMD");
+  const std::string_view setting = variable != nullptr ? variable : "";
+  const size_t plus = setting.find('+');
   std::vector<std::string_view> names;
-  for (const kernels::SimdTarget* target : kernels::runnable_targets()) names.push_back(target->name);
-  return names;
+  names.reserve(targets.size());
+  for (const kernels::SimdTarget* target : targets) names.push_back(target->name);
+  const std::string_view target = setting.substr(0, plus);
+  kernels::Machine machine(*targets[target.empty() ? 0 : find_choice(names, target, setting, "")],
+                           cache_bytes);
+  if (plus == std::string_view::npos) return machine;
+  names = machine.unit_names();
+  machine.forced =
+      names[find_choice(names, setting.substr(plus + 1), setting, " these units with that target")];
+  return machine;
 }
 
-std::string_view simd_target() { return chosen_target().name; }
-
-std::unique_ptr<Backend> make_backend(int64_t cache_bytes) {
-  return std::make_unique<CpuBackend>(cache_bytes);
+std::unique_ptr<Backend> make_backend(const kernels::Machine& machine) {
+  return std::make_unique<CpuBackend>(machine);
 }
 
 }  // namespace plait::cpu

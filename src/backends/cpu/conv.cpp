@@ -25,7 +25,7 @@ class ConvKernel final : public Kernel {
     const Shape shape = weights.shape();
     kernel_ = shape.slice(2, shape.size());
     filters_ = {shape[0] / conv_.groups, shape[1], element_count(kernel_)};
-    filters_.run = may_use_winograd() ? kernels::WinogradConv::channel_run : direct_channel_run;
+    filters_.run = is_plain_3x3(conv_, kernel_) ? kernels::WinogradConv::channel_run : direct_channel_run;
     const int64_t depth = filters_.channels * filters_.taps;
     depthwise_ = conv_.groups > 1 && depth <= kernels::longest_running_sum &&
                  kernels::DepthwiseConv::takes(simd, filters_.channels, filters_.filters);
@@ -40,14 +40,22 @@ class ConvKernel final : public Kernel {
       kernels::pack_depthwise(simd, source, shape[0], depth, weights_.get());
       return;
     }
-    const int64_t group_size = kernels::packed_size(simd, depth, filters_.filters);
     bias_ = context.weights.padded(bias, conv_.groups, kernels::packed_size(simd, 1, filters_.filters));
-    weights_ = context.weights.allocate(conv_.groups * group_size);
+    form_ = kernels::choose_form(
+        machine_, {depth, filters_.filters, kernels::survey_weights(machine_, source, shape[0] * depth),
+                   is_plain_3x3(conv_, kernel_) ? kernels::WinogradConv::usual_cost : 1});
+    const int64_t group_floats = form_.bytes(simd, depth, filters_.filters) / sizeof(float);
+    weights_ = context.weights.allocate(conv_.groups * group_floats);
     for (int64_t group = 0; group < conv_.groups; ++group) {
-      kernels::pack_filters(simd, source + group * filters_.filters * depth, filters_,
-                            weights_.get() + group * group_size);
+      const auto pack = [&](int64_t first, int64_t count, float* out) {
+        kernels::FilterSize some = filters_;
+        some.filters = count;
+        kernels::pack_filters(simd, source + (group * filters_.filters + first) * depth, some, out);
+      };
+      kernels::pack_in_form(simd, form_, depth, filters_.filters, pack,
+                            weights_.get() + group * group_floats);
     }
-    weights_ = context.weights.deduplicated(weights, weights_, conv_.groups * group_size);
+    weights_ = context.weights.deduplicated(weights, weights_, conv_.groups * group_floats);
   }
 
   bool has_packed(size_t input) const override { return input == Fused::operand || input == Fused::addend; }
@@ -70,7 +78,7 @@ class ConvKernel final : public Kernel {
     Bound bound{.kernel = this};
     const bool scaled = lowering.has(Fused::input_scale) && !bind_prologue(lowering, size, shape, bound);
     if (scaled) x = scale_apart(lowering, shape, order);
-    const bool winograd = may_use_winograd() && kernels::WinogradConv::pays(*machine_.simd, size);
+    const bool winograd = takes_winograd(size);
     if (const auto merged = winograd ? std::nullopt : kernels::with_merged_taps(size)) {
       x = pad(lowering, size, *merged, x);
       size = *merged;
@@ -89,7 +97,7 @@ class ConvKernel final : public Kernel {
       lowering.reserve_scratch(conv.scratch_bytes());
       lowering.emit("conv.depthwise", flops, by_lines(conv, size, images_at(x), bound));
     } else if (winograd) {
-      const kernels::WinogradConv conv(machine, size);
+      const kernels::WinogradConv conv(machine, size, form_.storage);
       lowering.reserve_scratch(conv.scratch_bytes());
       const Address shared = lowering.temporary(DataType::float32, {conv.shared_floats()}, {0}).address;
       lowering.emit("conv.winograd", flops, [conv, bound, shared, in = RowsAt(x, order)](const Frame& frame) {
@@ -97,9 +105,10 @@ class ConvKernel final : public Kernel {
                  frame.at(shared));
       });
     } else {
-      const kernels::DirectConv conv(machine, size);
+      const kernels::DirectConv conv(machine, size, form_);
       lowering.reserve_scratch(conv.scratch_bytes(static_cast<bool>(bound.scale.address)));
-      lowering.emit("conv.direct", flops, by_lines(conv, size, images_at(x), bound));
+      lowering.emit(conv.product().takes_pieces() ? "conv.direct.pieces" : "conv.direct", flops,
+                    by_lines(conv, size, images_at(x), bound));
     }
     finish.emit_rest(*machine_.simd);
     return true;
@@ -145,9 +154,10 @@ class ConvKernel final : public Kernel {
             .run = run};
   }
 
-  bool may_use_winograd() const {
-    return conv_.groups == 1 && kernel_ == Shape{3, 3} && all_are(conv_.window.strides, 1) &&
-           all_are(conv_.window.dilations, 1);
+  bool takes_winograd(const ConvSize& size) const {
+    if (!is_plain_3x3(conv_, kernel_) || form_.storage == kernels::Storage::pieces) return false;
+    const double cost = kernels::WinogradConv::relative_cost(*machine_.simd, size);
+    return cost < 1 && !kernels::prefers_pieces(machine_, size.product(), form_, cost);
   }
 
   /// False if the shapes need the input scaled in a step of its own.
@@ -205,6 +215,7 @@ class ConvKernel final : public Kernel {
   Shape kernel_;
   kernels::FilterSize filters_;  // of one group
   bool depthwise_;
+  kernels::PanelForm form_;
   Weights weights_, bias_, zeros_;
 };
 

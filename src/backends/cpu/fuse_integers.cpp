@@ -1,4 +1,4 @@
-// Finds the nodes that an IntegerFused or a Requantize can stand for.
+// Finds the nodes that an IntegerFused can stand for.
 #include "backends/common/activations.hpp"
 #include "backends/cpu/integer_fused.hpp"
 #include "graph/near_misses.hpp"
@@ -160,61 +160,16 @@ void fuse_product(Graph& graph, Node& node) {
   chain.commit(graph);
 }
 
-/// False if one is known to be stretched, which the float32 kernel does without a copy.
-bool may_be_alike(const Fact& a, const Fact& b) {
-  const auto alike = [](Dim first, Dim second) { return first.is(1) == second.is(1); };
-  return a.ranked && b.ranked &&
-         std::equal(a.shape.begin(), a.shape.end(), b.shape.begin(), b.shape.end(), alike);
-}
-
-void fuse_requantize(Graph& graph, Node& quantize) {
-  Requantize op;
-  const auto result = quantization_of(quantize);
-  if (!result) return;
-  op.result = *result;
-  std::vector<Node*> nodes{&quantize};
-  const auto previous = [&] {
-    const Value* value = nodes.front()->input(0);
-    return value->only_reader() != nullptr ? value->producer : nullptr;
-  };
-  if (const auto activation = previous() != nullptr ? as_activation(*previous()) : std::nullopt) {
-    op.activation = *activation;
-    nodes.insert(nodes.begin(), previous());
-  }
-  std::vector<Value*> inputs{nodes.front()->input(0)};
-  if (const auto binary = previous() != nullptr ? as_binary(*previous()) : std::nullopt) {
-    op.op = *binary;
-    inputs = previous()->inputs;
-    if (op.op == ElementwiseOp::prelu || !may_be_alike(inputs[0]->fact, inputs[1]->fact)) return;
-    nodes.insert(nodes.begin(), previous());
-  }
-  const Node& namesake = *nodes.front();
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const auto quantization = dequantized_from(inputs[i]);
-    if (!quantization) return;
-    (i == 0 ? op.a : op.b) = *quantization;
-    if (inputs[i]->producer != nodes.front()) nodes.insert(nodes.begin(), inputs[i]->producer);
-    inputs[i] = inputs[i]->producer->input(0);
-  }
-  fuse_nodes(graph, quantize, nodes, namesake.name, std::make_shared<Requantize>(op), inputs);
-}
-
-/// They are listed beforehand, since fusing one removes nodes on both sides of it.
-template <class Test>
-std::vector<Node*> nodes_where(Graph& graph, const Test& test) {
-  std::vector<Node*> nodes;
-  for (Node& node : graph.nodes()) {
-    if (test(*node.op)) nodes.push_back(&node);
-  }
-  return nodes;
-}
-
 }  // namespace
 
 void fuse_integers(Graph& graph) {
-  for (Node* node : nodes_where(graph, is_integer_product)) fuse_product(graph, *node);
-  for (Node* node : nodes_where(graph, [](const Op& op) { return op.as<QuantizeLinear>() != nullptr; }))
-    fuse_requantize(graph, *node);
+  // They are listed beforehand, since fusing one removes the nodes that follow it.
+  std::vector<Node*> products;
+  for (Node& node : graph.nodes()) {
+    if (is_integer_product(*node.op)) products.push_back(&node);
+  }
+  for (Node* node : products) fuse_product(graph, *node);
+  fuse_between_bytes(graph);
 }
 
 }  // namespace plait::cpu

@@ -13,7 +13,9 @@ Dims IntegerFused::core_shape(std::span<const Fact* const> inputs) const {
 std::string_view IntegerFused::name() const { return floats.label; }
 
 void IntegerFused::infer_types(const Inference& node) const {
-  node.output().type = quantization     ? quantization->type
+  node.output().type = sum              ? sum->result.type
+                       : map            ? map->type
+                       : quantization   ? quantization->type
                        : scales.empty() ? DataType::int32
                                         : DataType::float32;
 }
@@ -42,13 +44,28 @@ void IntegerFused::compute(const Arguments& /*node*/) const {
   fail<Error>("{} runs only on the CPU backend's kernels", name());
 }
 
+std::string_view ByteMap::name() const { return "ByteMap"; }
+
+void ByteMap::infer_types(const Inference& node) const { node.output().type = type; }
+
+void ByteMap::infer_shapes(const Inference& node) const { node.output().set_shape(node.input(0).shape); }
+
+void ByteMap::compute(const Arguments& /*node*/) const {
+  fail<Error>("{} runs only on the CPU backend's kernels", name());
+}
+
+ByteMap ByteMap::after(const ByteMap& first) const {
+  ByteMap both = *this;
+  for (size_t i = 0; i < table.size(); ++i) both.table[i] = table[first.table[i]];
+  return both;
+}
+
 std::string_view Requantize::name() const { return "Requantize"; }
 
 void Requantize::infer_types(const Inference& node) const { node.output().type = result.type; }
 
 void Requantize::infer_shapes(const Inference& node) const {
-  const Dims& shape = node.input(0).shape;
-  node.output().set_shape(node.has(1) ? broadcast(shape, node.input(1).shape) : shape);
+  node.output().set_shape(broadcast(node.input(0).shape, node.input(1).shape));
 }
 
 void Requantize::compute(const Arguments& /*node*/) const {

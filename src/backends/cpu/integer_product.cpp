@@ -4,9 +4,10 @@
 #include "backends/common/slides.hpp"
 #include "backends/cpu/integers.hpp"
 #include "kernels/conv/integer_conv.hpp"
+#include "kernels/conv/integer_depthwise.hpp"
+#include "kernels/conv/integer_winograd.hpp"
 #include "kernels/loops.hpp"
 #include "kernels/product/integer_product.hpp"
-#include "kernels/product/pack.hpp"
 
 namespace plait::cpu {
 namespace {
@@ -21,7 +22,10 @@ const T* data_or_null(const std::vector<T>& values) {
 class IntegerKernel final : public Kernel {
  public:
   IntegerKernel(const Node& node, const IntegerFused& op, const Context& context)
-      : op_(op), machine_(context.machine), result_(op.quantization.value_or(Quantization())) {
+      : op_(op),
+        machine_(context.machine),
+        result_(op.quantization.value_or(Quantization())),
+        sum_(op.sum.value_or(Requantize())) {
     const Tensor& weights = node.input(IntegerFused::weights)->fact.constant;
     const Shape shape = weights.shape();
     const std::vector<uint8_t> zeros(op.weight_zeros.begin(), op.weight_zeros.end());
@@ -42,13 +46,16 @@ class IntegerKernel final : public Kernel {
     matrices.channels = size_.channels;
     matrices.columns = size_.filters;
     if (size_.groups > 1 && size_.channels == 1 && size_.filters == 1 &&
-        matrices.taps <= kernels::exact_float_depth) {
-      pack_depthwise(matrices, context.weights);
+        matrices.taps <= kernels::PairedFilters::most_taps) {
+      depthwise_ = {*machine_.simd, matrices, kernel_.back()};
       return;
     }
-    panels_ = {*machine_.byte_product, matrices, [&](int64_t bytes) -> std::shared_ptr<void> {
-                 return context.weights.allocate(ceil_div(bytes, sizeof(float)));
-               }};
+    const auto allocate = [&](int64_t bytes) -> std::shared_ptr<void> {
+      return context.weights.allocate(ceil_div(bytes, sizeof(float)));
+    };
+    if (suits_winograd(node.output()->fact))
+      tile_filters_ = kernels::TileFilters::pack(machine_, matrices, allocate);
+    if (!tile_filters_) panels_ = {machine_, matrices, allocate};
   }
 
   bool has_packed(size_t input) const override { return input == IntegerFused::weights; }
@@ -73,21 +80,20 @@ class IntegerKernel final : public Kernel {
     bind_by_row(lowering, IntegerFused::x_zero, x.shape, bound.levels.zeros, bound.levels.zero_step);
     const Finish finish(lowering, op_.floats, shape, order, true);
     bound.target = finish.target();
-    if (depthwise_) {
-      const kernels::IntegerDepthwise conv(machine_.with_threads(lowering.threads()), size);
+    if (op_.sum) bound.added = {lowering.input(IntegerFused::added_bytes, order, Spacing::rows), order};
+    const auto emit = [&](std::string_view name, const auto& conv) {
       lowering.reserve_scratch(conv.scratch_bytes());
-      lowering.emit("int8.depthwise", size.product().flops(), [this, conv, bound](const Frame& frame) {
-        conv.run(frame.parallel, bytes_in(frame, bound.in), depthwise_.get(), zeros_.get(),
-                 bound.epilogue(frame));
+      lowering.emit(name, size.product().flops(), [conv, bound](const Frame& frame) {
+        conv.run(frame.parallel, bytes_in(frame, bound.in), bound.epilogue(frame));
       });
+    };
+    const kernels::Machine machine = machine_.with_threads(lowering.threads());
+    if (!depthwise_.empty()) {
+      emit("int8.depthwise", kernels::IntegerDepthwise(machine, size, depthwise_));
+    } else if (tile_filters_) {
+      emit("int8.winograd", kernels::IntegerWinograd(machine, size, *tile_filters_));
     } else {
-      const kernels::IntegerConv conv(machine_.with_threads(lowering.threads()), size,
-                                      bound.levels.is_signed);
-      lowering.reserve_scratch(conv.scratch_bytes());
-      lowering.emit(op_.conv() != nullptr ? "int8.conv" : "int8.dense", size.product().flops(),
-                    [this, conv, bound](const Frame& frame) {
-                      conv.run(frame.parallel, bytes_in(frame, bound.in), panels_, bound.epilogue(frame));
-                    });
+      emit(op_.conv() != nullptr ? "int8.conv" : "int8.dense", kernels::IntegerConv(machine, size, panels_));
     }
     finish.emit_rest(*machine_.simd);
     return true;
@@ -99,6 +105,8 @@ class IntegerKernel final : public Kernel {
     IntegerEpilogue epilogue(const Frame& frame) const {
       using Result = IntegerEpilogue::Result;
       const IntegerFused& op = kernel->op_;
+      kernels::ByteSum sum = kernel->sum_.sum();
+      sum.b = bytes_in(frame, added);
       return {.left = levels.in(frame),
               .rescale = {.divisor = op.divisor,
                           .offsets = data_or_null(op.offsets),
@@ -109,23 +117,22 @@ class IntegerKernel final : public Kernel {
                           .levels = kernel->result_.levels()},
               .result = op.quantization ? Result::bytes : Result::words,
               .out = frame.at<std::byte>(target.out.address),
-              .out_stride = target.out.stride};
+              .out_stride = target.out.stride,
+              .table = op.map ? &op.map->table : nullptr,
+              .sum = sum};
     }
 
     const IntegerKernel* kernel;
-    RowsAt in;
+    RowsAt in, added;
     LevelsAt levels;
     Finish::Target target;
   };
 
-  void pack_depthwise(const kernels::ByteMatrices& matrices, WeightPool& pool) {
-    std::vector<float> filters(matrices.groups * matrices.taps);
-    for (int64_t i = 0; i < std::ssize(filters); ++i)
-      filters[i] = static_cast<float>(matrices.at(i % matrices.taps, 0, i / matrices.taps));
-    const kernels::SimdTarget& simd = *machine_.simd;
-    zeros_ = pool.zeros(kernels::packed_size(simd, 1, matrices.groups));
-    depthwise_ = pool.allocate(kernels::packed_size(simd, matrices.taps, matrices.groups));
-    kernels::pack_depthwise(simd, filters.data(), matrices.groups, matrices.taps, depthwise_.get());
+  /// The weights are packed for one algorithm, so an output whose size is not known yet is taken to be large.
+  bool suits_winograd(const Fact& output) const {
+    if (op_.conv() == nullptr || !is_plain_3x3(*op_.conv(), kernel_)) return false;
+    const Dim pixels = product(output.shape.slice(2, output.rank()));
+    return !pixels.is_constant() || pixels.value() >= kernels::IntegerWinograd::fewest_pixels;
   }
 
   /// An optional input that has one element, or else is laid out as one for each row of x.
@@ -145,10 +152,12 @@ class IntegerKernel final : public Kernel {
   const IntegerFused& op_;
   kernels::Machine machine_;
   FixedLevels result_;
+  RequantizeLevels sum_;
   Shape kernel_;
   kernels::ConvSize size_;  // what the weights decide of it
   kernels::BytePanels panels_;
-  Weights depthwise_, zeros_;
+  kernels::PairedFilters depthwise_;
+  std::optional<kernels::TileFilters> tile_filters_;
 };
 
 /// The operands of a product of computed matrices, each as a stack of matrices of the same leading sizes.

@@ -42,4 +42,20 @@ class FixedLevels {
   bool is_signed_;
 };
 
+/// The scales and zero points of a Requantize, as a step keeps them.
+struct RequantizeLevels {
+  explicit RequantizeLevels(const Requantize& op)
+      : a(op.a), b(op.b), result(op.result), activation(op.activation) {}
+  /// Without its operands. It points into this object.
+  kernels::ByteSum sum() const {
+    return {.a_levels = a.levels(),
+            .b_levels = b.levels(),
+            .out_levels = result.levels(),
+            .activation = activation};
+  }
+
+  FixedLevels a, b, result;
+  kernels::Activation activation;
+};
+
 }  // namespace plait::cpu

@@ -2,6 +2,7 @@
 #include "ops/math/matmul.hpp"
 
 #include "backends/cpu/product.hpp"
+#include "backends/cpu/tied_weights.hpp"
 #include "kernels/attention/thin_attention.hpp"
 #include "ops/nn/attention.hpp"
 
@@ -20,7 +21,8 @@ class DenseKernel final : public Kernel {
     if (const Value* bias = node.input(Fused::addend)) {
       bias_ = context.weights.padded(bias->fact.constant, 1, kernels::packed_size(simd, 1, columns_));
     }
-    panels_ = context.weights.panels(simd, *node.input(Fused::operand), transposed);
+    const Value& matrix = *node.input(Fused::operand);
+    weights_ = context.weights.panels(machine_, matrix, transposed, is_tied(matrix, context.weights));
   }
 
   bool has_packed(size_t input) const override { return input == Fused::operand || input == Fused::addend; }
@@ -33,16 +35,19 @@ class DenseKernel final : public Kernel {
     shape.back() = columns_;
     const Finish finish(lowering, op_, shape, order, true);
     const kernels::FloatProduct product(machine_.with_threads(lowering.threads()),
-                                        {.rows = x.size() / depth_, .columns = columns_, .depth = depth_});
-    lowering.emit("dense", product.size().flops(),
-                  [this, product, in = RowsAt(x, order), target = finish.target()](const Frame& frame) {
-                    product.run(frame.parallel, [&](int64_t, int64_t row) {
-                      kernels::Epilogue epilogue = target.epilogue(frame, bias_.get());
-                      epilogue.residual = epilogue.residual.at(row);
-                      return kernels::Operands{
-                          {in.in(frame).at(row)}, panels_.get(), target.out.in(frame).at(row), epilogue};
-                    });
-                  });
+                                        {.rows = x.size() / depth_, .columns = columns_, .depth = depth_},
+                                        weights_.form);
+    lowering.reserve_scratch(product.scratch_bytes());
+    lowering.emit(
+        product.takes_pieces() ? "dense.pieces" : "dense", product.size().flops(),
+        [this, product, in = RowsAt(x, order), target = finish.target()](const Frame& frame) {
+          product.run(frame.parallel, [&](int64_t, int64_t row) {
+            kernels::Epilogue epilogue = target.epilogue(frame, bias_.get());
+            epilogue.residual = epilogue.residual.at(row);
+            return kernels::Operands{
+                {in.in(frame).at(row)}, weights_.panels.get(), target.out.in(frame).at(row), epilogue};
+          });
+        });
     finish.emit_rest(*machine_.simd);
     return true;
   }
@@ -51,7 +56,8 @@ class DenseKernel final : public Kernel {
   const Fused& op_;
   kernels::Machine machine_;
   int64_t depth_, columns_;
-  Weights panels_, bias_;
+  PackedMatrix weights_;
+  Weights bias_;
 };
 
 /// An input whose last axis is consecutive.
@@ -166,15 +172,19 @@ bool lower_attention(Lowering& lowering, const kernels::Machine& machine, const 
                                    mask.strides[axis], out.strides[axis]});
   }
   const std::array at{queries.address, keys.address, values.address, mask.address, out.address};
-  const auto emit = [&](const auto& attention) {
+  const auto emit = [&](const auto& attention, std::string_view name) {
     lowering.reserve_scratch(attention.scratch_bytes());
-    lowering.emit("attention", attention.flops(), [attention, at](const Frame& frame) {
+    lowering.emit(name, attention.flops(), [attention, at](const Frame& frame) {
       attention.run(frame.parallel,
                     {frame.at(at[0]), frame.at(at[1]), frame.at(at[2]), frame.at(at[3]), frame.at(at[4])});
     });
   };
-  kernels::ThinAttention::takes(layout) ? emit(kernels::ThinAttention(machine, layout))
-                                        : emit(kernels::Attention(machine, layout));
+  if (kernels::ThinAttention::takes(layout)) {
+    emit(kernels::ThinAttention(machine, layout), "attention");
+  } else {
+    const kernels::Attention attention(machine, layout);
+    emit(attention, attention.takes_pieces() ? "attention.pieces" : "attention");
+  }
   return true;
 }
 

@@ -19,6 +19,12 @@ struct RowsAt {
   int64_t stride = 0;
 };
 
+/// What Winograd's algorithm takes.
+inline bool is_plain_3x3(const Conv& conv, const Shape& kernel) {
+  return conv.groups == 1 && kernel == Shape{3, 3} && all_are(conv.window.strides, 1) &&
+         all_are(conv.window.dilations, 1);
+}
+
 /// Places the core's result and says what its epilogue can do. A residual that does not lie as the result
 /// does is left, with the activation, to a second step.
 class Finish {

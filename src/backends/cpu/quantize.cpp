@@ -97,8 +97,37 @@ bool lower_dynamic(Lowering& lowering, const SimdTarget& simd) {
   return true;
 }
 
+bool lower_byte_map(Lowering& lowering, const SimdTarget& simd, const ByteMap& op) {
+  const Order order = lowering.input(0).order();
+  const Place in = lowering.input(0, order, Spacing::rows), out = lowering.output(0, order, Spacing::rows);
+  lowering.emit("int8.table", 0,
+                [&simd, &op, sheet = Sheet(in.shape, order, {&in, &out}, true)](const Frame& frame) {
+                  kernels::for_blocks(frame.parallel, 1, sheet.extent, 1, [&](const kernels::Block& block) {
+                    const auto bytes = [&](size_t index) {
+                      return bytes_in(frame, sheet.rows[index]).at(block.row, block.column);
+                    };
+                    simd.look_up(block.extent, bytes(0), op.table, bytes(1));
+                  });
+                });
+  return true;
+}
+
+/// Elements of a Requantize that are computed together. Two of these in floats take half of L1.
+constexpr int64_t requantized_piece = 2048;
+
+/// For any operation, where `sum` has the operands.
+void requantize_piece(const SimdTarget& simd, kernels::Elementwise::Op op, const kernels::ByteSum& sum,
+                      float* floats) {
+  const kernels::Extent extent = sum.extent;
+  const kernels::Rows first{floats, extent.columns}, second{floats + requantized_piece, extent.columns};
+  simd.dequantize(extent, sum.a, sum.a_levels, first);
+  simd.dequantize(extent, sum.b, sum.b_levels, second);
+  simd.elementwise(
+      {op, {1, extent.rows * extent.columns}, {first}, {second}, nullptr, first, sum.activation});
+  simd.quantize(extent, first, sum.out_levels, sum.out);
+}
+
 bool lower_requantize(Lowering& lowering, const kernels::SimdTarget& simd, const Requantize& op) {
-  const bool is_binary = lowering.has(1);
   const Shape shape = lowering.output_shape();
   const Order order = lowering.input(0).broadcast_to(shape).order();
   const auto operand = [&](size_t index) {
@@ -108,39 +137,33 @@ bool lower_requantize(Lowering& lowering, const kernels::SimdTarget& simd, const
     lowering.copy(given.broadcast_to(shape), stretched);
     return stretched;
   };
-  const Place a = operand(0), b = is_binary ? operand(1) : a, out = lowering.output(0, order, Spacing::rows);
-
-  constexpr int64_t piece = 2048;  // two of these in floats take half of L1
-  lowering.emit(
-      "requantize", 0,
-      [&simd, &op, is_binary, sheet = Sheet(shape, order, {&a, &b, &out}, true),
-       fixed = std::array{FixedLevels(op.a), FixedLevels(op.b), FixedLevels(op.result)}](const Frame& frame) {
-        const int64_t columns = kernels::even_share(sheet.extent.columns, piece, 64),
-                      across = ceil_div(sheet.extent.columns, columns);
-        const int64_t rows = piece / columns;
-        const auto run_piece = [&](int64_t row, int64_t column, float* floats) {
-          const kernels::Extent extent{std::min(rows, sheet.extent.rows - row),
-                                       std::min(columns, sheet.extent.columns - column)};
-          const kernels::Extent flat{1, extent.rows * extent.columns};
-          const kernels::Rows first{floats, extent.columns}, second{floats + piece, extent.columns};
-          const auto bytes = [&](size_t index) { return bytes_in(frame, sheet.rows[index]).at(row, column); };
-          simd.dequantize(extent, bytes(0), fixed[0].levels(), first);
-          if (is_binary) {
-            simd.dequantize(extent, bytes(1), fixed[1].levels(), second);
-            simd.elementwise({op.op, flat, {first}, {second}, nullptr, first, op.activation});
-          } else if (op.activation) {
-            simd.activate(op.activation, flat, first, first);
-          }
-          simd.quantize(extent, first, fixed[2].levels(), bytes(2));
-        };
-        kernels::for_runs(frame.parallel, ceil_div(sheet.extent.rows, rows) * across, piece,
-                          [&](int64_t first, int64_t count, std::byte* scratch) {
-                            for (int64_t index = first; index < first + count; ++index)
-                              run_piece(index / across * rows, index % across * columns,
-                                        reinterpret_cast<float*>(scratch));
-                          });
-      });
-  lowering.reserve_scratch(2 * piece * sizeof(float));
+  const Place a = operand(0), b = operand(1), out = lowering.output(0, order, Spacing::rows);
+  lowering.emit("requantize", 0,
+                [&simd, &op, sheet = Sheet(shape, order, {&a, &b, &out}, true),
+                 levels = RequantizeLevels(op)](const Frame& frame) {
+                  const int64_t columns = kernels::even_share(sheet.extent.columns, requantized_piece, 64),
+                                across = ceil_div(sheet.extent.columns, columns);
+                  const int64_t rows = requantized_piece / columns;
+                  const auto run_piece = [&](int64_t row, int64_t column, float* floats) {
+                    const auto bytes = [&](size_t index) {
+                      return bytes_in(frame, sheet.rows[index]).at(row, column);
+                    };
+                    kernels::ByteSum sum = levels.sum();
+                    sum.extent = {std::min(rows, sheet.extent.rows - row),
+                                  std::min(columns, sheet.extent.columns - column)};
+                    sum.a = bytes(0);
+                    sum.b = bytes(1);
+                    sum.out = bytes(2);
+                    op.is_plain_sum() ? simd.add_bytes(sum) : requantize_piece(simd, op.op, sum, floats);
+                  };
+                  kernels::for_runs(frame.parallel, ceil_div(sheet.extent.rows, rows) * across,
+                                    requantized_piece, [&](int64_t first, int64_t count, std::byte* scratch) {
+                                      for (int64_t index = first; index < first + count; ++index)
+                                        run_piece(index / across * rows, index % across * columns,
+                                                  reinterpret_cast<float*>(scratch));
+                                    });
+                });
+  lowering.reserve_scratch(2 * requantized_piece * sizeof(float));
   return true;
 }
 
@@ -202,6 +225,8 @@ KernelPtr compile_quantized(const Node& node, const Context& context) {
   }
   if (node.op->as<DynamicQuantizeLinear>() != nullptr)
     return make_kernel([&simd](Lowering& lowering) { return lower_dynamic(lowering, simd); });
+  if (const auto* op = node.op->as<ByteMap>())
+    return make_kernel([&simd, op](Lowering& lowering) { return lower_byte_map(lowering, simd, *op); });
   if (const auto* op = node.op->as<Requantize>())
     return make_kernel([&simd, op](Lowering& lowering) { return lower_requantize(lowering, simd, *op); });
   if (const auto* op = node.op->as<Pooling>();

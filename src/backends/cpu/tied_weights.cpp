@@ -63,7 +63,7 @@ class LookupKernel final : public Kernel {
       : simd_(*context.machine.simd),
         rows_(table.fact.shape[0].value()),
         depth_(table.fact.shape[1].value()),
-        panels_(context.weights.panels(simd_, table, true)) {}
+        packed_(context.weights.panels(context.machine, table, true, true)) {}
 
   bool has_packed(size_t input) const override { return input == 0; }
 
@@ -92,15 +92,20 @@ class LookupKernel final : public Kernel {
 
  private:
   void copy_row(int64_t row, float* out) const {
-    const int64_t panel = row - row % simd_.panel_width;
-    const int64_t width = round_up(std::min(simd_.panel_width, rows_ - panel), simd_.lanes);
-    const float* column = panels_.get() + panel * depth_ + (row - panel);
-    for (int64_t k = 0; k < depth_; ++k) out[k] = column[k * width];
+    const kernels::Panels panels{simd_, packed_.form, depth_, rows_, packed_.panels.get()};
+    const int64_t within = row % simd_.panel_width, width = panels.width(row - within);
+    constexpr int64_t band = 16;
+    float room[band * kernels::strip_columns];
+    for (int64_t top = 0; top < depth_; top += band) {
+      const int64_t terms = std::min(band, depth_ - top);
+      const float* column = panels.floats(row - within, top, terms, room) + within;
+      for (int64_t k = 0; k < terms; ++k) out[top + k] = column[k * width];
+    }
   }
 
   const kernels::SimdTarget& simd_;
   int64_t rows_, depth_;
-  Weights panels_;
+  PackedMatrix packed_;
 };
 
 }  // namespace
@@ -112,7 +117,8 @@ void tie_weights(Graph& graph) {
     if (Value* table = table_of(node); table != nullptr && seen.insert(table).second)
       by_diagonal[diagonal_of(table->fact.constant)].push_back(table);
     Value* matrix = node.input(Fused::operand);
-    if (seen.empty() || !multiplies_by(node, matrix, false)) continue;
+    if (seen.empty() || !multiplies_by(node, matrix, false) || matrix->fact.type != DataType::float32)
+      continue;
     const auto alike = by_diagonal.find(diagonal_of(matrix->fact.constant));
     if (alike == by_diagonal.end()) continue;
     for (Value* table : alike->second) {
@@ -127,13 +133,19 @@ void tie_weights(Graph& graph) {
   }
 }
 
+bool is_tied(const Value& table, WeightPool& pool) {
+  const auto [tied, is_new] = pool.tied_tables.emplace(&table, false);
+  const auto looks_up = [&](const Node* reader) { return table_of(*reader) == &table; };
+  const auto is_product = [&](const Node* reader) { return multiplies_by(*reader, &table, true); };
+  if (is_new)
+    tied->second =
+        std::ranges::any_of(table.readers, looks_up) && std::ranges::any_of(table.readers, is_product);
+  return tied->second;
+}
+
 KernelPtr compile_lookup(const Node& node, const Context& context) {
   const Value* table = table_of(node);
-  const auto is_product = [&](const Node* reader) { return multiplies_by(*reader, table, true); };
-  if (table == nullptr) return nullptr;
-  const auto [tied, is_new] = context.weights.tied_tables.emplace(table, false);
-  if (is_new) tied->second = std::ranges::any_of(table->readers, is_product);
-  if (!tied->second) return nullptr;
+  if (table == nullptr || !is_tied(*table, context.weights)) return nullptr;
   return std::make_unique<LookupKernel>(*table, context);
 }
 

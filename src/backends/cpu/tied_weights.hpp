@@ -2,6 +2,7 @@
 // weights. It is held once, packed for the product, and the look-up reads it there.
 #pragma once
 
+#include "backends/cpu/weight_pool.hpp"
 #include "graph/graph.hpp"
 
 namespace plait::cpu {
@@ -9,5 +10,8 @@ namespace plait::cpu {
 /// Where an exporter has stored such a table a second time, transposed, the product takes the table instead.
 /// Runs after fusion.
 void tie_weights(Graph& graph);
+
+/// Whether a Gather looks up rows of this matrix, and a product multiplies by its transpose.
+bool is_tied(const Value& table, WeightPool& pool);
 
 }  // namespace plait::cpu

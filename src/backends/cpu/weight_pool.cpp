@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backends/cpu/matrix_source.hpp"
 #include "base/checked.hpp"
 #include "base/rounding.hpp"
 #include "graph/graph.hpp"
-#include "kernels/product/pack.hpp"
 
 namespace plait::cpu {
 
@@ -51,22 +51,25 @@ Weights WeightPool::deduplicated(const Tensor& source, Weights packed, int64_t f
   return earlier;
 }
 
-Weights WeightPool::panels(const kernels::SimdTarget& simd, const Value& matrix, bool transposed) {
-  std::weak_ptr<float>& known = panels_[{&matrix, transposed}];
-  if (Weights shared = known.lock()) return shared;
+PackedMatrix WeightPool::panels(const kernels::Machine& machine, const Value& matrix, bool transposed,
+                                bool exact) {
+  auto& [known, form] = panels_[{&matrix, transposed, exact}];
+  if (Weights shared = known.lock()) return {shared, form};
   const Tensor& weights = matrix.fact.constant;
-  const int64_t depth = weights.shape()[transposed ? 1 : 0], columns = weights.shape()[transposed ? 0 : 1];
+  const MatrixSource source(weights, transposed);
+  form = kernels::choose_form(machine,
+                              {source.depth(), source.columns(), source.survey(machine), exact ? 0.0 : 1.0});
   // A count of its own, and not its block's, lets the entry lapse with the kernels of the matrix's graph.
-  const int64_t floats = kernels::packed_size(simd, depth, columns);
+  const int64_t floats = form.bytes(*machine.simd, source.depth(), source.columns()) / sizeof(float);
   const auto owner = std::make_shared<Weights>(allocate(floats));
-  kernels::pack_panels(simd,
-                       {static_cast<const float*>(weights.data()), depth, columns, transposed ? 1 : columns,
-                        transposed ? depth : 1},
-                       owner->get());
+  kernels::pack_in_form(
+      *machine.simd, form, source.depth(), source.columns(),
+      [&](int64_t first, int64_t count, float* out) { source.pack(*machine.simd, first, count, out); },
+      owner->get());
   *owner = deduplicated(weights, *owner, floats);
   Weights packed(owner, owner->get());
   known = packed;
-  return packed;
+  return {packed, form};
 }
 
 }  // namespace plait::cpu

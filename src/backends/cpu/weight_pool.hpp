@@ -5,20 +5,24 @@
 #include <map>
 #include <memory>
 #include <plait/tensor.hpp>
+#include <tuple>
 
 #include "base/memory.hpp"
+#include "kernels/product/panels.hpp"
 
 namespace plait {
 struct Value;
-namespace kernels {
-struct SimdTarget;
 }
-}  // namespace plait
 
 namespace plait::cpu {
 
 /// Keeps its block alive.
 using Weights = std::shared_ptr<float>;
+
+struct PackedMatrix {
+  Weights panels;
+  kernels::PanelForm form;
+};
 
 class WeightPool {
  public:
@@ -30,8 +34,9 @@ class WeightPool {
   /// constant.
   Weights padded(const Tensor& constant, int64_t groups, int64_t padded);
 
-  /// A constant matrix, or its transpose, as a product's right factor. All who ask for the same one share it.
-  Weights panels(const kernels::SimdTarget& simd, const Value& matrix, bool transposed);
+  /// A constant matrix of float32, float16 or bfloat16, or its transpose, as a product's right factor. All
+  /// who ask for the same one share it. If it must stay `exact`, it is not stored as pieces.
+  PackedMatrix panels(const kernels::Machine& machine, const Value& matrix, bool transposed, bool exact);
 
   /// `packed` is the last allocation, and was made from `source`. If an equal one was made from it before, as
   /// for another branch of an If, this gives that one and takes `packed` back.
@@ -44,7 +49,7 @@ class WeightPool {
  private:
   std::map<std::pair<const void*, int64_t>, Weights>
       by_source_;  // by the source's address and the packed size
-  std::map<std::pair<const Value*, bool>, std::weak_ptr<float>> panels_;
+  std::map<std::tuple<const Value*, bool, bool>, std::pair<std::weak_ptr<float>, kernels::PanelForm>> panels_;
   std::shared_ptr<Memory> block_;
   size_t used_ = 0;
   size_t total_ = 0;

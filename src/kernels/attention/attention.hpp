@@ -32,14 +32,42 @@ class Attention {
 
   Attention(const Machine& machine, const Layout& layout);
   double flops() const { return scores_.size().flops() + mix_.size().flops(); }
+  bool takes_pieces() const { return scores_.takes_pieces() || mix_.takes_pieces(); }
   size_t scratch_bytes() const;
   void run(const Parallel& parallel, const Tensors& tensors) const;
 
  private:
+  /// The product by a head's keys, or by its values, which each task packs.
+  class HeadProduct {
+   public:
+    /// Multiplies up to a block's rows by what was packed.
+    struct Packed {
+      void multiply(ConstRows left, int64_t rows, Rows out, std::byte* scratch) const {
+        product.multiply({{left}, panels, out}, rows, 0, product.size().columns, scratch);
+      }
+      const FloatProduct& product;
+      const void* panels;
+    };
+
+    HeadProduct(const Machine& machine, const Layout& layout, const StridedMatrix& right);
+    const ProductSize& size() const { return on_floats_.size(); }
+    bool takes_pieces() const { return on_pieces_.has_value(); }
+    int64_t packed_floats() const;
+    size_t scratch_bytes() const { return on_pieces_ ? on_pieces_->scratch_bytes() : 0; }
+    Packed pack(const float* right, float* room) const;
+
+   private:
+    const SimdTarget* simd_;
+    StridedMatrix right_;
+    int64_t floats_;  // of the panels of floats, behind which lie the pieces
+    FloatProduct on_floats_;
+    std::optional<FloatProduct> on_pieces_;
+  };
+
   const SimdTarget* simd_;
   Layout layout_;
-  FloatProduct scores_, mix_;
-  int64_t key_floats_, value_floats_, score_stride_;
+  HeadProduct scores_, mix_;
+  int64_t score_stride_;
   int64_t task_rows_ = 0, block_rows_ = 0;  // queries that a task takes, and that it scores at once
 };
 

@@ -2,13 +2,14 @@
 
 #include "base/checked.hpp"
 #include "base/checkpoint.hpp"
+#include "base/memory.hpp"
 #include "kernels/loops.hpp"
 #include "kernels/product/pack.hpp"
 
 namespace plait::kernels {
 
-DirectConv::DirectConv(const Machine& machine, const ConvSize& size)
-    : simd_(machine.simd), size_(size), product_(machine, size.product()) {}
+DirectConv::DirectConv(const Machine& machine, const ConvSize& size, PanelForm form)
+    : simd_(machine.simd), size_(size), product_(machine, size.product(), form) {}
 
 DirectConv DirectConv::for_band(const Slide& height) const {
   DirectConv band = *this;
@@ -18,8 +19,8 @@ DirectConv DirectConv::for_band(const Slide& height) const {
 }
 
 size_t DirectConv::scratch_bytes(bool has_prologue) const {
-  if (has_prologue) return product_.blocks().most_rows() * size_.channels * sizeof(float);
-  return product_.blocks().most_rows() * size_.taps() * sizeof(float*);
+  const size_t row_bytes = has_prologue ? size_.channels * sizeof(float) : size_.taps() * sizeof(float*);
+  return round_up(product_.scratch_bytes(), memory_alignment) + product_.blocks().most_rows() * row_bytes;
 }
 
 void DirectConv::point_at_taps(const ConvOperands& operands, int64_t first, int64_t count,
@@ -96,28 +97,30 @@ std::span<const float> DirectConv::read_after(const ConvOperands& operands, cons
           rows.at(next + count - 1).data + (has_residual ? size_.filters : size_.channels)};
 }
 
-void DirectConv::run_block(const ConvOperands& operands, const ProductBlock& block,
-                           std::byte* scratch) const {
-  const int64_t group_weights = packed_size(*simd_, size_.taps() * size_.channels, size_.filters);
+void DirectConv::run_block(const ConvOperands& operands, const ProductBlock& block, std::byte* rows,
+                           std::byte* product_scratch) const {
+  const int64_t group_bytes = product_.panels(nullptr).bytes();
   const int64_t group_biases = packed_size(*simd_, 1, size_.filters);
   const Epilogue& epilogue = operands.epilogue;
-  const Left left = gather(operands, block.row, block.rows, scratch);
+  const Left left = gather(operands, block.row, block.rows, rows);
   for (int64_t group = block.first_group; group < block.last_group; ++group) {
     const int64_t filter = group * size_.filters;
     product_.multiply({.left = left.from_depth(group * size_.channels),
-                       .panels = operands.weights + group * group_weights,
+                       .panels = static_cast<const std::byte*>(operands.weights) + group * group_bytes,
                        .out = operands.out.at(block.row, filter),
                        .epilogue = {epilogue.bias + group * group_biases,
                                     epilogue.residual.at(block.row, filter), epilogue.activation},
                        .is_bottom = block.row + block.rows == size_.pixels(),
                        .ahead = read_after(operands, block)},
-                      block.rows, block.first_column, block.last_column);
+                      block.rows, block.first_column, block.last_column, product_scratch);
   }
 }
 
 void DirectConv::run(const Parallel& parallel, const ConvOperands& operands) const {
-  product_.blocks().for_blocks(
-      parallel, [&](const ProductBlock& block, std::byte* scratch) { run_block(operands, block, scratch); });
+  const int64_t product_bytes = round_up(product_.scratch_bytes(), memory_alignment);
+  product_.blocks().for_blocks(parallel, [&](const ProductBlock& block, std::byte* scratch) {
+    run_block(operands, block, scratch + product_bytes, scratch);
+  });
 }
 
 size_t DepthwiseConv::scratch_bytes() const { return 2 * DepthwiseRow::tile * size_.taps() * sizeof(float*); }
@@ -147,8 +150,9 @@ void DepthwiseConv::run(const Parallel& parallel, const ConvOperands& operands) 
                checkpoint(width.output * channels * size_.taps() / simd_->lanes);
                {
                  const ScopedFloatMode flushing(flushing_float_mode);
-                 simd_->depthwise({window, size_.channels, operands.weights, operands.epilogue.bias,
-                                   operands.zeros, activation, reinterpret_cast<const float**>(scratch)});
+                 simd_->depthwise({window, size_.channels, static_cast<const float*>(operands.weights),
+                                   operands.epilogue.bias, operands.zeros, activation,
+                                   reinterpret_cast<const float**>(scratch)});
                }
                if (activation.needs_pass())
                  simd_->activate(activation, {width.output, channels}, window.out, window.out);

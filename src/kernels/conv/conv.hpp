@@ -35,8 +35,9 @@ struct Prologue {
 /// Here `Rows` are the pixels of all the images.
 struct ConvOperands {
   ConstRows in;
-  const float* weights = nullptr;  ///< from pack_filters, group after group, or from pack_depthwise
-  const float* zeros = nullptr;    ///< as many as the input has channels
+  const void* weights =
+      nullptr;  ///< from pack_filters in some PanelForm, group after group; or from pack_depthwise
+  const float* zeros = nullptr;  ///< as many as the input has channels
   Rows out;
   Epilogue epilogue;  ///< its bias is never null, and is padded group by group
   Prologue prologue;
@@ -45,13 +46,15 @@ struct ConvOperands {
 /// A matrix product whose rows are read through pointers, one for each pixel and tap.
 class DirectConv {
  public:
-  DirectConv(const Machine& machine, const ConvSize& size);
+  DirectConv(const Machine& machine, const ConvSize& size, PanelForm form);
+  const FloatProduct& product() const { return product_; }
   /// For some lines of one image, on one thread. It needs no more scratch memory than the whole.
   DirectConv for_band(const Slide& height) const;
   size_t scratch_bytes(bool has_prologue) const;
   void run(const Parallel& parallel, const ConvOperands& operands) const;
-  /// Some pixels and filters, on this thread alone.
-  void run_block(const ConvOperands& operands, const ProductBlock& block, std::byte* scratch) const;
+  /// Some pixels and filters, on this thread alone. `rows` is room for their pointers, or for their prologue.
+  void run_block(const ConvOperands& operands, const ProductBlock& block, std::byte* rows,
+                 std::byte* product_scratch) const;
 
  private:
   Left gather(const ConvOperands& operands, int64_t first, int64_t count, std::byte* scratch) const;

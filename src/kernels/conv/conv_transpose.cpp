@@ -86,9 +86,10 @@ void TransposedConv::run(const Parallel& parallel, const ConvOperands& operands,
   const int64_t columns = product_.size().columns;
   const Rows contributions{shared, size_.groups * columns};
   product_.run(parallel, [&](int64_t group, int64_t row) {
-    return Operands{{operands.in.at(row, group * size_.channels)},
-                    operands.weights + group * packed_size(*simd_, size_.channels, columns),
-                    contributions.at(row, group * columns)};
+    return Operands{
+        {operands.in.at(row, group * size_.channels)},
+        static_cast<const float*>(operands.weights) + group * packed_size(*simd_, size_.channels, columns),
+        contributions.at(row, group * columns)};
   });
 
   // A piece stays in L1 while its taps are added.

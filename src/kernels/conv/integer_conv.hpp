@@ -1,4 +1,4 @@
-// Exact convolution of 8-bit integers with constant weights: as a matrix product, and depthwise.
+// Exact convolution of 8-bit integers with constant weights, as a matrix product.
 #pragma once
 
 #include "kernels/conv/conv.hpp"
@@ -11,40 +11,25 @@ namespace plait::kernels {
 /// over them. A dense layer is a pointwise convolution, which is mostly read where it lies.
 class IntegerConv {
  public:
-  IntegerConv(const Machine& machine, const ConvSize& size, bool is_signed);
+  /// The weights must outlive it.
+  IntegerConv(const Machine& machine, const ConvSize& size, const BytePanels& weights);
   size_t scratch_bytes() const;
   /// The rows of `in` are the pixels of all the images.
-  void run(const Parallel& parallel, ConstBytes in, const BytePanels& weights,
-           IntegerEpilogue epilogue) const;
+  void run(const Parallel& parallel, ConstBytes in, IntegerEpilogue epilogue) const;
 
  private:
+  class Job;
+
+  int64_t gathered_bytes() const;
   ConstBytes gather(ConstBytes in, const Levels& levels, int64_t first, int64_t count, uint8_t* out) const;
+  /// One row of taps, for some pixels of one line of the output. `line` is null in the padding.
+  void gather_taps(ConstBytes line, const Levels& levels, int64_t x, int64_t count, Bytes out) const;
 
   const SimdTarget* simd_;
-  const ByteMicroKernel* kernel_;
+  const BytePanels* weights_;
   ConvSize size_;
-  int64_t depth_;  // in whole windows
   BlockedProduct blocks_;
-  bool reads_in_place_;
-};
-
-/// Depthwise sums are short, and bytes would have to be interleaved to share an instruction. So this widens a
-/// band of rows in the cache, and runs the float32 kernel: exact up to `exact_float_depth` taps.
-class IntegerDepthwise {
- public:
-  IntegerDepthwise(const Machine& machine, const ConvSize& size);
-  size_t scratch_bytes() const;
-  /// `weights` are less their zero points, from pack_depthwise. `zeros` are as many as the channels, in whole
-  /// vectors.
-  void run(const Parallel& parallel, ConstBytes in, const float* weights, const float* zeros,
-           const IntegerEpilogue& epilogue) const;
-
- private:
-  int64_t band_floats() const;
-
-  const SimdTarget* simd_;
-  ConvSize size_;
-  int64_t band_rows_;  // of the output
+  int64_t inner_first_, inner_last_;  // the outputs of a line whose taps all lie inside the input
 };
 
 }  // namespace plait::kernels

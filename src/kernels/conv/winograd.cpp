@@ -1,5 +1,7 @@
 #include "kernels/conv/winograd.hpp"
 
+#include <cmath>
+
 #include "kernels/loops.hpp"
 
 namespace plait::kernels {
@@ -18,8 +20,8 @@ int64_t count_tiles(const ConvSize& size) {
 
 }  // namespace
 
-bool WinogradConv::pays(const SimdTarget& simd, const ConvSize& size) {
-  if (size.channels > longest_running_sum) return false;
+double WinogradConv::relative_cost(const SimdTarget& simd, const ConvSize& size) {
+  if (size.channels > longest_running_sum) return INFINITY;
   // Costs in vector multiply-adds, as measured on Zen 3.
   constexpr double input_transform = 260;
   constexpr double weight_transform = 180;
@@ -32,13 +34,13 @@ bool WinogradConv::pays(const SimdTarget& simd, const ConvSize& size) {
       tiles * (input_transform * channel_vectors + output_transform * filter_vectors) +
       channels * filter_vectors *
           (points * std::max(tiles, 4.0) + weight_transform * (1 + tiles / most_block_tiles));
-  return winograd < 9 * static_cast<double>(size.pixels()) * channels * filter_vectors;
+  return winograd / (9 * static_cast<double>(size.pixels()) * channels * filter_vectors);
 }
 
-WinogradConv::WinogradConv(const Machine& machine, const ConvSize& size)
+WinogradConv::WinogradConv(const Machine& machine, const ConvSize& size, Storage storage)
     : simd_(machine.simd),
       size_(size),
-      direct_(machine.with_threads(1), size),
+      direct_(machine.with_threads(1), size, {storage}),
       tiles_(count_tiles(size)),
       block_tiles_(std::min(tiles_, even_share(tiles_, most_block_tiles, float_tile_rows))),
       chunk_(even_share(size.channels, chunk_channels, channel_run)),
@@ -51,6 +53,11 @@ WinogradConv::WinogradConv(const Machine& machine, const ConvSize& size)
   const bool is_wide = size.filters * size.channels > int64_t{256} * 256;
   if (!is_wide && tiles_ >= 2 * ceil_div(size.filters, simd_->panel_width) * machine.threads)
     own_tiles_ = ceil_div(tiles_, round_up(ceil_div(tiles_, block_tiles_), machine.threads));
+  if (storage != Storage::floats) {
+    widened_floats_ = round_up(std::max<int64_t>(direct_.product().scratch_bytes() / sizeof(float),
+                                                 9 * channel_run * simd_->panel_width),
+                               cache_line);
+  }
 }
 
 int64_t WinogradConv::transformed_floats() const {
@@ -67,7 +74,9 @@ uint8_t* WinogradConv::uneven_marks(float* inputs) const {
 }
 
 size_t WinogradConv::scratch_bytes() const {
-  return (points * (weight_stride_ + sum_stride_) + (own_tiles_ > 0 ? shared_floats() : 0)) * sizeof(float);
+  return (points * (weight_stride_ + sum_stride_) + widened_floats_ +
+          (own_tiles_ > 0 ? shared_floats() : 0)) *
+         sizeof(float);
 }
 
 WinogradTiles WinogradConv::tiles_from(int64_t first, int64_t count) const {
@@ -97,35 +106,35 @@ void WinogradConv::transform_inputs(const ConvOperands& operands, const Winograd
 }
 
 void WinogradConv::multiply_panel(const ConvOperands& operands, int64_t tiles, float* inputs, int64_t filter,
-                                  Rows weights, const WinogradPoints& sums) const {
+                                  Rows weights, const WinogradPoints& sums, float* widened) const {
   const ScopedFloatMode flushing(flushing_float_mode);
   const int64_t width = sums.row_stride;
-  const float* panel = operands.weights + filter * 9 * size_.channels;
+  const Panels panels = direct_.product().panels(operands.weights);
 
   for (int64_t channel = 0; channel < size_.channels; channel += chunk_) {
     const int64_t channels = std::min(chunk_, size_.channels - channel);
-    const float* taps = panel + channel * 9 * width;
     for (int64_t start = 0; start < channels; start += channel_run) {
-      simd_->winograd_weights({std::min(channel_run, channels - start) * width, taps + start * 9 * width,
+      const int64_t run = std::min(channel_run, channels - start);
+      simd_->winograd_weights({run * width, panels.floats(filter, 9 * (channel + start), 9 * run, widened),
                                weights.at(0, start * width)});
     }
     const WinogradPoints left = inputs_at(inputs, channel);
     const bool is_last = channel + channels == size_.channels && filter + width >= size_.filters;
-    const int64_t chunk_size = channels * 9 * width;
-    simd_->float_product.multiply({.extent = {tiles, width},
-                                   .depth = channels,
-                                   .left = {{left.data, left.row_stride}},
-                                   .panel = weights.data,
-                                   .out = {sums.data, width},
-                                   .accumulate = channel > 0,
-                                   .prefetch = is_last ? operands.weights : taps + chunk_size,
-                                   .prefetch_bytes = chunk_size * static_cast<int64_t>(sizeof(float))},
-                                  {points, left.point_stride, weights.stride, sums.point_stride});
+    simd_->float_product.multiply(
+        {.extent = {tiles, width},
+         .depth = channels,
+         .left = {{left.data, left.row_stride}},
+         .panel = weights.data,
+         .out = {sums.data, width},
+         .accumulate = channel > 0,
+         .prefetch = is_last ? operands.weights : panels.at(filter, 9 * (channel + channels)),
+         .prefetch_bytes = 9 * channels * width * panels.element_bytes()},
+        {points, left.point_stride, weights.stride, sums.point_stride});
   }
 }
 
 void WinogradConv::redo_uneven(const ConvOperands& operands, const WinogradTiles& tiles, const uint8_t* marks,
-                               int64_t filter, int64_t filters) const {
+                               int64_t filter, int64_t filters, float* widened) const {
   if (std::find(marks, marks + tiles.count, 1) == marks + tiles.count) return;
   // Neighbouring tiles go together, which gives the product longer lines of pixels.
   constexpr int64_t most_pixels = 24;
@@ -142,7 +151,7 @@ void WinogradConv::redo_uneven(const ConvOperands& operands, const WinogradTiles
     for (int64_t row = 0; pixels > 0 && row < first.rows(); ++row) {
       direct_.run_block(operands,
                         {0, 1, first.corner() + row * first.width, pixels, filter, filter + filters},
-                        reinterpret_cast<std::byte*>(pointers));
+                        reinterpret_cast<std::byte*>(pointers), reinterpret_cast<std::byte*>(widened));
     }
     if (pixels > 0) continue;
     at.advance();
@@ -154,11 +163,12 @@ void WinogradConv::finish_panel(const ConvOperands& operands, const WinogradTile
                                 int64_t filter, float* scratch) const {
   const int64_t filters = std::min(simd_->panel_width, size_.filters - filter);
   const WinogradPoints sums{scratch + points * weight_stride_, sum_stride_, round_up(filters, simd_->lanes)};
-  multiply_panel(operands, tiles.count, inputs, filter, {scratch, weight_stride_}, sums);
+  float* const widened = scratch + points * (weight_stride_ + sum_stride_);
+  multiply_panel(operands, tiles.count, inputs, filter, {scratch, weight_stride_}, sums, widened);
   const Epilogue& epilogue = operands.epilogue;
   simd_->winograd_output({tiles, filters, sums, epilogue.bias + filter, epilogue.residual.at(0, filter),
                           epilogue.activation, operands.out.at(0, filter)});
-  redo_uneven(operands, tiles, uneven_marks(inputs), filter, filters);
+  redo_uneven(operands, tiles, uneven_marks(inputs), filter, filters, widened);
 }
 
 void WinogradConv::run(const Parallel& parallel, const ConvOperands& operands, float* shared) const {
@@ -168,7 +178,7 @@ void WinogradConv::run(const Parallel& parallel, const ConvOperands& operands, f
     return parallel.for_each(ceil_div(tiles_, own_tiles_), [&](int64_t index, std::byte* bytes) {
       const WinogradTiles tiles = tiles_from(index * own_tiles_, own_tiles_);
       auto* scratch = reinterpret_cast<float*>(bytes);
-      float* inputs = scratch + points * (weight_stride_ + sum_stride_);
+      float* inputs = scratch + points * (weight_stride_ + sum_stride_) + widened_floats_;
       transform_inputs(operands, tiles, inputs, 0);
       for (int64_t panel = 0; panel < panels; ++panel)
         finish_panel(operands, tiles, inputs, panel * panel_width, scratch);

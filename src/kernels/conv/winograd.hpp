@@ -19,11 +19,15 @@ class WinogradConv {
   /// order.
   static constexpr int64_t channel_run = 16;
 
-  /// For one group of 3x3 filters, with stride and dilation 1: true if it is estimated to beat DirectConv.
-  /// Only the shapes and the vector width decide.
-  static bool pays(const SimdTarget& simd, const ConvSize& size);
+  /// The `relative_cost` of large images with many channels.
+  static constexpr double usual_cost = 0.4;
 
-  WinogradConv(const Machine& machine, const ConvSize& size);
+  /// For one group of 3x3 filters, with stride and dilation 1: its estimated time over that of DirectConv
+  /// on the vector kernel. Only the shapes and the vector width decide.
+  static double relative_cost(const SimdTarget& simd, const ConvSize& size);
+
+  /// The weights are not stored as pieces.
+  WinogradConv(const Machine& machine, const ConvSize& size, Storage storage);
 
   size_t scratch_bytes() const;
   /// Room that all threads share.
@@ -38,11 +42,11 @@ class WinogradConv {
   void transform_inputs(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs,
                         int64_t place) const;
   void multiply_panel(const ConvOperands& operands, int64_t tiles, float* inputs, int64_t filter,
-                      Rows weights, const WinogradPoints& sums) const;
+                      Rows weights, const WinogradPoints& sums, float* widened) const;
   void finish_panel(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs, int64_t filter,
                     float* scratch) const;
   void redo_uneven(const ConvOperands& operands, const WinogradTiles& tiles, const uint8_t* marks,
-                   int64_t filter, int64_t filters) const;
+                   int64_t filter, int64_t filters, float* widened) const;
   WinogradTiles tiles_from(int64_t first, int64_t count) const;
 
   const SimdTarget* simd_;
@@ -51,6 +55,7 @@ class WinogradConv {
   int64_t tiles_, block_tiles_, chunk_;
   int64_t own_tiles_ = 0;  // tiles that one task takes with all panels; 0 if the threads share each block
   int64_t input_stride_, weight_stride_, sum_stride_;  // between points
+  int64_t widened_floats_ = 0;                         // room for weights that are stored narrow
 };
 
 }  // namespace plait::kernels

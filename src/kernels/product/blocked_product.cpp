@@ -29,13 +29,17 @@ constexpr int64_t plenty_of_tasks = 8;
 /// A chunk of a long sum is at least this deep, so that adding it to the total costs next to nothing.
 constexpr int64_t shortest_summation_chunk = 768;
 
-int64_t element_bytes(LeftFormat format) { return format == LeftFormat::copied_bytes ? 1 : sizeof(float); }
+int64_t element_bytes(LeftFormat format, const ProductSize& size) {
+  if (format == LeftFormat::pieces) return 2 * size.pieces;
+  return format == LeftFormat::copied_bytes ? 1 : format == LeftFormat::copied_shorts ? 2 : sizeof(float);
+}
 int64_t element_bytes(PanelFormat format) { return format == PanelFormat::floats ? sizeof(float) : 1; }
 
 class ScopedSetUp {
  public:
-  explicit ScopedSetUp(const ThreadSetUp& set_up)
-      : leave_(set_up.leave), saved_(set_up.enter != nullptr ? set_up.enter() : 0) {}
+  explicit ScopedSetUp(const ThreadSetUp& set_up) : leave_(set_up.leave) {
+    if (set_up.enter != nullptr) set_up.enter(saved_);
+  }
   ~ScopedSetUp() {
     if (leave_ != nullptr) leave_(saved_);
   }
@@ -43,8 +47,8 @@ class ScopedSetUp {
   ScopedSetUp& operator=(const ScopedSetUp&) = delete;
 
  private:
-  void (*leave_)(uint64_t);
-  uint64_t saved_;
+  void (*leave_)(const ThreadSetUp::Saved&);
+  ThreadSetUp::Saved saved_;
 };
 
 }  // namespace
@@ -55,7 +59,9 @@ int64_t summation_chunk(int64_t depth) {
 }
 
 BlockedProduct::BlockedProduct(const Machine& machine, const MicroKernel& kernel, const ProductSize& size)
-    : kernel_(&kernel), size_(size) {
+    : kernel_(&kernel), size_(size), unit_(kernel.tile) {
+  // The vector kernel may have to compute some of a block's rows again.
+  if (kernel.left == LeftFormat::pieces) unit_.columns = std::max(unit_.columns, machine.simd->panel_width);
   cut_depth();
   cut_for_cache(machine.l2_floats * static_cast<int64_t>(sizeof(float)));
   cut_for_threads(machine.threads);
@@ -63,34 +69,39 @@ BlockedProduct::BlockedProduct(const Machine& machine, const MicroKernel& kernel
 
 void BlockedProduct::cut_depth() {
   const int64_t total = size_.taps * size_.depth;
-  sums_apart_ = !kernel_->is_exact && total > longest_running_sum;
+  sums_apart_ = reads_in_place() && total > longest_running_sum;
   // A single tile of rows reuses nothing, and reading each panel straight through suits the memory best.
-  const bool streams = !kernel_->is_exact && size_.rows <= kernel_->tile.rows;
+  const bool streams = reads_in_place() && size_.rows <= kernel_->tile.rows;
   const int64_t chunk = sums_apart_ ? summation_chunk(total)
                         : streams   ? total
                                     : std::min(total, kernel_->deepest_call);
   chunk_depth_ =
-      size_.taps > 1 ? std::min(size_.run, size_.depth) : even_share(size_.depth, chunk, cache_line);
+      size_.taps > 1 ? std::min(size_.run, size_.depth) : even_share(size_.depth, chunk, kernel_->depth_unit);
   chunk_taps_ = even_share(size_.taps, chunk / chunk_depth_);
 }
 
 // A block's rows stay in L2 while the panels pass them.
 void BlockedProduct::cut_for_cache(int64_t l2_bytes) {
   const int64_t total_depth = size_.taps * size_.depth;
-  const int64_t chunk = chunk_taps_ * chunk_depth_;
-  const int64_t l2_elements = l2_bytes / element_bytes(kernel_->left);
+  const int64_t l2_elements = l2_bytes / element_bytes(kernel_->left, size_);
   weights_fit_ = total_depth * size_.columns <= l2_bytes / 2 / element_bytes(kernel_->right);
-  if (kernel_->left != LeftFormat::floats_in_place) {
+  if (kernel_->left == LeftFormat::pieces) {
+    // Each block splits its rows anew, and perhaps the panels too, so it is as large as L2 allows.
+    cached_ = {std::min(l2_elements / 2 / chunk(), most_piece_rows), size_.columns};
+  } else if (!reads_in_place()) {
     // Each block copies its rows anew, so it takes all the columns.
-    cached_ = {l2_elements / 4 / chunk, size_.columns};
+    cached_ = {l2_elements / 4 / chunk(), size_.columns};
   } else if (weights_fit_) {
     cached_ = {short_block_rows, size_.columns};
   } else {
     // The block's outputs have to stay in L2 too, until its last chunk.
-    cached_ = {l2_elements / 2 / std::max(chunk, wide_block_columns), wide_block_columns};
+    cached_ = {l2_elements / 2 / std::max(chunk(), wide_block_columns), wide_block_columns};
   }
-  const Extent tile = kernel_->tile;
-  if (kernel_->is_exact) cached_.rows = std::min(cached_.rows, SumBlock::rows / tile.rows * tile.rows);
+  const Extent tile = unit_;
+  // Corrections take half of a SumBlock's rows in the time of one.
+  if (kernel_->is_exact)
+    cached_.rows =
+        std::min(std::max(cached_.rows, SumBlock::rows / 2), SumBlock::rows / tile.rows * tile.rows);
   cached_.columns = even_share(size_.columns, cached_.columns, tile.columns);
   block_ = {even_share(size_.rows, cached_.rows, tile.rows), cached_.columns};
   most_rows_ = round_up(std::max<int64_t>(std::min(size_.rows, cached_.rows), 1), tile.rows);
@@ -101,8 +112,11 @@ void BlockedProduct::cut_for_cache(int64_t l2_bytes) {
 // only its part of that.
 void BlockedProduct::cut_for_threads(int64_t threads) {
   if (threads == 1 || size_.flops() < flops_worth_sharing) return;
-  const Extent tile = kernel_->tile;
-  const int64_t each = size_.flops() >= flops_worth_balancing ? 4 : 2;
+  const Extent tile = unit_;
+  // Each cut of a product on pieces has one factor split once more.
+  const int64_t each = kernel_->left == LeftFormat::pieces      ? 1
+                       : size_.flops() >= flops_worth_balancing ? 4
+                                                                : 2;
   const auto is_enough = [&](int64_t tasks) {
     return tasks >= threads * plenty_of_tasks || (tasks >= threads * each && tasks % threads == 0);
   };
@@ -148,18 +162,24 @@ void BlockedProduct::for_blocks(const Parallel& parallel,
 }
 
 void BlockedProduct::multiply(PanelJob& job, int64_t rows, int64_t first, int64_t last) const {
-  const int64_t width = kernel_->is_exact ? SumBlock::columns : last - first;
-  for (int64_t column = first; column < last; column += width) {
-    const int64_t columns = std::min(width, last - column);
+  if (!kernel_->is_exact) {
+    {
+      const ScopedSetUp set_up(kernel_->set_up);
+      sum_chunks(job, rows, first, last);
+    }
+    return job.finish(first, last - first);
+  }
+  const ScopedSetUp set_up(kernel_->set_up);
+  for (int64_t column = first; column < last; column += SumBlock::columns) {
+    const int64_t columns = std::min(SumBlock::columns, last - column);
     sum_chunks(job, rows, column, column + columns);
     job.finish(column, columns);
   }
 }
 
 void BlockedProduct::sum_chunks(PanelJob& job, int64_t rows, int64_t first, int64_t last) const {
-  const ScopedSetUp set_up(kernel_->set_up);
   const int64_t panel_width = kernel_->tile.columns;
-  const bool may_be_thin = !kernel_->is_exact && rows <= thin_rows;
+  const bool may_be_thin = rows <= thin_rows && job.takes_thin_calls();
   for (PanelCall call; !call.is_last;) {
     call.taps = std::min(chunk_taps_, size_.taps - call.tap);
     call.depth = std::min(chunk_depth_, size_.depth - call.offset);
@@ -169,7 +189,8 @@ void BlockedProduct::sum_chunks(PanelJob& job, int64_t rows, int64_t first, int6
       const int64_t left_over = last - call.column;
       call.is_thin = may_be_thin && left_over >= 2 * panel_width;
       call.columns = call.is_thin ? left_over / panel_width * panel_width : std::min(panel_width, left_over);
-      checkpoint(rows * chunk);
+      // The few panels of a SumBlock count together.
+      if (!kernel_->is_exact || call.column == first) checkpoint(rows * chunk);
       job.multiply(call);
     }
     call.done += chunk;

@@ -15,6 +15,7 @@ struct ProductSize {
   int64_t taps = 1, depth = 0;
   /// With several taps, the sum goes through all of them for this much of the depth, then for the next run.
   int64_t run = 0;
+  int pieces = 1;  ///< of each element of the left factor, if the micro-kernel takes pieces
 
   double flops() const {
     return 2.0 * static_cast<double>(groups * rows * columns) * static_cast<double>(taps * depth);
@@ -42,8 +43,10 @@ struct PanelCall {
 class PanelJob {
  public:
   virtual void multiply(const PanelCall& call) = 0;
-  /// Called once these columns' sums are whole, outside the micro-kernel's thread set-up.
+  /// Called once these columns' sums are whole. Unless they are exact, that is outside the micro-kernel's
+  /// thread set-up.
   virtual void finish(int64_t column, int64_t columns) = 0;
+  virtual bool takes_thin_calls() const { return false; }
 
  protected:
   ~PanelJob() = default;
@@ -53,6 +56,9 @@ class PanelJob {
 /// that to the total. It depends on nothing but the depth, so that a row has the same bits in any batch.
 int64_t summation_chunk(int64_t depth);
 
+/// Of a block of a product on pieces. Its sums for one panel then take 32 KiB.
+inline constexpr int64_t most_piece_rows = 256;
+
 class BlockedProduct {
  public:
   BlockedProduct(const Machine& machine, const MicroKernel& kernel, const ProductSize& size);
@@ -60,6 +66,8 @@ class BlockedProduct {
   const ProductSize& size() const { return size_; }
   /// The most rows that a block has, in this product or in one from `with_rows`.
   int64_t most_rows() const { return most_rows_; }
+  /// The most terms of a sum that one call adds.
+  int64_t chunk() const { return chunk_taps_ * chunk_depth_; }
   /// Whether all the panels of a group stay in L2 from one block to the next.
   bool weights_fit() const { return weights_fit_; }
   /// Whether each chunk of the depth has to start from zero, and then be added to the output.
@@ -76,6 +84,7 @@ class BlockedProduct {
   void multiply(PanelJob& job, int64_t rows, int64_t first, int64_t last) const;
 
  private:
+  bool reads_in_place() const { return kernel_->left == LeftFormat::floats_in_place; }
   void cut_depth();
   void cut_for_cache(int64_t l2_bytes);
   void cut_for_threads(int64_t threads);
@@ -84,6 +93,7 @@ class BlockedProduct {
 
   const MicroKernel* kernel_;
   ProductSize size_;
+  Extent unit_;  // a block starts at a multiple of this
   int64_t chunk_taps_ = 0, chunk_depth_ = 0;
   Extent cached_;  // the largest block that suits the cache
   Extent block_;

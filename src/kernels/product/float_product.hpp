@@ -1,54 +1,47 @@
-// Matrix products in float32, with a packed right factor and an epilogue that the micro-kernel applies.
+// Matrix products in float32, with a packed right factor and an epilogue: on the vector kernel, or on pieces
+// where the machine has a matrix unit that is faster.
 #pragma once
 
-#include <span>
+#include <optional>
 
-#include "kernels/product/blocked_product.hpp"
+#include "kernels/product/piece_product.hpp"
 
 namespace plait::kernels {
-
-/// What is done to each sum before it is stored, in this order.
-struct Epilogue {
-  const float* bias = nullptr;  ///< one per column, padded to whole vectors; or null
-  ConstRows residual;
-  Activation activation;
-};
-
-/// Some rows of one group's product, from its column 0.
-struct Operands {
-  Left left;
-  const float* panels = nullptr;
-  Rows out;
-  Epilogue epilogue;
-  bool is_bottom = false;  ///< these are the last rows, after which the panels are not read again
-  /// What the next rows will read. Where the panels stay in the cache, this is prefetched in their place.
-  std::span<const float> ahead;
-};
 
 /// FloatMicroKernel::multiply_thin for a plain product of any depth, with neither bias nor residual.
 void multiply_unpacked(const SimdTarget& simd, PanelProduct product, RightSteps steps);
 
 class FloatProduct {
  public:
-  FloatProduct(const Machine& machine, const ProductSize& size)
-      : FloatProduct(*machine.simd, {machine, machine.simd->float_product, size}) {}
+  /// With the default form it stays on the vector kernel, and needs no scratch memory.
+  FloatProduct(const Machine& machine, const ProductSize& size, PanelForm form = {});
 
-  const BlockedProduct& blocks() const { return blocks_; }
-  const ProductSize& size() const { return blocks_.size(); }
+  bool takes_pieces() const { return split_.has_value(); }
+  const BlockedProduct& blocks() const { return split_ ? split_->blocks() : vector_blocks_; }
+  const ProductSize& size() const { return vector_blocks_.size(); }
+  /// Of one group's right factor.
+  Panels panels(const void* data) const {
+    return {*simd_, form_, size().taps * size().depth, size().columns, data};
+  }
+  size_t scratch_bytes() const;
   /// See BlockedProduct::with_rows.
-  FloatProduct with_rows(int64_t rows) const { return {*simd_, blocks_.with_rows(rows)}; }
+  FloatProduct with_rows(int64_t rows) const;
 
   /// Computes every block. `source(group, row)` gives the operands from that row on.
   void run(const Parallel& parallel, FunctionRef<Operands(int64_t group, int64_t row)> source) const;
 
   /// On this thread alone: the first `rows` rows, and the columns from `first` to `last`.
-  void multiply(const Operands& operands, int64_t rows, int64_t first, int64_t last) const;
+  void multiply(const Operands& operands, int64_t rows, int64_t first, int64_t last,
+                std::byte* scratch = nullptr) const;
 
  private:
-  FloatProduct(const SimdTarget& simd, const BlockedProduct& blocks) : simd_(&simd), blocks_(blocks) {}
+  void multiply_vectors(const Operands& operands, int64_t rows, int64_t first, int64_t last,
+                        std::byte* scratch) const;
 
   const SimdTarget* simd_;
-  BlockedProduct blocks_;
+  PanelForm form_;
+  BlockedProduct vector_blocks_;
+  std::optional<SplitProduct> split_;
 };
 
 }  // namespace plait::kernels

@@ -37,6 +37,10 @@ void IntegerEpilogue::apply(const SimdTarget& simd, int64_t row, int64_t column,
   }
   if (job.activation.needs_pass()) simd.activate(job.activation, extent, floats, floats);
   if (result == Result::bytes && !only_rounds) simd.quantize(extent, floats, job.levels, bytes);
+  if (table != nullptr) simd.look_up(extent, bytes, *table, bytes);
+  if (sum.b.data != nullptr)
+    simd.add_bytes({extent, bytes, sum.b.at(row, column), bytes, sum.a_levels, sum.b_levels, sum.out_levels,
+                    sum.activation});
 }
 
 }  // namespace plait::kernels

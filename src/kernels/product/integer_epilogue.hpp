@@ -20,6 +20,10 @@ struct IntegerEpilogue {
   Result result = Result::words;
   void* out = nullptr;
   int64_t out_stride = 0;
+
+  // What may follow a result of bytes, in this order, while it is in the cache.
+  const ByteTable* table = nullptr;
+  ByteSum sum;  ///< if it has a `b`; `apply` sets the rest of the operands
 };
 
 }  // namespace plait::kernels

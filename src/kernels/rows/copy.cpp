@@ -15,7 +15,8 @@ void copy_elements(int64_t count, const std::byte* from, int64_t from_step, std:
 StridedCopy::StridedCopy(const SimdTarget& simd, LoopNest<2> nest, size_t element_bytes)
     : simd_(&simd), planes_(nest), element_bytes_(static_cast<int64_t>(element_bytes)) {
   columns_ = planes_.take_innermost();
-  if (element_bytes == sizeof(float) && columns_.strides[0] != 1 && columns_.strides[1] == 1) {
+  if ((element_bytes == sizeof(float) || element_bytes == 1) && columns_.strides[0] != 1 &&
+      columns_.strides[1] == 1) {
     for (size_t level = 0; level < planes_.loops().size(); ++level) {
       if (planes_.loops()[level].strides[0] != 1) continue;
       rows_ = planes_.take(level);
@@ -27,6 +28,11 @@ StridedCopy::StridedCopy(const SimdTarget& simd, LoopNest<2> nest, size_t elemen
 }
 
 void StridedCopy::copy_block(Extent extent, const std::byte* from, std::byte* to) const {
+  if (transposes_ && element_bytes_ == 1) {
+    return simd_->transpose_bytes({extent.columns, extent.rows},
+                                  {reinterpret_cast<const uint8_t*>(from), columns_.strides[0]},
+                                  {reinterpret_cast<uint8_t*>(to), rows_.strides[1]});
+  }
   if (transposes_) {
     return simd_->transpose({extent.columns, extent.rows},
                             {reinterpret_cast<const float*>(from), columns_.strides[0]},

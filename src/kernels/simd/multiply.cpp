@@ -188,7 +188,7 @@ void multiply(const PanelProduct& product, const ProductSeries& series) {
   const uint32_t taller = rows % tiles;
 
   Cursor cursor{product.left.rows.data,
-                product.panel,
+                static_cast<const float*>(product.panel),
                 product.out.data,
                 {reinterpret_cast<uintptr_t>(product.panel), 0}};
   const int64_t steps = series.count * tiles * product.taps * (product.depth / unrolled_depth) *

@@ -1,7 +1,7 @@
-// The matrix micro-kernel on bytes. See BytePanel for why its 16-bit sums are exact.
-#include <span>
-
-#include "kernels/simd/bytes.hpp"
+// The vector micro-kernels on 8-bit integers. A lane holds a word of one column's weights, and a word of a
+// row is broadcast to meet it.
+#include "kernels/isa/dot.hpp"
+#include "kernels/product/fetcher.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::kernels::PLAIT_TARGET {
@@ -10,94 +10,9 @@ namespace {
 constexpr int vectors = byte_panel_vectors;
 constexpr int64_t vector_bytes = 4 * lanes;
 
-// Here each lane of `Words` holds four bytes, or two 16-bit sums.
-
-HWY_INLINE Words load_weights(const int8_t* from) { return load_words(from, Whole()); }
-
-HWY_INLINE Words splat_four(const uint8_t* from) {
-  uint32_t four = 0;
-  std::memcpy(&four, from, sizeof four);
-  return hn::Set(word_tag, four);
-}
-
-#if HWY_TARGET == HWY_SCALAR
-
-// One lane has no halves, so it keeps the whole sum.
-using Pairs = Words;
-
-HWY_INLINE Pairs multiply_pairs(Words x, Words weights) {
-  int32_t sum = 0;
-  PLAIT_UNROLL
-  for (int shift = 0; shift < 32; shift += 8)
-    sum += static_cast<uint8_t>(x.raw >> shift) * static_cast<int8_t>(weights.raw >> shift);
-  return splat_word(sum);
-}
-
-HWY_INLINE void add_pairs(Words& sums, Pairs pairs) { sums = hn::Add(sums, pairs); }
-
-HWY_INLINE Words pick(const uint8_t* window, Words positions) {
-  uint32_t four = 0;
-  for (int shift = 0; shift < 32; shift += 8)
-    four |= uint32_t{window[positions.raw >> shift & 0xFF]} << shift;
-  return hn::Set(word_tag, four);
-}
-
-#else
-
-constexpr hn::Repartition<int16_t, Tag> pair_tag;
-using Pairs = hn::Vec<decltype(pair_tag)>;
-
-/// The products of unsigned and signed bytes, with neighbours added.
-HWY_INLINE Pairs multiply_pairs(Words x, Words weights) {
-#if HWY_TARGET == HWY_AVX2
-  return {_mm256_maddubs_epi16(x.raw, weights.raw)};
-#elif HWY_TARGET == HWY_AVX3
-  return {_mm512_maddubs_epi16(x.raw, weights.raw)};
-#else
-  // A tile takes each factor apart once, for all the products that it enters.
-  const Pairs left = hn::BitCast(pair_tag, x), right = hn::BitCast(pair_tag, weights);
-  const auto high = hn::ShiftRight<8>(hn::BitCast(hn::Repartition<uint16_t, Tag>(), x));
-  return hn::Add(hn::Mul(hn::And(left, hn::Set(pair_tag, 0xFF)), hn::ShiftRight<8>(hn::ShiftLeft<8>(right))),
-                 hn::Mul(hn::BitCast(pair_tag, high), hn::ShiftRight<8>(right)));
-#endif
-}
-
-/// Adds both halves of each lane to its sum.
-HWY_INLINE void add_pairs(Words& sums, Pairs pairs) {
-#if HWY_TARGET == HWY_NEON
-  sums.raw = vreinterpretq_u32_s32(vpadalq_s16(vreinterpretq_s32_u32(sums.raw), pairs.raw));
-#else
-  // Left to itself, g++ reorders a tile's additions until it has to spill their terms. No register is free
-  // for the ones.
-  alignas(64) static constexpr uint32_t ones[16] = {0x10001, 0x10001, 0x10001, 0x10001, 0x10001, 0x10001,
-                                                    0x10001, 0x10001, 0x10001, 0x10001, 0x10001, 0x10001,
-                                                    0x10001, 0x10001, 0x10001, 0x10001};
-  auto sum = sums.raw, terms = pairs.raw;
-  asm volatile("vpmaddwd %2, %1, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "+v"(terms) : "m"(ones));
-  sums.raw = sum;
-#endif
-}
-
-HWY_INLINE Words pick(const uint8_t* window, Words positions) {
-  return hn::TableLookupBytes(hn::LoadDup128(hn::Repartition<uint8_t, Tag>(), window), positions);
-}
-
-#endif
-
-/// Adds to each lane the products of its four bytes, by VNNI. In assembly, since the rest of this target must
-/// run without it.
-HWY_INLINE void add_dot([[maybe_unused]] Words& sums, [[maybe_unused]] Words x,
-                        [[maybe_unused]] Words weights) {
-#if HWY_TARGET == HWY_AVX3
-  auto sum = sums.raw;  // as an operand itself, the tile's sum would stay on the stack
-  asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x.raw), "v"(weights.raw));
-  sums.raw = sum;
-#endif
-}
-
-template <int rows, bool by_dot>
+template <ByteStep step, int rows, int used = vectors>
 HWY_INLINE void multiply_tile(const ByteProduct& job, int64_t row) {
-  Words sums[rows][vectors];
+  Words sums[rows][used];
   const uint8_t* left[rows];
   PLAIT_UNROLL
   for (int r = 0; r < rows; ++r) {
@@ -105,48 +20,38 @@ HWY_INLINE void multiply_tile(const ByteProduct& job, int64_t row) {
     conceal(start);
     left[r] = start;
     PLAIT_UNROLL
-    for (int v = 0; v < vectors; ++v) sums[r][v] = hn::Zero(word_tag);
+    for (int v = 0; v < used; ++v) sums[r][v] = hn::Zero(word_tag);
   }
 
-  const int8_t* panel = job.panel.data;
-  // Two vectors for each of the tile's: eight depths of weights, or a correction's positions and weights.
-  Words first[vectors], second[vectors];
-  const auto load_step = [&]() PLAIT_LAMBDA {
+  // A sum within a budget takes two words at a time.
+  constexpr int words = step == ByteStep::budget ? 2 : 1;
+  constexpr int64_t unrolled_bytes = step == ByteStep::shorts ? 8 : 16;
+  const int8_t* panel = job.panel;
+  for (int64_t start = 0, depth = job.depth; start < depth; start += unrolled_bytes) {
+    conceal(start);
     PLAIT_UNROLL
-    for (int v = 0; v < vectors; ++v) {
-      first[v] = load_weights(panel + v * vector_bytes);
-      second[v] = load_weights(panel + (vectors + v) * vector_bytes);
-    }
-    panel += 2 * vectors * vector_bytes;
-  };
-
-  for (int64_t window = 0, depth = job.depth; window < depth; window += BytePanel::window) {
-    conceal(window);
-    PLAIT_UNROLL
-    for (int64_t k = 0; k < BytePanel::window; k += 8) {
-      load_step();
+    for (int64_t k = 0; k < unrolled_bytes; k += 4 * words, panel += words * vectors * vector_bytes) {
+      Words weights[words * vectors];
+      PLAIT_UNROLL
+      for (int i = 0; i < words * vectors; ++i) weights[i] = load_words(panel + i * vector_bytes, Whole());
       PLAIT_UNROLL
       for (int r = 0; r < rows; ++r) {
-        const Words near = splat_four(left[r] + window + k), far = splat_four(left[r] + window + k + 4);
+        const Words x = splat_four(left[r] + start + k);
+        [[maybe_unused]] const Words next = splat_four(left[r] + start + k + 4 * (words - 1));
         PLAIT_UNROLL
-        for (int v = 0; v < vectors; ++v) {
-          if constexpr (by_dot) {
-            add_dot(sums[r][v], near, first[v]);
-            add_dot(sums[r][v], far, second[v]);
+        for (int v = 0; v < used; ++v) {
+          if constexpr (step == ByteStep::shorts) {
+            add_short_dot(sums[r][v], x, weights[v]);
+          } else if constexpr (step != ByteStep::budget) {
+            add_byte_dot<step == ByteStep::dot_model>(sums[r][v], x, weights[v]);
           } else {
-            add_pairs(sums[r][v], hn::Add(multiply_pairs(near, first[v]), multiply_pairs(far, second[v])));
+#if HWY_TARGET != HWY_SCALAR
+            add_halves(sums[r][v], hn::Add(multiply_neighbours(x, weights[v]),
+                                           multiply_neighbours(next, weights[vectors + v])));
+#endif
           }
         }
       }
-    }
-  }
-  for (const int32_t window : std::span(job.panel.windows, job.panel.corrections)) {
-    load_step();
-    PLAIT_UNROLL
-    for (int r = 0; r < rows; ++r) {
-      PLAIT_UNROLL
-      for (int v = 0; v < vectors; ++v)
-        add_pairs(sums[r][v], multiply_pairs(pick(left[r] + window, first[v]), second[v]));
     }
   }
 
@@ -154,38 +59,96 @@ HWY_INLINE void multiply_tile(const ByteProduct& job, int64_t row) {
   PLAIT_UNROLL
   for (int r = 0; r < rows; ++r) {
     PLAIT_UNROLL
-    for (int v = 0; v < vectors; ++v)
+    for (int v = 0; v < used; ++v)
       store_words(sums[r][v], out.data + (row + r) * out.stride + v * lanes, Whole());
   }
 }
 
-template <bool by_dot>
-void multiply_tiles(const ByteProduct& product) {
-  // The dot product takes one instruction, so it needs twice the sums to hide its latency.
-  constexpr int64_t tile = (by_dot ? 2 : 1) * byte_tile_rows, cache_line = 64;
-  const int64_t tiles = product.rows / tile;
-  const int64_t share = tiles > 1 ? ceil_div(product.prefetch_bytes, tiles) : 0;
-  int64_t row = 0;
-  for (int64_t fetched = 0, due = share; row + tile <= product.rows; row += tile, due += share) {
-    for (; fetched < std::min(due, product.prefetch_bytes); fetched += cache_line)
-      __builtin_prefetch(product.prefetch + fetched, 0, 2);
-    multiply_tile<tile, by_dot>(product, row);
+#if HWY_TARGET == HWY_NEON
+/// Each sum is a square of two rows by two columns. An odd row at the end is computed twice.
+template <int pairs>
+HWY_INLINE void multiply_squares(const ByteProduct& job, int64_t row) {
+  constexpr hn::Repartition<uint64_t, Tag> half_tag;
+  constexpr int squares = 2 * vectors;
+  const auto halves = [&](Words words) PLAIT_LAMBDA { return hn::BitCast(half_tag, words); };
+  const auto lower = [&](Words a, Words b) PLAIT_LAMBDA {
+    return hn::BitCast(word_tag, hn::InterleaveLower(half_tag, halves(a), halves(b)));
+  };
+  const auto upper = [&](Words a, Words b) PLAIT_LAMBDA {
+    return hn::BitCast(word_tag, hn::InterleaveUpper(half_tag, halves(a), halves(b)));
+  };
+  const auto row_at = [&](int r) { return std::min(row + r, job.rows - 1); };
+  Words sums[pairs][squares];
+  const uint8_t* left[2 * pairs];
+  PLAIT_UNROLL
+  for (int r = 0; r < 2 * pairs; ++r) left[r] = job.left.at(row_at(r)).data;
+  PLAIT_UNROLL
+  for (int i = 0; i < pairs * squares; ++i) sums[i / squares][i % squares] = hn::Zero(word_tag);
+
+  const int8_t* panel = job.panel;
+  for (int64_t k = 0; k < job.depth; k += 16, panel += 2 * squares * vector_bytes) {
+    Words weights[2 * squares];
+    PLAIT_UNROLL
+    for (int i = 0; i < 2 * squares; ++i) weights[i] = load_words(panel + i * vector_bytes, Whole());
+    PLAIT_UNROLL
+    for (int p = 0; p < pairs; ++p) {
+      const Words a = load_words(left[2 * p] + k, Whole()), b = load_words(left[2 * p + 1] + k, Whole());
+      PLAIT_UNROLL
+      for (int i = 0; i < 2 * squares; ++i)
+        add_byte_square(sums[p][i % squares], i < squares ? lower(a, b) : upper(a, b), weights[i]);
+    }
   }
-  if (by_dot && product.rows - row >= 4) {
-    multiply_tile<4, by_dot>(product, row);
-    row += 4;
+  PLAIT_UNROLL
+  for (int p = 0; p < pairs; ++p) {
+    PLAIT_UNROLL
+    for (int v = 0; v < vectors; ++v) {
+      const Words first = sums[p][2 * v], second = sums[p][2 * v + 1];
+      store_words(lower(first, second), job.out.at(row_at(2 * p), v * lanes).data, Whole());
+      store_words(upper(first, second), job.out.at(row_at(2 * p + 1), v * lanes).data, Whole());
+    }
   }
-  if (product.rows - row == 3) multiply_tile<3, by_dot>(product, row);
-  if (product.rows - row == 2) multiply_tile<2, by_dot>(product, row);
-  if (product.rows - row == 1) multiply_tile<1, by_dot>(product, row);
 }
+#endif
 
 }  // namespace
 
-void multiply_bytes(const ByteProduct& product) { multiply_tiles<false>(product); }
+template <ByteStep step>
+void multiply_words(const ByteProduct& product) {
+  constexpr int tile = step == ByteStep::budget ? budget_tile_rows : dot_tile_rows;
+  const int64_t tiles = product.rows / tile;
+  // A single tile of bytes reads its panel straight from the memory as fast.
+  const bool fetches = tiles > 1 || step == ByteStep::shorts;
+  Fetcher fetcher(product.prefetch, fetches ? product.prefetch_bytes : 0, tiles);
+  if (tiles == 0) fetcher.advance();
+  int64_t row = 0;
+  for (; row + tile <= product.rows; row += tile) {
+    fetcher.advance();
+    constexpr int fewest = step == ByteStep::budget ? 1 : vectors;
+    product.is_narrow ? multiply_tile<step, tile, fewest>(product, row)
+                      : multiply_tile<step, tile>(product, row);
+  }
+  const int64_t rest = product.rows - row;
+  if (tile > 4 && (rest & 4) != 0) multiply_tile<step, 4>(product, row);
+  if ((rest & 2) != 0) multiply_tile<step, 2>(product, row + (rest & 4));
+  if ((rest & 1) != 0) multiply_tile<step, 1>(product, product.rows - 1);
+}
 
-#if HWY_TARGET == HWY_AVX3
-void multiply_bytes_by_dot(const ByteProduct& product) { multiply_tiles<true>(product); }
+template void multiply_words<ByteStep::dot_model>(const ByteProduct&);
+template void multiply_words<ByteStep::shorts>(const ByteProduct&);
+#if HWY_TARGET != HWY_SCALAR
+template void multiply_words<ByteStep::dot>(const ByteProduct&);
+template void multiply_words<ByteStep::budget>(const ByteProduct&);
+#endif
+
+#if HWY_TARGET == HWY_NEON
+void multiply_byte_squares(const ByteProduct& product) {
+  Fetcher fetcher(product.prefetch, product.prefetch_bytes, ceil_div(product.rows, dot_tile_rows));
+  for (int64_t row = 0; row < product.rows; row += dot_tile_rows) {
+    fetcher.advance();
+    product.rows - row > 2 ? multiply_squares<dot_tile_rows / 2>(product, row)
+                           : multiply_squares<1>(product, row);
+  }
+}
 #endif
 
 }  // namespace plait::kernels::PLAIT_TARGET

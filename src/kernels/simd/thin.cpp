@@ -1,5 +1,5 @@
 // Products with one or two rows. They use each weight once, so they should wait for nothing but the memory.
-#include "kernels/simd/vector.hpp"
+#include "kernels/simd/pieces.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::kernels::PLAIT_TARGET {
@@ -10,7 +10,7 @@ namespace {
 constexpr int sum_count = 8;
 constexpr int64_t panel_width = panel_vectors * lanes;
 
-template <int rows, int vectors, class Access>
+template <Storage storage, int rows, int vectors, class Access>
 HWY_INLINE void multiply_group(const PanelProduct& job, RightSteps steps, int64_t column, Access access) {
   const auto for_sums = [&](const auto& body) PLAIT_LAMBDA {
     PLAIT_UNROLL
@@ -26,7 +26,16 @@ HWY_INLINE void multiply_group(const PanelProduct& job, RightSteps steps, int64_
                                        : zero();
   });
 
-  const float* right = job.panel + column / panel_width * steps.panel + column % panel_width;
+  using Element = std::conditional_t<storage == Storage::floats, float, uint16_t>;
+  const auto load_weights = [&](const Element* from) PLAIT_LAMBDA {
+    if constexpr (storage == Storage::floats) {
+      return access.load(from);
+    } else {
+      return load_narrow<storage>(from);
+    }
+  };
+  const Element* right =
+      static_cast<const Element*>(job.panel) + column / panel_width * steps.panel + column % panel_width;
   for (int64_t tap = 0; tap < job.taps; ++tap) {
     const float* left[rows];
     for (int r = 0; r < rows; ++r) {
@@ -40,7 +49,7 @@ HWY_INLINE void multiply_group(const PanelProduct& job, RightSteps steps, int64_
       for (int r = 0; r < rows; ++r) factors[r] = splat(left[r][k]);
       PLAIT_UNROLL
       for (int v = 0; v < vectors; ++v) {
-        const Vec weights = access.load(right + v / panel_vectors * steps.panel + v % panel_vectors * lanes);
+        const Vec weights = load_weights(right + v / panel_vectors * steps.panel + v % panel_vectors * lanes);
         PLAIT_UNROLL
         for (int r = 0; r < rows; ++r) accumulate(sums[r][v], factors[r], weights);
       }
@@ -56,24 +65,31 @@ HWY_INLINE void multiply_group(const PanelProduct& job, RightSteps steps, int64_
 }
 
 /// The columns from `column` on, in groups of `vectors`, then of half as many.
-template <int rows, int vectors>
+template <Storage storage, int rows, int vectors>
 void multiply_groups(const PanelProduct& job, RightSteps steps, int64_t column) {
   for (; column + vectors * lanes <= job.extent.columns; column += vectors * lanes)
-    multiply_group<rows, vectors>(job, steps, column, Whole());
+    multiply_group<storage, rows, vectors>(job, steps, column, Whole());
   if (column == job.extent.columns) return;
   if constexpr (vectors > 1) {
-    multiply_groups<rows, vectors / 2>(job, steps, column);
-  } else if constexpr (lanes > 1) {
-    multiply_group<rows, 1>(job, steps, column, Partial{job.extent.columns - column});
+    multiply_groups<storage, rows, vectors / 2>(job, steps, column);
+  } else if constexpr (lanes > 1 && storage == Storage::floats) {
+    multiply_group<storage, rows, 1>(job, steps, column, Partial{job.extent.columns - column});
   }
+}
+
+template <Storage storage>
+void multiply_rows(const PanelProduct& product, RightSteps steps) {
+  static_assert(thin_rows == 2);
+  if (product.extent.rows == 1) return multiply_groups<storage, 1, sum_count>(product, steps, 0);
+  multiply_groups<storage, 2, sum_count / 2>(product, steps, 0);
 }
 
 }  // namespace
 
 void multiply_thin(const PanelProduct& product, RightSteps steps) {
-  static_assert(thin_rows == 2);
-  if (product.extent.rows == 1) return multiply_groups<1, sum_count>(product, steps, 0);
-  multiply_groups<2, sum_count / 2>(product, steps, 0);
+  if (steps.storage == Storage::float16) return multiply_rows<Storage::float16>(product, steps);
+  if (steps.storage == Storage::bfloat16) return multiply_rows<Storage::bfloat16>(product, steps);
+  multiply_rows<Storage::floats>(product, steps);
 }
 
 void dot_rows(Extent extent, ConstRows in, const float* vector, float* out) {

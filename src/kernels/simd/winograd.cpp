@@ -61,22 +61,6 @@ HWY_INLINE void transform_outputs(const Vec (&m)[6], const Emit& emit) {
 /// The channels of each of a tile's inputs, by column and then row.
 using TilePixels = const float* [6][6];
 
-HWY_INLINE void find_pixels(const WinogradInput& job, const TileCursor& at, TilePixels& pixels) {
-  const Slide& height = job.tiles.height;
-  const Slide& width = job.tiles.width;
-  for (int row = 0; row < 6; ++row) {
-    const int64_t y = height.source(at.y, row);
-    const int64_t line = (at.image * height.input + y) * width.input;
-    PLAIT_UNROLL
-    for (int column = 0; column < 6; ++column) {
-      const int64_t x = at.x - width.pad_begin + column;
-      pixels[column][row] = height.contains(y) && width.contains(x)
-                                ? job.images.data + (line + x) * job.images.stride
-                                : job.zeros;
-    }
-  }
-}
-
 // Each output of a tile gets rounding error from all 36 inputs. That is in proportion to its own window only
 // if the window holds a fair share of the tile's energy, the sum of its squares. The usual share is a
 // quarter; the least that passes has 1/16 of that amplitude.
@@ -140,7 +124,7 @@ void winograd_screen(const WinogradInput& job, uint8_t* is_uneven) {
   TileCursor at(job.tiles);
   for (int64_t tile = 0; tile < job.tiles.count; ++tile, at.advance()) {
     TilePixels pixels;
-    find_pixels(job, at, pixels);
+    at.find_inputs(job.tiles, job.images, job.zeros, pixels);
     const auto [total, weakest_centre] = measure(pixels, job.channels);
     const float least = total * least_share;
     // Every window holds one of the central pixels, which settles nearly every tile.
@@ -157,7 +141,7 @@ void winograd_input(const WinogradInput& job) {
   TileCursor at(job.tiles);
   for (int64_t tile = 0; tile < job.tiles.count; ++tile, at.advance()) {
     TilePixels pixels;
-    find_pixels(job, at, pixels);
+    at.find_inputs(job.tiles, job.images, job.zeros, pixels);
     float* const out = job.out.data + tile * job.out.row_stride;
     for_vectors(job.channels, [&](int64_t channel, auto access) PLAIT_LAMBDA {
       Vec half[6][6];

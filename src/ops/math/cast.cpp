@@ -57,6 +57,14 @@ DataType take_type(Attributes& attributes, std::string_view name, DataType fallb
   return type;
 }
 
+Value* narrow_matrix_behind(const Value* value) {
+  const Node* node = value->producer;
+  if (node == nullptr || node->op->as<Cast>() == nullptr || value->fact.type != DataType::float32)
+    return nullptr;
+  const Fact& source = node->input(0)->fact;
+  return is_half(source.type) && source.constant.size() > 0 && source.rank() == 2 ? node->input(0) : nullptr;
+}
+
 std::string_view Cast::name() const { return "Cast"; }
 
 void Cast::infer_types(const Inference& node) const {

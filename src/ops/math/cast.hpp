@@ -1,7 +1,7 @@
 // Conversion between element types.
 #pragma once
 
-#include "graph/op.hpp"
+#include "graph/graph.hpp"
 #include "ops/support/attributes.hpp"
 
 namespace plait {
@@ -20,5 +20,8 @@ struct Cast final : Op {
 /// An attribute that names an element type, or `fallback` if it is missing. Throws UnsupportedError for a
 /// type that plait cannot hold.
 DataType take_type(Attributes& attributes, std::string_view name, DataType fallback = DataType::undefined);
+
+/// If the value is a constant matrix of float16 or bfloat16 that a Cast widens to float32: that constant.
+Value* narrow_matrix_behind(const Value* value);
 
 }  // namespace plait

@@ -83,7 +83,7 @@ DynamicKernel::DynamicKernel(Node& node, const Backend* backend, ConstantCopies&
       Graph graph = instantiate(*original, facts);
       original.reset();
       if (backend != nullptr) {
-        optimize(graph);
+        optimize(graph, NarrowMatrices::keep);
         backend->rewrite(graph);
       }
       body.program = std::make_unique<const Program>(std::move(graph), backend, &copies);

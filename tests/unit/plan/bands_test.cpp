@@ -60,8 +60,8 @@ TEST(Bands, AnyChainGivesTheBitsOfItsStepsInTurn) {
     }
     net.output(x);
     banded += banded_steps(net) > 0 ? 1 : 0;
-    const Tensors found = run(*tuned_program(net.graph, {}, tiny_cache), net.inputs);
-    const Tensors expected = run(*tuned_program(net.graph, {}, vast_cache), net.inputs);
+    const Tensors found = run(*tuned_program(net.graph, plain_machines(tiny_cache).front()), net.inputs);
+    const Tensors expected = run(*tuned_program(net.graph, plain_machines(vast_cache).front()), net.inputs);
     for (size_t i = 0; i < found.size(); ++i) EXPECT_EQ(difference(found[i], expected[i], 0), "");
   });
   EXPECT_GE(banded, 50);

@@ -5,13 +5,15 @@
 #include <random>
 
 #include "kernels/product/blocked_product.hpp"
+#include "kernels/product/pack_bytes.hpp"
 
 namespace plait::kernels {
 namespace {
 
 bool is_set_up = false;
-constexpr ThreadSetUp noting{[] { return static_cast<uint64_t>(std::exchange(is_set_up, true)); },
-                             [](uint64_t saved) { is_set_up = saved != 0; }};
+constexpr ThreadSetUp noting{
+    [](ThreadSetUp::Saved& saved) { saved.float_mode = std::exchange(is_set_up, true); },
+    [](const ThreadSetUp::Saved& saved) { is_set_up = saved.float_mode != 0; }};
 
 /// Counts the terms that each sum of a group has had, and marks it with -1 once it is finished.
 class CountingJob final : public PanelJob {
@@ -29,8 +31,10 @@ class CountingJob final : public PanelJob {
     advance(call.column, call.columns, call.done, call.done + call.taps * call.depth);
   }
 
+  bool takes_thin_calls() const override { return !kernel_.is_exact; }
+
   void finish(int64_t column, int64_t columns) override {
-    EXPECT_FALSE(is_set_up);
+    EXPECT_EQ(is_set_up, kernel_.is_exact);
     EXPECT_TRUE(!kernel_.is_exact || (block_.rows <= SumBlock::rows && columns <= SumBlock::columns));
     advance(column, columns, size_.taps * size_.depth, -1);
   }
@@ -70,7 +74,7 @@ TEST(BlockedProduct, AddsEachTermOnceAndKeepsToTheMicroKernelsLimits) {
     const bool is_exact = problem % 2 == 0;
     const MicroKernel kernel{.tile = {up_to(32), int64_t{1} << up_to(6)},
                              .left = is_exact ? LeftFormat::copied_bytes : LeftFormat::floats_in_place,
-                             .right = is_exact ? PanelFormat::bytes : PanelFormat::floats,
+                             .right = is_exact ? PanelFormat::signed_bytes : PanelFormat::floats,
                              .is_exact = is_exact,
                              .deepest_call = 64 * up_to(12),
                              .set_up = noting};
@@ -91,10 +95,16 @@ TEST(Features, DecideWhichTargetsRun) {
 }
 
 TEST(Features, DecideWhichMicroKernelMultipliesBytes) {
-  for (const SimdTarget* target : runnable_targets({~0U})) {
-    for (const ByteMicroKernel& kernel : target->byte_products)
-      EXPECT_EQ(Machine(*target, 0, kernel.needs).byte_product, &kernel) << target->name;
-    EXPECT_EQ(Machine(*target, 0, target->needs).byte_product->right, PanelFormat::bytes_in_budget);
+  const std::vector<uint8_t> weights(size_t{64} * 64);
+  const ByteMatrices matrices{weights.data(), {.is_signed = true}, 1, 1, 64, 64, 64, 1};
+  for (const SimdTarget* target : runnable_targets()) {
+    for (const ByteMicroKernel& kernel : target->byte_products) {
+      if (!kernel.is_permitted()) continue;
+      Machine machine(*target, 0, kernel.needs);
+      EXPECT_EQ(choose_byte_kernel(machine, matrices).name, kernel.is_model ? "plain" : kernel.name);
+      machine.forced = kernel.name;
+      EXPECT_EQ(choose_byte_kernel(machine, matrices).name, kernel.name);
+    }
   }
 }
 

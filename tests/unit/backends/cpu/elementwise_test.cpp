@@ -2,7 +2,6 @@
 #include <bit>
 #include <cmath>
 
-#include "backends/cpu/backend.hpp"
 #include "unit/backends/cpu/problem.hpp"
 
 namespace plait::testing {
@@ -53,16 +52,16 @@ Tensor tensor_of(const std::vector<float>& values, const Shape& shape) {
 void expect_each_element(const Network& net, std::string_view kernel, double relative, double absolute) {
   const Tensor expected = run(*reference_program(net.graph), net.inputs)[0];
   const Tensor& x = net.inputs[0];
-  for (const std::string_view target : cpu::simd_targets()) {
+  for (const kernels::Machine& machine : plain_machines()) {
     Census census;
-    const Tensor found = run(*tuned_program(net.graph, target), net.inputs, {.observer = &census})[0];
+    const Tensor found = run(*tuned_program(net.graph, machine), net.inputs, {.observer = &census})[0];
     EXPECT_EQ(census.steps[kernel], 1);
     for (size_t i = 0; i < found.size(); ++i) {
       const double a = found.values<float>()[i], b = expected.values<float>()[i];
       if (a == b || (std::isnan(a) && std::isnan(b))) continue;
       if (std::isfinite(b) && std::abs(a - b) <= std::max(relative * std::abs(b), absolute)) continue;
-      FAIL() << fmt::format("on {}, {} of {} is {}, not {}", target, net.graph.nodes().back().op->name(),
-                            x.values<float>()[i % x.size()], a, b);
+      FAIL() << fmt::format("on {}, {} of {} is {}, not {}", name_of(machine),
+                            net.graph.nodes().back().op->name(), x.values<float>()[i % x.size()], a, b);
     }
   }
 }
@@ -137,8 +136,8 @@ TEST(Activation, IsAccurateOverItsWholeRange) {
 TEST(Activation, GeluOfMinusInfinityIsItsLimit) {
   Network net;
   net.output(net.op("Gelu", {net.input(tensor_of({-INFINITY}, {1}))}));
-  for (const std::string_view target : cpu::simd_targets()) {
-    EXPECT_EQ(run(*tuned_program(net.graph, target), net.inputs)[0].values<float>()[0], 0);
+  for (const kernels::Machine& machine : plain_machines()) {
+    EXPECT_EQ(run(*tuned_program(net.graph, machine), net.inputs)[0].values<float>()[0], 0);
   }
 }
 

@@ -3,8 +3,7 @@
 #include <cstring>
 
 #include "graph/constants.hpp"
-#include "kernels/product/pack_bytes.hpp"
-#include "kernels/simd_target.hpp"
+#include "kernels/product/byte_budget.hpp"
 #include "unit/backends/cpu/problem.hpp"
 
 namespace plait::testing {
@@ -190,9 +189,61 @@ TEST(IntegerConv, DenseAndGroupedMatchTheReference) {
   });
 }
 
+/// With a dot-product instruction, or on Arm, it is the direct kernel that runs.
+void expect_winograd(Network& net, Value* y, bool applies) {
+  net.output(y);
+  expect_as_reference(net);
+  const kernels::Machine machine = plain_machines().front();
+  Census census;
+  run(*tuned_program(net.graph, machine), net.inputs, {.observer = &census});
+  EXPECT_EQ(census.steps["int8.winograd"], applies && machine.simd->integer_tile_inputs != nullptr ? 1 : 0);
+}
+
+TEST(IntegerConv, WinogradMatchesTheReference) {
+  for_seeds(16, [](Network& net) {
+    const int64_t channels = net.between(32, 40), filters = net.between(16, 70),
+                  long_side = net.one_in(4) ? 41 : 9;
+    const Shape image{net.between(1, 2), channels, net.between(6, 9), net.between(6, long_side)};
+    const DataType type = some_type(net);
+    const Factor x{byte_images(net, image, type), net.number(0.015F),
+                   constant_or_fed(net, bytes(net, {}, type))};
+    const Factor weights{net.constant(weight_bytes(net, {filters, channels, 3, 3}, DataType::int8)),
+                         net.number(0.01F), net.constant(scalar_tensor(int8_t{0}))};
+    const List pads{net.between(0, 2), net.between(0, 2), net.between(0, 1), net.between(0, 1)};
+    expect_winograd(net, product(net, "Conv", x, weights, 9 * channels, {{"pads", pads}}), true);
+  });
+}
+
+TEST(IntegerConv, WinogradIsExactUpToItsLimitAndNoFurther) {
+  // 255 * 128 * 9 * 114 is the last such sum below 2^25.
+  for (const auto& [channels, zero, applies] : {std::tuple{114, 0, true}, {115, 0, false}, {32, 1, false}}) {
+    Network net;
+    const Tensor image = bytes(net, {2, channels, 6, 6}, DataType::uint8);
+    // All the largest; then the signs that make a transformed input largest.
+    for (int64_t i = 0; i < static_cast<int64_t>(image.size()); ++i)
+      image.values<uint8_t>()[i] = i < 36 * channels || (i % 6 == 2) == (i / 6 % 6 == 2) ? 255 : 0;
+    const Tensor weights(DataType::int8, {16, channels, 3, 3});
+    std::ranges::fill(weights.values<int8_t>(), -128);
+    Value* zero_point = net.constant(scalar_tensor(static_cast<int8_t>(zero)));
+    expect_winograd(
+        net, net.op("ConvInteger", {net.input(image), net.constant(weights), nullptr, zero_point}), applies);
+  }
+}
+
+TEST(IntegerDense, TakesDeepSumsAndManyRows) {
+  for (const auto& [rows, depth] : {std::pair{150, 1100}, {2, 70000}}) {
+    Network net;
+    const Tensor weights = bytes(net, {depth, 19}, DataType::int8);
+    for (int8_t& weight : weights.values<int8_t>()) weight = static_cast<int8_t>(weight / 2);
+    Value* x = net.input(bytes(net, {rows, depth}, DataType::uint8));
+    expect_integer_kernel(net, net.op("MatMulInteger", {x, net.constant(weights)}), "int8.dense");
+  }
+}
+
 TEST(IntegerConv, DepthwiseMatchesTheReference) {
-  for_seeds(100,
-            [](Network& net) { expect_convolution(net, 1 + some_size(net, 40), 1, 1, "int8.depthwise"); });
+  for_seeds(100, [](Network& net) {
+    expect_convolution(net, 1 + some_size(net, net.one_in(4) ? 140 : 40), 1, 1, "int8.depthwise");
+  });
 }
 
 Tensor filled(const Shape& shape, DataType type, int value) {
@@ -213,7 +264,7 @@ TEST(IntegerProducts, NeverSaturate) {
     net.output(
         net.op("MatMulInteger", {fed({5, 1040}), net.constant(weights({1040, 35})), nullptr, zero_point}));
     net.output(net.op("MatMulInteger", {fed({5, 1041}), net.input(weights({1041, 9})), nullptr, zero_point}));
-    // The second window is too large for the depthwise kernel's floats.
+    // The second window is too large for the depthwise kernel.
     for (const int64_t size : {15, 17}) {
       net.output(net.op(
           "ConvInteger",
@@ -228,27 +279,51 @@ TEST(IntegerProducts, NeverSaturate) {
   }
 }
 
-TEST(IntegerConv, ImagesLargerThanTheCacheRunInBands) {
+TEST(IntegerConv, DepthwiseCutsLargeImagesIntoPieces) {
   Network net;
   Value* x = net.input(bytes(net, {1, 40, 37, 300}, DataType::uint8));
+  net.output(net.op("ConvInteger", {x, net.constant(bytes(net, {40, 1, 1, 3}, DataType::int8))},
+                    {{"group", int64_t{40}}, {"dilations", List{1, 100}}, {"pads", List{0, 9, 0, 0}}}));
   net.output(net.op("ConvInteger", {x, net.constant(bytes(net, {40, 1, 3, 1}, DataType::int8))},
                     {{"group", int64_t{40}}, {"pads", List{1, 0, 1, 0}}, {"strides", List{2, 7}}}));
-  EXPECT_EQ(expect_as_reference(net)["int8.depthwise"], 1);
+  EXPECT_EQ(expect_as_reference(net)["int8.depthwise"], 2);
 }
 
-TEST(BytePanels, HaveCorrectionsOnlyWhereWeightsPassTheBudget) {
-  for (const kernels::ByteMicroKernel& kernel : kernels::runnable_targets().front()->byte_products) {
-    std::vector<uint8_t> weights(64, 31);
-    const auto corrections = [&] {
-      const kernels::BytePanels panels(
-          kernel, {weights.data(), {.is_signed = true}, 1, 1, 64, 1, 1, 1},
-          [](int64_t size) { return std::shared_ptr<void>(std::malloc(size), std::free); });
-      return panels.panel(0).corrections;
+TEST(ByteBudget, HoldsForAnyWeightsAndLosesNone) {
+  for_seeds(300, [](Network& net) {
+    const int64_t depth = some_size(net, 700);
+    const Tensor weights = weight_bytes(net, {depth}, DataType::uint8);
+    const int zero = net.one_in(2) ? 128 : static_cast<int>(net.between(0, 255));
+    std::vector<int8_t> fitted(round_up(depth, kernels::budget_stretch), 1);
+    std::vector<kernels::Correction> corrections;
+    kernels::fit_budget(weights.values<uint8_t>().data(), depth, zero, fitted.data(), corrections);
+
+    const auto expect_within = [](std::initializer_list<int> sharing) {
+      int positive = 0, negative = 0;
+      for (const int weight : sharing) (weight > 0 ? positive : negative) += 255 * weight;
+      EXPECT_TRUE(positive <= INT16_MAX && negative >= INT16_MIN);
     };
-    EXPECT_EQ(corrections(), 0) << kernel.name;
-    weights[17] = weights[30] = 127;
-    EXPECT_EQ(corrections(), kernel.right == kernels::PanelFormat::bytes ? 0 : 1) << kernel.name;
-  }
+    for (size_t k = 0; k < fitted.size(); k += k % 8 == 0 ? 2 : 6)
+      expect_within({fitted[k], fitted[k + 1], fitted[k + 4], fitted[k + 5]});
+    std::vector<int> total(fitted.begin(), fitted.end());
+    for (const kernels::Correction& correction : corrections) {
+      for (const int i : {0, 2}) expect_within({correction.amounts[i], correction.amounts[i + 1]});
+      for (int i = 0; i < 4; ++i) total.at(correction.depths[i]) += correction.amounts[i];
+    }
+    for (int64_t k = 0; k < std::ssize(total); ++k)
+      ASSERT_EQ(total[k], k < depth ? weights.values<uint8_t>()[k] - zero : 0) << k;
+  });
+}
+
+TEST(ByteBudget, NeedsCorrectionsOnlyWhereWeightsPassIt) {
+  std::vector<uint8_t> weights(64, 31);
+  std::vector<int8_t> fitted(64);
+  std::vector<kernels::Correction> corrections;
+  kernels::fit_budget(weights.data(), 64, 0, fitted.data(), corrections);
+  EXPECT_TRUE(corrections.empty());
+  weights[17] = weights[30] = 60;
+  kernels::fit_budget(weights.data(), 64, 0, fitted.data(), corrections);
+  EXPECT_EQ(corrections.size(), 1);
 }
 
 Shape some_long_shape(Network& net) {
@@ -308,10 +383,12 @@ TEST(Requantize, MatchesTheReference) {
                                          net.constant(bytes(net, {}, type))});
     };
     Value* y = real();
-    if (!net.one_in(4)) y = net.op(net.pick({"Add", "Add", "Sub", "Mul"}), {y, net.one_in(5) ? y : real()});
+    const bool is_binary = !net.one_in(3);
+    if (is_binary || net.one_in(2))
+      y = net.op(net.pick({"Add", "Add", "Sub", "Mul"}), {y, is_binary ? real() : y});
     if (net.one_in(2)) y = net.op(net.pick({"Relu", "Abs"}), {y});
     y = net.op("QuantizeLinear", {y, net.number(0.03F), net.constant(bytes(net, {}, some_type(net)))});
-    expect_integer_kernel(net, y, "requantize");
+    expect_integer_kernel(net, y, is_binary ? "requantize" : "int8.table");
   });
 }
 
