@@ -13,7 +13,7 @@ using plait::detail::checked;
 using plait::detail::guarded;
 using plait::detail::not_null;
 
-namespace {
+namespace plait::detail {
 
 // A TensorInfo in C's terms. It points into that, and into itself.
 struct OwnedInfo {
@@ -40,6 +40,12 @@ struct OwnedInfo {
   std::vector<const char*> names;
   plait_tensor_info info{};
 };
+
+}  // namespace plait::detail
+
+using plait::detail::OwnedInfo;
+
+namespace {
 
 const plait_tensor_info* info_at(const std::deque<OwnedInfo>& descriptions, size_t index) {
   return index < descriptions.size() ? &descriptions[index].info : nullptr;

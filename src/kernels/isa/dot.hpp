@@ -7,6 +7,10 @@
 
 #include "kernels/simd/pieces.hpp"
 
+/// Lets the assembler accept them. It lasts for the rest of the file, so it also has whatever a build's own
+/// -march may make the compiler write.
+#define PLAIT_ARM_EXTENSIONS ".arch armv8.6-a+crypto+fp16+sha3+sve2\n\t"
+
 HWY_BEFORE_NAMESPACE();
 namespace plait::kernels::PLAIT_TARGET {
 
@@ -20,7 +24,7 @@ HWY_INLINE void add_pair_dot(Vec& sums, Words a, Words b) {
 #if HWY_TARGET == HWY_AVX3
     asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a.raw), "v"(b.raw));
 #elif HWY_TARGET == HWY_NEON
-    asm(".arch_extension bf16\n\tbfdot %0.4s, %1.8h, %2.8h" : "+w"(sum) : "w"(a.raw), "w"(b.raw));
+    asm(PLAIT_ARM_EXTENSIONS "bfdot %0.4s, %1.8h, %2.8h" : "+w"(sum) : "w"(a.raw), "w"(b.raw));
 #endif
     sums.raw = sum;
   }
@@ -76,7 +80,7 @@ HWY_INLINE void add_byte_dot(Words& sums, Words x, Words weights) {
     // Without the prefix it would be AVX-512's encoding.
     asm volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(x.raw), "x"(weights.raw));
 #elif HWY_TARGET == HWY_NEON
-    asm(".arch_extension dotprod\n\tudot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(x.raw), "w"(weights.raw));
+    asm(PLAIT_ARM_EXTENSIONS "udot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(x.raw), "w"(weights.raw));
 #endif
     sums.raw = sum;
   }
@@ -86,7 +90,7 @@ HWY_INLINE void add_byte_dot(Words& sums, Words x, Words weights) {
 /// Adds the 2 by 2 products of two rows of 8 unsigned bytes and two columns of 8 signed ones.
 HWY_INLINE void add_byte_square(Words& sums, Words rows, Words columns) {
   auto sum = sums.raw;
-  asm(".arch_extension i8mm\n\tusmmla %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(rows.raw), "w"(columns.raw));
+  asm(PLAIT_ARM_EXTENSIONS "usmmla %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(rows.raw), "w"(columns.raw));
   sums.raw = sum;
 }
 #endif
