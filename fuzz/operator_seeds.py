@@ -266,6 +266,35 @@ def microsoft() -> Iterator[Call]:
     )
 
 
+def language() -> Iterator[Call]:
+    steps, angles = x(2, 3, 8), (w(9, 2), w(9, 2))
+    yield op("SimplifiedLayerNormalization", steps, w(8), axis=-1, epsilon=1e-5)
+    yield op("com.microsoft:SkipSimplifiedLayerNormalization", steps, steps, w(8), w(8), epsilon=1e-5)
+    yield op("com.microsoft:RotaryEmbedding", steps, c([1]), *angles, interleaved=1)
+    yield op("com.microsoft:RotaryEmbedding", x(2, 2, 3, 6), c([4]), *angles, rotary_embedding_dim=4)
+    blocks = w(3, 2, 8, dtype="u1"), w(3, 2)
+    sizes: dict[str, Any] = {"K": 20, "N": 3, "bits": 4, "block_size": 16}
+    yield op("com.microsoft:MatMulNBits", x(2, 20), *blocks, w(3, 1, dtype="u1"), None, w(3), **sizes)
+    yield op("com.microsoft:MatMulNBits", x(2, 5, 20), *blocks, accuracy_level=4, **sizes)
+    table = w(3, 16, dtype="u1"), x(2, 2, dtype="i8"), w(3, 2)
+    yield op("com.microsoft:GatherBlockQuantized", *table, bits=4, block_size=16, quantize_axis=1)
+    past, lengths = x(2, 1, 2, 4), (c([4, 3], "i4"), c(5, "i4"))
+    heads: dict[str, Any] = {"num_heads": 2, "kv_num_heads": 1, "outputs": 3}
+    packed = x(2, 3, 16), None, None, past, past
+    yield op("com.microsoft:GroupQueryAttention", *packed, *lengths, *angles, do_rotary=1, **heads)
+    rest = None, None, None, w(1, 1, 3, 5), w(2)
+    apart = steps, x(2, 3, 4), x(2, 3, 4), past, past
+    yield op(
+        "com.microsoft:GroupQueryAttention",
+        *apart,
+        *lengths,
+        *rest,
+        softcap=2.0,
+        local_window_size=2,
+        **heads,
+    )
+
+
 def fusions() -> Iterator[Call]:
     pixels, steps = image(), x(2, 3, 4)
     padded = op("Conv", op("Pad", pixels, c([0, 0, 1, 1, 0, 0, 1, 1])), w(4, 4, 3, 3))
@@ -322,6 +351,7 @@ def operator_seeds() -> Iterator[onnx.ModelProto]:
         containers,
         quantized,
         microsoft,
+        language,
         fusions,
     ):
         for result in family():

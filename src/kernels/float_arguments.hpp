@@ -55,14 +55,14 @@ struct ProductSeries {
   int64_t left_step = 0, panel_step = 0, out_step = 0;
 };
 
-/// The type of the elements of packed weights. All but `pieces` lie alike, as pack_panels has them.
-enum class Storage { floats, float16, bfloat16, pieces };
+/// The type of the elements of packed weights. The first three lie alike, as pack_panels has them.
+enum class Storage { floats, float16, bfloat16, pieces, blocks };
 
 /// How the right factor of a thin product lies, be it packed or in plain rows: the distances from one step of
 /// the depth to the next, and from one panel's width of columns to the next.
 struct RightSteps {
   int64_t depth = 0, panel = 0;
-  Storage storage = Storage::floats;  ///< not `pieces`; narrow ones come in whole vectors
+  Storage storage = Storage::floats;  ///< one of the first three; narrow ones come in whole vectors
 };
 
 /// out = activation(a op b), or activation(a * b + c).
@@ -140,6 +140,38 @@ struct LayerNormRows {
   const float* scale = nullptr;
   const float* bias = nullptr;  ///< or null
   float epsilon = 0;
+  bool centres = true;  ///< if not, it divides by the root of the mean square
+};
+
+/// Turns the pairs at the start of each head by one position's angles, and copies the rest.
+struct RotatedHeads {
+  Extent extent;  ///< heads by their size
+  ConstRows in;
+  Rows out;
+  int64_t pairs = 0;
+  const float *cosines = nullptr, *sines = nullptr;
+  bool interleaved = false;
+};
+
+/// Attention for up to two vectors of queries that share their keys, with an online softmax. A lane is a
+/// query, so its result does not depend on the others.
+struct QueryPanel {
+  /// Keys are taken in blocks of this many, which begin at its multiples. Their scores stay in L1.
+  static constexpr int64_t key_block = 96;
+  static constexpr int64_t most_queries = 32;
+  /// `results` has room for this many more rows than a head's size.
+  static constexpr int64_t spare_rows = 8;
+
+  int64_t count = 0, size = 0;
+  float* queries = nullptr;  ///< [size][two vectors]
+  ConstRows keys, values;
+  float scale = 1, cap = 0;
+  // For each query. Those past `count` must be set too.
+  int32_t first[most_queries], last[most_queries];  ///< the keys that it sees
+  float sinks[most_queries];
+  const float* biases[most_queries];  ///< by key; all null if there are none
+  float* scores = nullptr;            ///< scratch for [key_block][two vectors]
+  float* results = nullptr;           ///< laid out like the queries
 };
 
 /// Consecutive 4x4 output tiles of a 3x3 convolution, counted along rows, then down, then across images.

@@ -20,9 +20,10 @@ struct SimdTarget {
   FloatMicroKernel float_product;
   /// The same loops, for bytes that were widened to float32, over sums short enough to be exact.
   FloatMicroKernel widened_product;
-  // In both lists, the faster come first.
+  // In these lists, the faster come first.
   std::span<const PieceMicroKernel> piece_products;
   std::span<const ByteMicroKernel> byte_products;
+  std::span<const BlockMicroKernel> block_products;
 
   /// out = each row times the vector.
   void (*dot_rows)(Extent, ConstRows in, const float* vector, float* out);
@@ -41,6 +42,8 @@ struct SimdTarget {
   void (*spread_rows)(Extent, ConstRows in, const float* centres, float* out);
   void (*softmax)(const SoftmaxRows&);
   void (*layer_norm)(const LayerNormRows&);
+  void (*rotate)(const RotatedHeads&);
+  void (*attend)(const QueryPanel&);
   /// For each tile, 1 if Winograd's algorithm would spoil some of its outputs, and else 0. `out` is not used.
   void (*winograd_screen)(const WinogradInput&, uint8_t* is_uneven);
   void (*winograd_input)(const WinogradInput&);
@@ -59,6 +62,12 @@ struct SimdTarget {
   /// For whole vectors of finite float16 or bfloat16.
   void (*widen)(Storage, int64_t count, const uint16_t* in, float* out);
   void (*finish_pieces)(const PieceSums&);
+
+  /// Rounds one row of `depth` floats. A group that holds an infinity or NaN gets a sum of NaN.
+  void (*round_row)(const BlockLayout&, int64_t depth, const float* in, RoundedRows out);
+  /// One of the two vectors of a panel's columns as floats, for `terms` depths from `first` on.
+  void (*dequantize_blocks)(const BlockLayout&, const std::byte* panel, int64_t vector, int64_t first,
+                            int64_t terms, Rows out);
 
   void (*rescale)(const Rescale&);
   /// out = start + in, modulo 2^32, for floats that are whole. `start` is `out` itself, or zero.

@@ -1,5 +1,5 @@
-// Layer normalisation as exporters spell it before opset 17. The core becomes a LayerNorm with a scale of
-// ones, which then takes in the scale and the bias that follow, where there are any.
+// Layer and RMS normalisation as exporters spell them. The core becomes a norm with a scale of ones, which
+// then takes in the scale and the bias that follow, where there are any.
 #include <algorithm>
 #include <numeric>
 
@@ -31,14 +31,52 @@ bool is_all_ones(const Fact& fact) {
   return std::all_of(values.begin(), values.end(), [](float value) { return value == 1; });
 }
 
+Tensor ones_of(const Shape& shape) {
+  Tensor ones(DataType::float32, shape);
+  std::ranges::fill(ones.values<float>(), 1.0F);
+  return ones;
+}
+
+/// `x` over the root of a mean square plus an epsilon.
+Pattern over_root(const Pattern& x, const Pattern& mean_square, const Pattern& epsilon) {
+  const Pattern root = sqrt(mean_square + epsilon);
+  return either({x / root, x * either({op<Unary>(Unary::Kind::reciprocal, {root}), 1.0 / root})});
+}
+
+Rewrite fuse_rms_core() {
+  const Pattern x = any(), epsilon = scalar(), mean_square = mean(either({pow(x, 2.0), x * x}));
+  const auto replace = [=](Edit& edit) -> Value* {
+    const PerAxis<bool> reduced = reduced_axes(edit.node(mean_square));
+    if (std::count(reduced.begin(), reduced.end(), true) != 1 || !reduced.back() ||
+        edit.result().type != DataType::float32)
+      return nullptr;
+    const Dim size = edit[x]->fact.shape.back();
+    if (!size.is_constant() || size.value() > max_normalized_elements)
+      return edit.decline("it is over the size {}; expected a constant of at most {}", size,
+                          max_normalized_elements);
+    RmsNorm norm;
+    norm.epsilon = edit.scalar(epsilon);
+    return edit.add(norm, {edit[x], edit.constant(ones_of({size.value()}))});
+  };
+  return {"RMS norm", over_root(x, mean_square, epsilon), replace};
+}
+
+Rewrite scale_into_rms_norm() {
+  const Pattern x = any(), scale = constant(), operand = constant(), norm = op<RmsNorm>({x, scale});
+  const auto replace = [=](Edit& edit) -> Value* {
+    if (!is_all_ones(edit[scale]->fact) || edit[operand]->fact.shape != edit[scale]->fact.shape)
+      return nullptr;
+    return edit.add(edit.op<RmsNorm>(norm), {edit[x], edit[operand]});
+  };
+  return {"scale into RMS norm", norm * operand, replace};
+}
+
 Rewrite fuse_core() {
   const Pattern x = any(), epsilon = scalar();
   const Pattern average = mean(x);
   // Some models subtract the mean once, and some again for the variance.
   const Pattern centred = x - average, deviation = x - average;
   const Pattern variance = mean(either({pow(deviation, 2.0), deviation * deviation}));
-  const Pattern spread = sqrt(variance + epsilon);
-  const Pattern inverse = either({op<Unary>(Unary::Kind::reciprocal, {spread}), 1.0 / spread});
 
   const auto replace = [=](Edit& edit) -> Value* {
     const PerAxis<bool> reduced = reduced_axes(edit.node(average));
@@ -54,8 +92,7 @@ Rewrite fuse_core() {
     if (!shape || element_count(*shape) > max_normalized_elements)
       return edit.decline("it is over the sizes {}; expected constants, with at most {} elements", row.shape,
                           max_normalized_elements);
-    const Tensor ones(DataType::float32, *shape);
-    std::fill_n(ones.values<float>().begin(), ones.size(), 1.0F);
+    const Tensor ones = ones_of(*shape);
     LayerNorm norm;
     norm.axis = -static_cast<int64_t>(count);
     norm.epsilon = edit.scalar(epsilon);
@@ -68,7 +105,7 @@ Rewrite fuse_core() {
     return edit.add(exchange, {edit.add(norm, {edit.add(exchange, {edit[x]}), edit.constant(ones)})});
   };
   return {.name = "layer norm",
-          .match = either({centred / spread, centred * inverse}),
+          .match = over_root(centred, variance, epsilon),
           .replace = replace,
           .most_flaws = 1};
 }
@@ -91,6 +128,8 @@ Rewrites fuse_layer_norm() {
     return edit.add(edit.op<LayerNorm>(norm), {edit[x], edit[scale], edit[operand]});
   };
   return {fuse_core(),
+          fuse_rms_core(),
+          scale_into_rms_norm(),
           {"scale into layer norm", norm * operand, take_scale},
           {"bias into layer norm", norm + operand, take_bias}};
 }

@@ -18,6 +18,13 @@ namespace {
 /// Some hundred roundings of float32, which leaves room for Winograd's transforms and for a few layers.
 constexpr double relative_tolerance = 3e-5;
 
+/// The models are of x86's instructions, and take minutes under the emulator that stands for Arm.
+#if defined(__x86_64__)
+constexpr bool is_x86 = true;
+#else
+constexpr bool is_x86 = false;
+#endif
+
 enum class Side { before, after };
 
 /// Read-only copies, each with a page that faults right before its first byte or right after its last.
@@ -118,8 +125,8 @@ std::vector<kernels::Machine> unit_machines(int64_t cache_bytes) {
   std::vector<kernels::Machine> machines;
   for (const kernels::Machine& machine : plain) {
     for (const std::string_view unit : machine.unit_names()) {
-      if (unit != "plain" && (!unit.ends_with("_model") || &machine == &plain.front()))
-        machines.emplace_back(machine).forced = unit;
+      const bool is_wanted = !unit.ends_with("_model") || (is_x86 && &machine == &plain.front());
+      if (unit != "plain" && is_wanted) machines.emplace_back(machine).forced = unit;
     }
   }
   return machines;
@@ -174,7 +181,10 @@ std::map<std::string_view, int> expect_as_reference(const Graph& graph,
     return std::ranges::any_of(kernels, [&](std::string_view kernel) { return fewest->contains(kernel); });
   };
   for (const kernels::Machine& machine : unit_machines(cache_bytes)) {
-    const bool has_work = ran({"int8.dense", "int8.conv", "int8.winograd"}) ||
+#if defined(__SANITIZE_THREAD__)
+    if (machine.forced.ends_with("_model")) continue;  // too slow for every problem; their own tests run them
+#endif
+    const bool has_work = ran({"int8.dense", "int8.conv", "int8.winograd", "dense.rounded"}) ||
                           (machine.piece_product() != nullptr &&
                            ran({"dense", "conv.direct", "conv.winograd", "bands", "attention"}));
     if (has_work && !agrees(machine)) break;

@@ -18,10 +18,10 @@ Fact core_fact(const Fused& op, std::span<const Fact* const> inputs) {
     return result;
   }
   if (const auto* dense = std::get_if<Fused::Dense>(&op.core)) {
-    const Dim depth = operand.shape[dense->transposed ? 1 : 0];
+    const Dim depth = dense->quantized ? dense->quantized->depth : operand.shape[dense->transposed ? 1 : 0];
     require(x.rank() > 0 && may_equal(x.shape.back(), depth),
             "cannot multiply {} by a matrix of {} rows: the inner sizes differ", x.shape, depth);
-    x.shape.back() = operand.shape[dense->transposed ? 0 : 1];
+    x.shape.back() = dense->quantized ? dense->quantized->columns : operand.shape[dense->transposed ? 0 : 1];
     return x;
   }
   if (std::get<kernels::Elementwise::Op>(op.core) == kernels::Elementwise::Op::prelu) {
@@ -48,7 +48,9 @@ AxisUse Fused::axis_use(const AxisQuestion& question) const {
                             ? question.axis + 1 < rank
                             : question.axis == 0 && rank == question.inputs[operand]->rank();
   if (!is_apart) return {};
-  return question.index == operand || question.index == addend ? AxisUse::shared() : question.broadcasts();
+  const bool is_weight =
+      question.index == operand || question.index == addend || question.index >= operand_scales;
+  return is_weight ? AxisUse::shared() : question.broadcasts();
 }
 
 void Fused::compute(const Arguments& /*node*/) const {

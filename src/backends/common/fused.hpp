@@ -8,17 +8,30 @@
 #include "graph/graph.hpp"
 #include "kernels/float_arguments.hpp"
 #include "ops/nn/conv.hpp"
+#include "ops/quantized/blocks.hpp"
 
 namespace plait {
 
 /// activation(core(input_activation(x * input_scale + input_shift), operand, addend) + residual), where
 /// whatever is omitted is left out, and everything broadcasts as the operators that it stands for would.
 struct Fused final : Op {
-  enum Input : size_t { x, operand, addend, residual, input_scale, input_shift, input_count };
+  enum Input : size_t {
+    x,
+    operand,
+    addend,
+    residual,
+    input_scale,
+    input_shift,
+    operand_scales,
+    operand_zeros,
+    input_count
+  };
 
   /// x times a constant matrix, plus a constant bias for each column.
   struct Dense {
     bool transposed = false;
+    /// Only on the CPU: the matrix is quantised as this says, with `operand_scales` and any `operand_zeros`.
+    std::optional<MatMulBlocks> quantized;
   };
   /// For convolutions and Dense, `operand` is the constant weights and `addend` the constant bias.
   /// Dense gets a float16 or bfloat16 matrix if the graph was optimised with NarrowMatrices::keep.

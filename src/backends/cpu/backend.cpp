@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "backends/common/activations.hpp"
+#include "backends/cpu/blocks.hpp"
 #include "backends/cpu/cast.hpp"
 #include "backends/cpu/context.hpp"
 #include "backends/cpu/fuse.hpp"
@@ -40,10 +41,11 @@ class CpuBackend final : public Backend {
     const Context context{machine_, weights_};
     if (KernelPtr product = compile_integer_product(node, context)) return product;
     if (KernelPtr quantized = compile_quantized(node, context)) return quantized;
+    if (KernelPtr blocks = compile_blocks(node, context)) return blocks;
     if (!computes_in_float(node)) return nullptr;
-    for (const auto family :
-         {compile_conv, compile_matmul, compile_elementwise, compile_pool, compile_resize,
-          compile_normalization, compile_recurrent, compile_conv_transpose, compile_lookup}) {
+    for (const auto family : {compile_conv, compile_dense, compile_matmul, compile_cached_attention,
+                              compile_elementwise, compile_pool, compile_resize, compile_normalization,
+                              compile_recurrent, compile_conv_transpose, compile_lookup}) {
       if (KernelPtr kernel = family(node, context)) return kernel;
     }
     return nullptr;

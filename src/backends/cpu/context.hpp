@@ -17,6 +17,8 @@ struct Context {
 KernelPtr compile_select(const Node& node);
 KernelPtr compile_resize(const Node& node, const Context& context);
 KernelPtr compile_conv(const Node& node, const Context& context);
+KernelPtr compile_dense(const Node& node, const Context& context);
+KernelPtr compile_cached_attention(const Node& node, const Context& context);
 KernelPtr compile_matmul(const Node& node, const Context& context);
 KernelPtr compile_elementwise(const Node& node, const Context& context);
 KernelPtr compile_pool(const Node& node, const Context& context);

@@ -37,7 +37,8 @@ void IntegerFused::infer_shapes(const Inference& node) const {
 AxisUse IntegerFused::axis_use(const AxisQuestion& question) const {
   if (question.index == x_scale || question.index == x_zero)
     return varies_by_row ? AxisUse() : AxisUse::shared();
-  return floats.axis_use(question);
+  if (question.index != added_bytes) return floats.axis_use(question);
+  return floats.axis_use(question).kind != AxisUse::Kind::unknown ? question.broadcasts() : AxisUse();
 }
 
 void IntegerFused::compute(const Arguments& /*node*/) const {

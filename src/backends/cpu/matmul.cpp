@@ -1,71 +1,12 @@
-// Matrix products: by a constant matrix, packed once; of two computed tensors; and attention.
+// Matrix products of two computed tensors, and attention.
 #include "ops/math/matmul.hpp"
 
 #include "backends/cpu/product.hpp"
-#include "backends/cpu/tied_weights.hpp"
 #include "kernels/attention/thin_attention.hpp"
 #include "ops/nn/attention.hpp"
 
 namespace plait::cpu {
 namespace {
-
-class DenseKernel final : public Kernel {
- public:
-  DenseKernel(const Node& node, const Fused& op, const Context& context)
-      : op_(op), machine_(context.machine) {
-    const kernels::SimdTarget& simd = *machine_.simd;
-    const Tensor& weights = node.input(Fused::operand)->fact.constant;
-    const bool transposed = std::get<Fused::Dense>(op.core).transposed;
-    depth_ = weights.shape()[transposed ? 1 : 0];
-    columns_ = weights.shape()[transposed ? 0 : 1];
-    if (const Value* bias = node.input(Fused::addend)) {
-      bias_ = context.weights.padded(bias->fact.constant, 1, kernels::packed_size(simd, 1, columns_));
-    }
-    const Value& matrix = *node.input(Fused::operand);
-    weights_ = context.weights.panels(machine_, matrix, transposed, is_tied(matrix, context.weights));
-  }
-
-  bool has_packed(size_t input) const override { return input == Fused::operand || input == Fused::addend; }
-
-  bool lower(Lowering& lowering) const override {
-    Place x;
-    Order order;
-    std::tie(x, order) = input_as_rows(lowering, Fused::x);
-    Shape shape = x.shape;
-    shape.back() = columns_;
-    const Finish finish(lowering, op_, shape, order, true);
-    const kernels::FloatProduct product(machine_.with_threads(lowering.threads()),
-                                        {.rows = x.size() / depth_, .columns = columns_, .depth = depth_},
-                                        weights_.form);
-    lowering.reserve_scratch(product.scratch_bytes());
-    lowering.emit(
-        product.takes_pieces() ? "dense.pieces" : "dense", product.size().flops(),
-        [this, product, in = RowsAt(x, order), target = finish.target()](const Frame& frame) {
-          product.run(frame.parallel, [&](int64_t, int64_t row) {
-            kernels::Epilogue epilogue = target.epilogue(frame, bias_.get());
-            epilogue.residual = epilogue.residual.at(row);
-            return kernels::Operands{
-                {in.in(frame).at(row)}, weights_.panels.get(), target.out.in(frame).at(row), epilogue};
-          });
-        });
-    finish.emit_rest(*machine_.simd);
-    return true;
-  }
-
- private:
-  const Fused& op_;
-  kernels::Machine machine_;
-  int64_t depth_, columns_;
-  PackedMatrix weights_;
-  Weights bias_;
-};
-
-/// An input whose last axis is consecutive.
-Place with_whole_rows(Lowering& lowering, size_t index) {
-  const Place place = lowering.input(index);
-  if (place.rank() == 0 || place.shape.back() == 1 || place.strides.back() == 1) return place;
-  return lowering.input(index, row_major(place.rank()), Spacing::rows);
-}
 
 /// A stack of matrices, broadcast to these leading sizes.
 Place stacked(const Place& place, Shape leading) {
@@ -191,8 +132,6 @@ bool lower_attention(Lowering& lowering, const kernels::Machine& machine, const 
 }  // namespace
 
 KernelPtr compile_matmul(const Node& node, const Context& context) {
-  if (const Fused* op = fused_with<Fused::Dense>(node))
-    return std::make_unique<DenseKernel>(node, *op, context);
   if (node.op->as<MatMul>() != nullptr) {
     return make_kernel([machine = context.machine](Lowering& lowering) {
       return lower_matmul(lowering, machine.with_threads(lowering.threads()));

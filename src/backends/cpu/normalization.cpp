@@ -1,4 +1,4 @@
-// Softmax, and layer, group and instance normalisation.
+// Softmax, and layer, RMS, group and instance normalisation.
 #include "ops/nn/normalization.hpp"
 
 #include "backends/cpu/product.hpp"
@@ -23,9 +23,10 @@ bool lower_softmax(Lowering& lowering, const kernels::SimdTarget& simd, int64_t 
   return true;
 }
 
-bool lower_layer_norm(Lowering& lowering, const kernels::SimdTarget& simd, const LayerNorm& op) {
+bool lower_layer_norm(Lowering& lowering, const kernels::SimdTarget& simd, int64_t first_axis, float epsilon,
+                      bool centres) {
   const Place given = lowering.input(0);
-  const size_t axis = resolve_axis(op.axis, given.rank());
+  const size_t axis = resolve_axis(first_axis, given.rank());
   const Shape normalised = given.shape.slice(axis, given.rank());
   const int64_t columns = element_count(normalised);
   Address parameters[2];
@@ -45,9 +46,9 @@ bool lower_layer_norm(Lowering& lowering, const kernels::SimdTarget& simd, const
   };
   const RowsAt in = rows_of(lowering.input(0, order, spacing));
   const RowsAt out = rows_of(lowering.output(0, order, spacing));
-  lowering.emit("layer_norm", 0,
+  lowering.emit(centres ? "layer_norm" : "rms_norm", 0,
                 [&simd, in, out, columns, rows = given.size() / columns, scale = parameters[0],
-                 bias = parameters[1], epsilon = op.epsilon](const Frame& frame) {
+                 bias = parameters[1], epsilon, centres](const Frame& frame) {
                   kernels::for_runs(frame.parallel, rows, columns,
                                     [&](int64_t row, int64_t count, std::byte*) {
                                       simd.layer_norm({{count, columns},
@@ -55,7 +56,8 @@ bool lower_layer_norm(Lowering& lowering, const kernels::SimdTarget& simd, const
                                                        out.in(frame).at(row),
                                                        frame.at(scale),
                                                        frame.at(bias),
-                                                       epsilon});
+                                                       epsilon,
+                                                       centres});
                                     });
                 });
   return true;
@@ -92,7 +94,14 @@ KernelPtr compile_normalization(const Node& node, const Context& context) {
         [&simd, axis = op->axis](Lowering& lowering) { return lower_softmax(lowering, simd, axis); });
   }
   if (const auto* op = node.op->as<LayerNorm>(); op != nullptr && node.outputs.size() == 1) {
-    return make_kernel([&simd, op](Lowering& lowering) { return lower_layer_norm(lowering, simd, *op); });
+    return make_kernel([&simd, op](Lowering& lowering) {
+      return lower_layer_norm(lowering, simd, op->axis, op->epsilon, true);
+    });
+  }
+  if (const auto* op = node.op->as<RmsNorm>()) {
+    return make_kernel([&simd, op](Lowering& lowering) {
+      return lower_layer_norm(lowering, simd, op->axis, op->epsilon, false);
+    });
   }
   if (const auto* op = node.op->as<GroupNorm>()) {
     return make_kernel([&simd, op](Lowering& lowering) { return lower_group_norm(lowering, simd, *op); });

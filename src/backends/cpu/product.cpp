@@ -4,6 +4,12 @@
 
 namespace plait::cpu {
 
+Place with_whole_rows(Lowering& lowering, size_t index) {
+  const Place place = lowering.input(index);
+  if (place.rank() == 0 || place.shape.back() == 1 || place.strides.back() == 1) return place;
+  return lowering.input(index, row_major(place.rank()), Spacing::rows);
+}
+
 Finish::Finish(Lowering& lowering, const Fused& op, const Shape& core_shape, const Order& order,
                bool takes_residual)
     : lowering_(lowering), op_(op) {

@@ -19,6 +19,13 @@ struct RowsAt {
   int64_t stride = 0;
 };
 
+/// An input whose last axis is consecutive.
+Place with_whole_rows(Lowering& lowering, size_t index);
+
+/// For a Fused product by this matrix. Only block-quantised weights allow it to round its rows to 8 bits.
+KernelPtr make_dense_kernel(const Node& node, const Context& context, PackedMatrix matrix,
+                            bool rounds_rows = false);
+
 /// What Winograd's algorithm takes.
 inline bool is_plain_3x3(const Conv& conv, const Shape& kernel) {
   return conv.groups == 1 && kernel == Shape{3, 3} && all_are(conv.window.strides, 1) &&

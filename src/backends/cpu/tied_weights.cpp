@@ -24,6 +24,7 @@ Value* table_of(const Node& node) {
 bool multiplies_by(const Node& node, const Value* matrix, bool transposed) {
   const Fused* op = fused_with<Fused::Dense>(node);
   return op != nullptr && node.input(Fused::operand) == matrix &&
+         !std::get<Fused::Dense>(op->core).quantized &&
          std::get<Fused::Dense>(op->core).transposed == transposed;
 }
 
@@ -59,13 +60,10 @@ bool is_transpose(const Tensor& a, const Tensor& b) {
 /// A row of the table is a column of the panels.
 class LookupKernel final : public Kernel {
  public:
-  LookupKernel(const Value& table, const Context& context)
-      : simd_(*context.machine.simd),
-        rows_(table.fact.shape[0].value()),
-        depth_(table.fact.shape[1].value()),
-        packed_(context.weights.panels(context.machine, table, true, true)) {}
+  LookupKernel(const kernels::SimdTarget& simd, PackedMatrix packed)
+      : simd_(simd), rows_(packed.columns), depth_(packed.depth), packed_(std::move(packed)) {}
 
-  bool has_packed(size_t input) const override { return input == 0; }
+  bool has_packed(size_t input) const override { return input != 1; }
 
   bool lower(Lowering& lowering) const override {
     const Place indices = lowering.input(1, row_major(lowering.facts()[1]->rank()), Spacing::dense);
@@ -146,7 +144,12 @@ bool is_tied(const Value& table, WeightPool& pool) {
 KernelPtr compile_lookup(const Node& node, const Context& context) {
   const Value* table = table_of(node);
   if (table == nullptr || !is_tied(*table, context.weights)) return nullptr;
-  return std::make_unique<LookupKernel>(*table, context);
+  return make_lookup_kernel(*context.machine.simd,
+                            context.weights.panels(context.machine, *table, true, true));
+}
+
+KernelPtr make_lookup_kernel(const kernels::SimdTarget& simd, PackedMatrix packed) {
+  return std::make_unique<LookupKernel>(simd, std::move(packed));
 }
 
 }  // namespace plait::cpu

@@ -2,7 +2,7 @@
 // weights. It is held once, packed for the product, and the look-up reads it there.
 #pragma once
 
-#include "backends/cpu/weight_pool.hpp"
+#include "backends/cpu/context.hpp"
 #include "graph/graph.hpp"
 
 namespace plait::cpu {
@@ -13,5 +13,8 @@ void tie_weights(Graph& graph);
 
 /// Whether a Gather looks up rows of this matrix, and a product multiplies by its transpose.
 bool is_tied(const Value& table, WeightPool& pool);
+
+/// For a node whose second input picks columns of the matrix, which has been packed from all the others.
+KernelPtr make_lookup_kernel(const kernels::SimdTarget& simd, PackedMatrix packed);
 
 }  // namespace plait::cpu

@@ -51,25 +51,33 @@ Weights WeightPool::deduplicated(const Tensor& source, Weights packed, int64_t f
   return earlier;
 }
 
+PackedMatrix WeightPool::shared(const Recipe& recipe, FunctionRef<PackedMatrix()> pack) {
+  auto& [known, matrix] = shared_[recipe];
+  Weights panels = known.lock();
+  if (!panels) {
+    matrix = pack();
+    // A count of its own, and not its block's, lets the entry lapse with the kernels of the matrix's graph.
+    const auto owner = std::make_shared<Weights>(std::move(matrix.panels));
+    known = panels = Weights(owner, owner->get());
+  }
+  return {panels, matrix.form, matrix.depth, matrix.columns};
+}
+
 PackedMatrix WeightPool::panels(const kernels::Machine& machine, const Value& matrix, bool transposed,
                                 bool exact) {
-  auto& [known, form] = panels_[{&matrix, transposed, exact}];
-  if (Weights shared = known.lock()) return {shared, form};
-  const Tensor& weights = matrix.fact.constant;
-  const MatrixSource source(weights, transposed);
-  form = kernels::choose_form(machine,
-                              {source.depth(), source.columns(), source.survey(machine), exact ? 0.0 : 1.0});
-  // A count of its own, and not its block's, lets the entry lapse with the kernels of the matrix's graph.
-  const int64_t floats = form.bytes(*machine.simd, source.depth(), source.columns()) / sizeof(float);
-  const auto owner = std::make_shared<Weights>(allocate(floats));
-  kernels::pack_in_form(
-      *machine.simd, form, source.depth(), source.columns(),
-      [&](int64_t first, int64_t count, float* out) { source.pack(*machine.simd, first, count, out); },
-      owner->get());
-  *owner = deduplicated(weights, *owner, floats);
-  Weights packed(owner, owner->get());
-  known = packed;
-  return {packed, form};
+  return shared({{&matrix}, {transposed, exact}}, [&] {
+    const MatrixSource source(matrix.fact.constant, transposed);
+    const int64_t depth = source.depth(), columns = source.columns();
+    const kernels::PanelForm form =
+        kernels::choose_form(machine, {depth, columns, source.survey(machine), exact ? 0.0 : 1.0});
+    const int64_t floats = form.bytes(*machine.simd, depth, columns) / static_cast<int64_t>(sizeof(float));
+    const Weights packed = allocate(floats);
+    kernels::pack_in_form(
+        *machine.simd, form, depth, columns,
+        [&](int64_t first, int64_t count, float* out) { source.pack(*machine.simd, first, count, out); },
+        packed.get());
+    return PackedMatrix{deduplicated(matrix.fact.constant, packed, floats), form, depth, columns};
+  });
 }
 
 }  // namespace plait::cpu

@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <plait/tensor.hpp>
-#include <tuple>
 
 #include "base/memory.hpp"
 #include "kernels/product/panels.hpp"
@@ -22,6 +21,7 @@ using Weights = std::shared_ptr<float>;
 struct PackedMatrix {
   Weights panels;
   kernels::PanelForm form;
+  int64_t depth = 0, columns = 0;
 };
 
 class WeightPool {
@@ -38,6 +38,11 @@ class WeightPool {
   /// who ask for the same one share it. If it must stay `exact`, it is not stored as pieces.
   PackedMatrix panels(const kernels::Machine& machine, const Value& matrix, bool transposed, bool exact);
 
+  /// The constants that a matrix is packed from, and any numbers that say how.
+  using Recipe = std::pair<std::array<const Value*, 3>, std::array<int64_t, 4>>;
+  /// The result of `pack`, or of an earlier call with the same recipe that a kernel still holds.
+  PackedMatrix shared(const Recipe& recipe, FunctionRef<PackedMatrix()> pack);
+
   /// `packed` is the last allocation, and was made from `source`. If an equal one was made from it before, as
   /// for another branch of an If, this gives that one and takes `packed` back.
   Weights deduplicated(const Tensor& source, Weights packed, int64_t floats);
@@ -49,7 +54,8 @@ class WeightPool {
  private:
   std::map<std::pair<const void*, int64_t>, Weights>
       by_source_;  // by the source's address and the packed size
-  std::map<std::tuple<const Value*, bool, bool>, std::pair<std::weak_ptr<float>, kernels::PanelForm>> panels_;
+  /// Its matrix has no panels, so that the entry does not keep them.
+  std::map<Recipe, std::pair<std::weak_ptr<float>, PackedMatrix>> shared_;
   std::shared_ptr<Memory> block_;
   size_t used_ = 0;
   size_t total_ = 0;

@@ -86,6 +86,17 @@ HWY_INLINE void add_byte_dot(Words& sums, Words x, Words weights) {
   }
 }
 
+/// As add_byte_dot, for signed `x` and weights below 128.
+HWY_INLINE void add_signed_dot(Words& sums, Words x, Words weights) {
+#if HWY_TARGET == HWY_NEON
+  auto sum = sums.raw;
+  asm(PLAIT_ARM_EXTENSIONS "sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(x.raw), "w"(weights.raw));
+  sums.raw = sum;
+#else
+  add_byte_dot<HWY_TARGET == HWY_SCALAR>(sums, weights, x);
+#endif
+}
+
 #if HWY_TARGET == HWY_NEON
 /// Adds the 2 by 2 products of two rows of 8 unsigned bytes and two columns of 8 signed ones.
 HWY_INLINE void add_byte_square(Words& sums, Words rows, Words columns) {

@@ -39,11 +39,11 @@ class FloatJob final : public PanelJob {
           product_, {simd_.panel_width, simd_.panel_width * panels_.depth, panels_.form.storage});
     }
     product_.panel = panels_.floats(call.column, call.done, call.taps * call.depth, widened_);
-    if (panels_.form.storage != Storage::pieces) choose_prefetch(call);
+    if (panels_.form.is_in_panels()) choose_prefetch(call);
     simd_.float_product.multiply(product_, {});
   }
 
-  bool takes_thin_calls() const override { return panels_.form.storage != Storage::pieces; }
+  bool takes_thin_calls() const override { return panels_.form.is_in_panels(); }
 
   void finish(int64_t column, int64_t columns) override {
     operands_.finish_activation(simd_, {product_.extent.rows, columns}, column);

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "engine/pool/float_mode.hpp"
-#include "kernels/byte_arguments.hpp"
+#include "kernels/block_arguments.hpp"
 #include "kernels/features.hpp"
 #include "kernels/piece_arguments.hpp"
 
@@ -21,7 +21,7 @@ enum class LeftFormat {
   copied_shorts,    ///< from such a copy, as unsigned bytes that are widened to 16 bits
 };
 
-/// How the panels of its right factor are packed. BytePanels packs all but the first two.
+/// How the panels of its right factor are packed. BytePanels packs those of bytes and shorts.
 enum class PanelFormat {
   floats,           ///< by pack_panels
   pieces,           ///< in PieceBlock's
@@ -31,6 +31,7 @@ enum class PanelFormat {
   bytes_in_budget,  ///< as signed_bytes, where depths 0, 1, 4 and 5 of eight share a budget, and so do the
                     ///< others
   shorts,           ///< [depth / 2][column][2]
+  blocks,           ///< as a BlockLayout says
 };
 
 /// The state that a thread needs while it calls a micro-kernel. The host program may change it between two
@@ -89,6 +90,10 @@ struct PieceMicroKernel : MicroKernel {
 struct ByteMicroKernel : MicroKernel {
   void (*multiply)(const ByteProduct&) = nullptr;
   int64_t row_unit = 1;  ///< it may read and write rows up to a multiple of this
+};
+
+struct BlockMicroKernel : MicroKernel {
+  void (*multiply)(const BlockProduct&) = nullptr;
 };
 
 /// The scratch memory in which an exact micro-kernel's sums wait for their epilogue. Its 16 KiB stay in L1

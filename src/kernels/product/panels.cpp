@@ -17,6 +17,7 @@ constexpr int64_t least_narrow_weights = 1 << 14;
 
 int64_t PanelForm::bytes(const SimdTarget& simd, int64_t depth, int64_t columns) const {
   if (storage == Storage::pieces) return PieceBlock::words_for(columns, depth, pieces) * sizeof(PiecePair);
+  if (storage == Storage::blocks) return blocks.panel_bytes(round_up(columns, 2 * simd.lanes));
   return round_up(packed_size(simd, depth, columns) * (storage == Storage::floats ? 4 : 2), sizeof(float));
 }
 
@@ -74,6 +75,16 @@ void pack_in_form(const SimdTarget& simd, PanelForm form, int64_t depth, int64_t
 const float* Panels::floats(int64_t column, int64_t done, int64_t terms, float* room) const {
   if (form.storage == Storage::floats) return reinterpret_cast<const float*>(at(column, done));
   const int64_t wide = width(column);
+  if (form.storage == Storage::blocks) {
+    for (int64_t i = 0; i < wide; i += simd.lanes) {
+      const int64_t vector = (column + i) / simd.lanes % 2;
+      simd.dequantize_blocks(
+          form.blocks,
+          static_cast<const std::byte*>(data) + form.blocks.panel_bytes(column + i - vector * simd.lanes),
+          vector, done, terms, {room + i, wide});
+    }
+    return room;
+  }
   if (form.storage != Storage::pieces) {
     simd.widen(form.storage, terms * wide, reinterpret_cast<const uint16_t*>(at(column, done)), room);
     return room;

@@ -18,10 +18,14 @@ struct PanelForm {
   /// Always a whole number of floats.
   int64_t bytes(const SimdTarget& simd, int64_t depth, int64_t columns) const;
 
+  /// Whether the elements lie as pack_panels has them.
+  bool is_in_panels() const { return storage != Storage::pieces && storage != Storage::blocks; }
+
   Storage storage = Storage::floats;
   /// How many pieces of each weight a product takes; the others are zero or not needed. 0 if the weights must
   /// stay with the vector kernel.
   int pieces = 0;
+  BlockLayout blocks;  ///< if they are stored so
 };
 
 /// A matrix that is to be packed.
@@ -53,7 +57,7 @@ struct Panels {
   int64_t bytes() const { return form.bytes(simd, depth, columns); }
   int64_t element_bytes() const { return form.storage == Storage::floats ? 4 : 2; }
 
-  /// The panel that starts at this column, from this term of its sums on. Not for stored pieces.
+  /// The panel that starts at this column, from this term of its sums on. The form must be in panels.
   const std::byte* at(int64_t column, int64_t done) const {
     return static_cast<const std::byte*>(data) + (column * depth + done * width(column)) * element_bytes();
   }

@@ -86,7 +86,9 @@ class SplitProduct::Job final : public PanelJob {
       // The two halves of a wide panel each fetch half of the next one.
       const int64_t within = call.column % simd_.panel_width, bytes = call.depth * panels_.element_bytes();
       const int64_t next = call.column - within + std::max(simd_.panel_width, side);
-      job.prefetch = next < size_.columns ? panels_.at(next, call.done) + within * bytes : nullptr;
+      job.prefetch = next < size_.columns && panels_.form.is_in_panels()
+                         ? panels_.at(next, call.done) + within * bytes
+                         : nullptr;
       job.prefetch_bytes = job.prefetch != nullptr ? side * bytes : 0;
     }
     product_.kernel_->multiply(job);

@@ -113,8 +113,8 @@ void layer_norm(const LayerNormRows& job) {
     const float* in = job.in.at(row).data;
     float* out = job.out.at(row).data;
     // The variance comes from centred values: the mean of the squares would cancel where the mean is large.
-    const Vec mean = splat(
-        sum_over(columns, [&](int64_t i, auto access) PLAIT_LAMBDA { return access.load(in + i); }) / count);
+    const auto element = [&](int64_t i, auto access) PLAIT_LAMBDA { return access.load(in + i); };
+    const Vec mean = splat(job.centres ? sum_over(columns, element) / count : 0);
     const float squares = sum_over(columns, [&](int64_t i, auto access) PLAIT_LAMBDA {
       const Vec centred = hn::Sub(access.load(in + i), mean);
       return hn::Mul(centred, centred);

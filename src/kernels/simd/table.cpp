@@ -1,7 +1,7 @@
 // This target's table of loops, and the descriptions of its matrix micro-kernels.
 #include "kernels/isa/amx.hpp"
 #include "kernels/isa/tile_model.hpp"
-#include "kernels/simd/bytes.hpp"
+#include "kernels/simd/blocks.hpp"
 #include "kernels/simd/pieces.hpp"
 #include "kernels/simd_target.hpp"
 
@@ -108,6 +108,27 @@ constexpr ByteMicroKernel byte_products[] = {
                       multiply_words<ByteStep::dot_model>)),
 };
 
+constexpr BlockMicroKernel on_blocks(std::string_view name, Features more,
+                                     void (*multiply)(const BlockProduct&)) {
+  return {{.name = name,
+           .needs = needs | more,
+           .tile = {block_tile_rows, lanes * block_panel_vectors},
+           .left = LeftFormat::copied_bytes,
+           .right = PanelFormat::blocks,
+           .set_up = flush_denormals},
+          multiply};
+}
+
+constexpr BlockMicroKernel block_products[] = {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+    on_blocks("vnni", HWY_TARGET == HWY_AVX3 ? feature::avx512_vnni : feature::avx_vnni,
+              multiply_blocks<true>),
+#elif HWY_TARGET == HWY_NEON
+    on_blocks("dot", feature::neon_dot, multiply_blocks<true>),
+#endif
+    on_blocks("plain", {}, multiply_blocks<false>),
+};
+
 }  // namespace
 
 extern const SimdTarget table;
@@ -132,6 +153,7 @@ constexpr SimdTarget table = {
                         multiply},
     .piece_products = piece_products,
     .byte_products = byte_products,
+    .block_products = block_products,
     .dot_rows = dot_rows,
     .activate = activate,
     .elementwise = elementwise,
@@ -145,6 +167,8 @@ constexpr SimdTarget table = {
     .spread_rows = spread_rows,
     .softmax = softmax,
     .layer_norm = layer_norm,
+    .rotate = rotate,
+    .attend = attend,
     .winograd_screen = winograd_screen,
     .winograd_input = winograd_input,
     .winograd_weights = winograd_weights,
@@ -155,6 +179,8 @@ constexpr SimdTarget table = {
     .join_columns = join_columns,
     .widen = widen,
     .finish_pieces = finish_pieces,
+    .round_row = round_row,
+    .dequantize_blocks = dequantize_blocks,
     .rescale = rescale,
     .add_whole = add_whole,
     .quantize = quantize,

@@ -209,6 +209,8 @@ void spread_columns(Extent extent, ConstRows in, const float* centres, float* ou
 void spread_rows(Extent extent, ConstRows in, const float* centres, float* out);
 void softmax(const SoftmaxRows& job);
 void layer_norm(const LayerNormRows& job);
+void rotate(const RotatedHeads& job);
+void attend(const QueryPanel& job);
 void winograd_screen(const WinogradInput& job, uint8_t* is_uneven);
 void winograd_input(const WinogradInput& job);
 void winograd_weights(const WinogradWeights& job);

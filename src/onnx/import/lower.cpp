@@ -13,8 +13,8 @@
 namespace plait::onnx {
 
 // Each is defined at the end of its file in composites/.
-extern const CompositeTable general_composites, microsoft_composites, quantized_composites,
-    transformer_composites;
+extern const CompositeTable general_composites, language_composites, unofficial_composites,
+    microsoft_composites, quantized_composites, transformer_composites;
 
 namespace {
 
@@ -105,8 +105,9 @@ constexpr Composite lowerings[] = {
 constexpr CompositeTable own_composites{lowerings};
 
 const Composite* find_composite(const NodeProto& node) {
-  for (const CompositeTable* table : {&own_composites, &general_composites, &microsoft_composites,
-                                      &quantized_composites, &transformer_composites}) {
+  for (const CompositeTable* table :
+       {&own_composites, &general_composites, &microsoft_composites, &quantized_composites,
+        &transformer_composites, &language_composites, &unofficial_composites}) {
     if (table->domain != node.domain) continue;
     const auto found = std::ranges::find(table->entries, node.op_type, &Composite::op_type);
     if (found != table->entries.end()) return &*found;

@@ -1,0 +1,169 @@
+// The operators that onnxruntime's tools leave in language models, other than those on quantised weights.
+#include "onnx/composites/composites.hpp"
+#include "onnx/composites/formula_builder.hpp"
+#include "ops/nn/cached_attention.hpp"
+#include "ops/nn/rotary.hpp"
+
+namespace plait::onnx {
+namespace {
+
+void refuse_output(const NodeBuilder& node, size_t index, std::string_view name) {
+  require<UnsupportedError>(!is_wanted(node, index), "the output '{}' is not supported", name);
+}
+
+Values simplified_layer_norm(NodeBuilder& node) {
+  node.require_arity(2, 2, 2);
+  refuse_output(node, 1, "inv_std_var");
+  node.op_type = "RMSNormalization";
+  node.output_count = 1;
+  return node.emit();
+}
+
+Values skip_simplified_layer_norm(NodeBuilder& node) {
+  enum Input : size_t { x, skip, scale, bias };
+  node.require_arity(3, 4, 4);
+  refuse_output(node, 1, "mean");
+  refuse_output(node, 2, "inv_std_var");
+  const float epsilon = node.attributes.take_or("epsilon", 1e-12F);
+  node.require_no_attributes();
+  const FormulaBuilder make(node);
+  Value* const sum = make.sum(make.sum(node.input(x), node.optional_input(bias)), node.input(skip));
+  Values outputs(node.output_count, sum);
+  outputs[0] = make("RMSNormalization", {sum, node.input(scale)}, {{"epsilon", epsilon}});
+  return outputs;
+}
+
+/// From [batch, steps, heads * size] to [batch, steps, heads, size].
+Value* with_heads(const FormulaBuilder& make, Value* x, Value* heads) {
+  known_rank(x, "a query, key or value", 3, 3);
+  return make.reshape(x, {make.size(x, 0), make.size(x, 1), heads, make("Div", {make.size(x, 2), heads})});
+}
+
+Values positioned_rotary(NodeBuilder& node) {
+  enum Input : size_t { x, positions, cosines, sines };
+  node.require_arity(4, 4, 1);
+  const FormulaBuilder make(node);
+  Attributes& attributes = node.attributes;
+  Rotary op;
+  op.interleaved = attributes.take_flag("interleaved");
+  const auto heads = attributes.take_or<int64_t>("num_heads", 0),
+             turned = attributes.take_or<int64_t>("rotary_embedding_dim", 0);
+  require<UnsupportedError>(!attributes.take_flag("is_packed_batching"),
+                            "is_packed_batching=1 is not supported");
+  require<UnsupportedError>(attributes.take_or("scale", 1.0F) == 1, "a scale other than 1 is not supported");
+  node.require_no_attributes();
+  known_rank(node.input(cosines), "the table of cosines", 2, 2);
+  const Dim pairs = node.input(cosines)->fact.shape[1];
+  require(heads >= 0 && (turned == 0 || (turned % 2 == 0 && may_equal(pairs, turned / 2))),
+          "it turns {} elements of {} heads, but its tables have angles for {} pairs", turned, heads, pairs);
+
+  const auto turn = [&](Value* input) {
+    return node.add(std::make_shared<Rotary>(op),
+                    {input, node.input(cosines), node.input(sines), node.input(positions)});
+  };
+  Value* const input = node.input(x);
+  if (known_rank(input, "the input", 3, 4) == 4)
+    return {make.transpose(turn(make.transpose(input, {0, 2, 1, 3})), {0, 2, 1, 3})};
+  // Unless only a part of each head turns, the tables tell a head's size.
+  require(turned == 0 || heads > 0, "it has 'rotary_embedding_dim' without 'num_heads'");
+  Value* const count = turned > 0
+                           ? make.size(heads)
+                           : make("Div", {make.size(input, 2),
+                                          make("Mul", {make.size(node.input(cosines), 1), make.size(2)})});
+  return {make.reshape_like(turn(with_heads(make, input, count)), input)};
+}
+
+CachedAttention take_cached_attention(Attributes& attributes) {
+  CachedAttention op;
+  op.scale = attributes.take_or("scale", op.scale);
+  op.cap = attributes.take_or("softcap", op.cap);
+  op.is_causal = attributes.take_flag("causal", true);
+  op.window = attributes.take_or<int64_t>("local_window_size", -1);
+  require(op.window == -1 || (op.window > 0 && op.is_causal),
+          "attribute 'local_window_size' is {}; expected -1, or for causal attention 1 or more", op.window);
+  for (const std::string_view name : {"k_quant_type", "v_quant_type"})
+    require<UnsupportedError>(attributes.take_or<std::string>(name, "NONE") == "NONE",
+                              "a quantised cache is not supported");
+  require<UnsupportedError>(!attributes.take_flag("sliding_window_cache"),
+                            "sliding_window_cache=1 is not supported");
+  // These concern only what is refused.
+  for (const std::string_view name : {"kv_cache_bit_width", "qk_output"}) attributes.take<int64_t>(name);
+  for (const std::string_view name : {"qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"})
+    attributes.take<float>(name);
+  return op;
+}
+
+Values group_query_attention(NodeBuilder& node) {
+  enum Input : size_t {
+    query,
+    key,
+    value,
+    past_key,
+    past_value,
+    lasts,
+    length,
+    cosines,
+    sines,
+    positions,
+    bias,
+    sinks
+  };
+  constexpr std::string_view refused[] = {"k_scale", "v_scale", "q_norm_weight", "k_norm_weight",
+                                          "query_seqlens"};
+  node.require_arity(1, sinks + 1 + std::size(refused), 4);
+  for (size_t i = 0; i < std::size(refused); ++i)
+    require<UnsupportedError>(node.optional_input(sinks + 1 + i) == nullptr,
+                              "the input '{}' is not supported", refused[i]);
+  refuse_output(node, 3, "output_qk");
+  const FormulaBuilder make(node);
+  const int64_t heads = take_count(node.attributes, "num_heads"),
+                shared = take_count(node.attributes, "kv_num_heads");
+  require(heads <= INT32_MAX && heads % shared == 0, "{} heads of queries cannot share {} heads of keys",
+          heads, shared);
+  const auto op = std::make_shared<CachedAttention>(take_cached_attention(node.attributes));
+  const bool turns = node.attributes.take_flag("do_rotary");
+  Rotary rotary;
+  rotary.interleaved = node.attributes.take_flag("rotary_interleaved");
+  Value* sink_scores = node.optional_input(sinks);
+  if (node.attributes.take_or<int64_t>("smooth_softmax", 0) == 1 && sink_scores == nullptr)
+    sink_scores = make("Expand", {make.number(0, node.input(query)->fact.type), make.size(heads)});
+  node.require_no_attributes();
+
+  Values parts;
+  if (node.optional_input(key) == nullptr && node.optional_input(value) == nullptr) {
+    Value* const packed = with_heads(make, node.input(query), make.size(heads + 2 * shared));
+    parts = make.several(3, "Split", {packed, node.integers({heads, shared, shared})}, {{"axis", 2}});
+  } else {
+    for (const size_t index : {query, key, value})
+      parts.push_back(with_heads(make, node.input(index), make.size(index == query ? heads : shared)));
+  }
+  Value* places = node.optional_input(positions);
+  if (places == nullptr) places = node.input(lasts), rotary.given = Rotary::Given::lasts;
+  for (size_t index = query; turns && index <= key; ++index)
+    parts[index] = node.add(std::make_shared<Rotary>(rotary),
+                            {parts[index], node.input(cosines), node.input(sines), places});
+
+  parts.insert(parts.end(), {node.input(lasts), node.input(length), node.optional_input(past_key),
+                             node.optional_input(past_value), node.optional_input(bias), sink_scores});
+  Values outputs = node.add_node(op, parts, 3);
+  Value* const y = outputs[0];
+  outputs[0] =
+      make.reshape(y, {make.size(y, 0), make.size(y, 1), make("Mul", {make.size(heads), make.size(y, 3)})});
+  outputs.resize(std::min<size_t>(node.output_count, outputs.size()));
+  return outputs;
+}
+
+constexpr Composite language_entries[] = {
+    {"GroupQueryAttention", group_query_attention},
+    {"RotaryEmbedding", positioned_rotary},
+    {"SkipSimplifiedLayerNormalization", skip_simplified_layer_norm},
+};
+// onnxruntime defines this one in the default domain.
+constexpr Composite unofficial_entries[] = {{"SimplifiedLayerNormalization", simplified_layer_norm}};
+
+}  // namespace
+
+extern constinit const CompositeTable language_composites{language_entries, microsoft_domain};
+extern constinit const CompositeTable unofficial_composites{unofficial_entries};
+
+}  // namespace plait::onnx
