@@ -2,6 +2,7 @@
 
 #include <nanobind/ndarray.h>
 
+#include <algorithm>
 #include <memory>
 
 namespace plait::python {
@@ -115,6 +116,25 @@ Feeds::Feeds(const Model& model, const nb::dict& feeds) {
     }
     inputs_.push_back({info->name, to_value(key, value, *info)});
   }
+}
+
+std::vector<Input> Feeds::borrow_outputs(const Model& model, const nb::dict& arrays) {
+  std::vector<Input> outputs;
+  for (const auto [key, array] : arrays) {
+    const std::string name = nb::repr(key).c_str();
+    const auto is_named = [&, wanted = key](const TensorInfo& info) {
+      return to_python(info.name).equal(wanted);
+    };
+    const auto info = std::ranges::find_if(model.outputs(), is_named);
+    if (info == model.outputs().end())
+      throw InputError("`out` names " + name + ", which is no output of the model");
+    const Buffer& buffer = buffers_.emplace_back(array, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | PyBUF_WRITABLE);
+    if (!buffer || !holds(buffer, info->dtype))
+      throw InputError("the array for the output " + name + " must be writable, C-contiguous and " +
+                       std::string(name_of(info->dtype)));
+    outputs.push_back({info->name, borrow(buffer, info->dtype)});
+  }
+  return outputs;
 }
 
 Tensor Feeds::to_value(nb::handle name, nb::handle value, const TensorInfo& info) {

@@ -49,6 +49,8 @@ class Feeds {
   Feeds(const Model& model, const nb::dict& feeds);
 
   const std::vector<Input>& inputs() const { return inputs_; }
+  /// Arrays for some outputs, which are borrowed or else refused.
+  std::vector<Input> borrow_outputs(const Model& model, const nb::dict& arrays);
 
  private:
   Tensor to_value(nb::handle name, nb::handle value, const TensorInfo& info);

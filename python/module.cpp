@@ -1,6 +1,7 @@
 // plait._core, the native half of the Python package. The documented interface lies in plait/*.py.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -8,6 +9,7 @@
 #include "convert.hpp"
 #include "engine.hpp"
 #include "functions.hpp"
+#include "generate.hpp"
 #include "gil.hpp"
 
 namespace plait::python {
@@ -63,9 +65,11 @@ nb::list placement(const Model& model) {
   return result;
 }
 
-nb::dict run(const Model& model, const nb::dict& inputs, std::optional<double> timeout, const Flag* cancel) {
-  const Feeds feeds(model, inputs);
-  RunOptions options;
+nb::dict run(const Model& model, const nb::dict& inputs, std::optional<double> timeout, const Flag* cancel,
+             const std::optional<nb::dict>& out, State* state) {
+  Feeds feeds(model, inputs);
+  const std::vector<Input> given = out ? feeds.borrow_outputs(model, *out) : std::vector<Input>();
+  RunOptions options{.out = given, .state = state};
   if (timeout) options.timeout.emplace(*timeout);
   if (cancel != nullptr) options.cancel = &cancel->value;
   Outputs outputs;
@@ -74,7 +78,9 @@ nb::dict run(const Model& model, const nb::dict& inputs, std::optional<double> t
     outputs = model.run(feeds.inputs(), options);
   };
   interruptibly(std::ref(work));
-  return to_python(outputs);
+  nb::dict results = to_python(outputs);
+  if (out) results.update(*out);
+  return results;
 }
 
 /// The model, and the warning that loading it gave, which may be empty.
@@ -135,12 +141,14 @@ void define(nb::module_& module) {
       .def_rw("device", &LoadOptions::device)
       .def_rw("threads", &LoadOptions::threads)
       .def_rw("precision", &LoadOptions::precision)
+      .def_rw("last_token_only", &LoadOptions::last_token_only)
       .def_rw("strict", &LoadOptions::strict)
       .def_rw("outputs", &LoadOptions::outputs)
       .def_rw("optimize", &LoadOptions::optimize)
       .def_rw("data_dir", &LoadOptions::data_dir)
       .def_rw("memory_limit", &LoadOptions::memory_limit);
 
+  define_generation(module);
   nb::class_<Model>(module, "Model")
       .def("inputs", [](const Model& model) { return describe(model.inputs()); })
       .def("optional_inputs", [](const Model& model) { return describe(model.optional_inputs()); })
@@ -150,7 +158,11 @@ void define(nb::module_& module) {
       .def("info", info)
       .def("data_files", [](const Model& model) { return model.info().data_files; })
       .def("placement", placement)
-      .def("run", run, "inputs"_a, "timeout"_a.none(), "cancel"_a.none());
+      .def("run", run, "inputs"_a, "timeout"_a.none(), "cancel"_a.none(), "out"_a = nb::none(),
+           "state"_a = nb::none())
+      .def("state", [](const Model& model, int64_t capacity, std::map<std::string, std::string> carry) {
+        return model.state({capacity, std::move(carry)});
+      });
 
   module.def("load_file", load_file);
   module.def("load_bytes", load_bytes);

@@ -25,10 +25,12 @@ LAYERS = (
     "src/backends/common",
     "src/backends",
     "src/plan",
+    "src/generate",
     "src/api",
 )
 # Kernels work on pointers and strides, and know nothing of tensors or graphs.
-NARROWED = {"src/kernels": ("src/base", "src/engine")}
+# Generation reaches a model only through the public interface.
+NARROWED = {"src/kernels": ("src/base", "src/engine"), "src/generate": (PUBLIC, "src/base", "src/ops")}
 # These show that the public headers are enough.
 CLIENTS = ("cli", "python", "plugins", "examples")
 # Each subfolder of these stands alone.

@@ -32,4 +32,5 @@ plait_layer(opencl backends/opencl plait_backends plait_opencl_headers ${CMAKE_D
 add_subdirectory(backends/opencl)
 plait_layer(plugin backends/plugin plait_backends)
 plait_layer(plan plan plait_backends plait_passes)
-plait_layer(api api plait_plan plait_cpu plait_opencl plait_plugin plait_passes plait_onnx plait_json plait_dlpack)
+plait_layer(generate generate plait_ops)
+plait_layer(api api plait_generate plait_plan plait_cpu plait_opencl plait_plugin plait_passes plait_onnx plait_json plait_dlpack)

@@ -39,7 +39,16 @@ struct LoadOptions {
   /// How much of each factor a product must keep: "highest" is all of float32, "high" 16 significant bits,
   /// and "medium" 8. If it is empty, PLAIT_PRECISION decides, and without that it is "highest".
   std::string precision;
+  /// For a language model: the output `logits` holds only each sample's last token, and no other is computed.
+  bool last_token_only = false;
 };
+
+struct Input {
+  std::string_view name;
+  Tensor tensor;
+};
+
+class State;
 
 struct RunOptions {
   /// The run throws Timeout once this has passed.
@@ -48,6 +57,14 @@ struct RunOptions {
   const std::atomic<bool>* cancel = nullptr;
   /// Polled on the calling thread. The run throws Cancelled once it returns true.
   std::function<bool()> interrupted;
+  /// Tensors into which the outputs of these names are written. Each has its output's type and shape, and
+  /// overlaps no input and no other. A run that fails may have written to them. Not for `run_async`.
+  std::span<const Input> out;
+  /// Feeds the inputs that it carries, and takes their outputs. Not for `run_async`.
+  State* state = nullptr;
+  /// In place of `state`: one for each sample, so that sequences of different lengths share a run. They must
+  /// be in place.
+  std::span<State* const> states;
 };
 
 /// Unknown, a size, or the name of a size that may change from run to run.
@@ -77,14 +94,10 @@ struct Placement {
   std::string reason;  ///< why it fell back to the CPU; empty if it did not
 };
 
-struct Input {
-  std::string_view name;
-  Tensor tensor;
-};
-
 namespace detail {
 class LoadedModel;
-}
+class CarriedState;
+}  // namespace detail
 
 /// The results of a run, in the order of `Model::outputs()`. They belong to the caller.
 class PLAIT_API Outputs {
@@ -99,6 +112,7 @@ class PLAIT_API Outputs {
 
  private:
   friend class detail::LoadedModel;
+  friend class detail::CarriedState;
   void require_index(size_t index) const;
 
   std::vector<Tensor> tensors_;
@@ -123,6 +137,41 @@ class PLAIT_API Future {
   std::shared_ptr<State> state_;
 };
 
+struct StateOptions {
+  /// The most tokens that a key-value cache may hold.
+  int64_t capacity = 4096;
+  /// From an output to the input that it feeds in the next run. If it is empty, each output `present...`
+  /// feeds the input `past...` of the same ending.
+  std::map<std::string, std::string> carry;
+};
+
+/// The tensors that go from one run of a model to the next, such as a key-value cache. It belongs to its
+/// caller and serves one call at a time; another gets an InputError meanwhile. A run that fails leaves it as
+/// it was.
+class PLAIT_API State {
+ public:
+  State(State&& other) noexcept;
+  State& operator=(State&& other) noexcept;
+  ~State();
+
+  /// The tokens that it has seen; or, for a model that takes none, the runs.
+  int64_t length() const;
+  /// True if its caches stay where they are, so that a run copies none of them and one plan serves every
+  /// token.
+  bool is_in_place() const;
+  /// Keeps only the first `length` tokens. Without a cache, that can only be all of them or none.
+  void rewind(int64_t length);
+  State clone() const;
+
+ private:
+  friend class Model;
+  friend class detail::CarriedState;
+  explicit State(std::unique_ptr<detail::CarriedState> carried);
+  detail::CarriedState& carried() const;
+
+  std::unique_ptr<detail::CarriedState> carried_;
+};
+
 /// An immutable, reference-counted handle. One model serves any number of threads at once.
 class PLAIT_API Model {
  public:
@@ -138,6 +187,9 @@ class PLAIT_API Model {
   const ModelInfo& info() const;
   /// Every node of the file that a run computes; not those that were folded away at load.
   std::vector<Placement> placement() const;
+
+  /// An empty state for this model, which it keeps alive.
+  State state(const StateOptions& options = {}) const;
 
   /// Inputs may come in any order, and are never modified.
   Outputs run(std::span<const Input> inputs, const RunOptions& options = {}) const;

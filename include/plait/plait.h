@@ -116,7 +116,15 @@ typedef struct plait_load_options {
   int strict;            /* an error instead of a fall-back to the CPU */
   int no_optimize;       /* no rewrites, and reference kernels only */
   const char* precision; /* "highest", "high" or "medium"; by default PLAIT_PRECISION, or else "highest" */
+  int last_token_only;   /* the output "logits" holds only each sample's last token */
 } plait_load_options;
+
+typedef struct plait_input {
+  const char* name;
+  const plait_value* value;
+} plait_input;
+
+typedef struct plait_state plait_state;
 
 typedef struct plait_run_options {
   size_t size;
@@ -124,12 +132,12 @@ typedef struct plait_run_options {
   /* Polled on the calling thread; a result other than 0 cancels the run. */
   int (*interrupted)(void* context);
   void* context;
+  /* These are not for plait_model_run_async. */
+  const plait_input* out; /* values into which the outputs of these names are written */
+  size_t out_count;
+  plait_state*
+      state; /* feeds the inputs that it carries, and takes their outputs, which are returned as NULL */
 } plait_run_options;
-
-typedef struct plait_input {
-  const char* name;
-  const plait_value* value;
-} plait_input;
 
 /* An input or output of a model, which owns it. */
 typedef struct plait_tensor_info {
@@ -164,6 +172,48 @@ PLAIT_API plait_status plait_model_placement(const plait_model* model, plait_tab
 PLAIT_API plait_status plait_model_run(const plait_model* model, const plait_input* inputs,
                                        size_t input_count, const plait_run_options* options,
                                        plait_value** outputs, size_t output_count);
+
+/* An empty state for a cache of at most `capacity` tokens; see plait::State. Each of `outputs` feeds the
+ * input at the same position in the next run. With a count of 0, each output "present..." feeds its input
+ * "past...". */
+PLAIT_API plait_status plait_model_state(const plait_model* model, int64_t capacity,
+                                         const char* const* outputs, const char* const* inputs, size_t count,
+                                         plait_state** state);
+PLAIT_API int64_t plait_state_length(const plait_state* state);
+PLAIT_API plait_status plait_state_rewind(plait_state* state, int64_t length);
+PLAIT_API plait_status plait_state_clone(const plait_state* state, plait_state** clone);
+PLAIT_API void plait_state_release(plait_state* state);
+
+/* Generating tokens; see plait::Generator. Set `size`; any other field may be left 0, for its default. */
+typedef struct plait_sampling {
+  size_t size;
+  int64_t max_tokens; /* by default, until the context is full */
+  double repetition_penalty;
+  double temperature; /* by default, the likeliest token is taken */
+  int64_t top_k;
+  double top_p;
+  double min_p;
+  const uint64_t* seed;
+  const int64_t* stop_ids;
+  size_t stop_count;
+} plait_sampling;
+
+enum { PLAIT_FINISH_STOP = -1, PLAIT_FINISH_LENGTH = -2 };
+
+typedef struct plait_generator plait_generator;
+typedef struct plait_generation plait_generation;
+
+PLAIT_API plait_status plait_generator_create(const plait_model* model, int64_t context,
+                                              plait_generator** generator);
+PLAIT_API void plait_generator_release(plait_generator* generator);
+PLAIT_API plait_status plait_generator_start(const plait_generator* generator, const int64_t* prompt,
+                                             size_t count, const plait_sampling* sampling,
+                                             plait_generation** generation);
+/* Gives the next token, or at the end one of the negative PLAIT_FINISH values. */
+PLAIT_API plait_status plait_generation_next(plait_generation* generation, const plait_run_options* options,
+                                             int64_t* token);
+/* Ends it, if it has not ended. */
+PLAIT_API void plait_generation_release(plait_generation* generation);
 
 typedef struct plait_future plait_future;
 

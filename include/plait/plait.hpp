@@ -4,6 +4,7 @@
 #include <plait/engine.hpp>
 #include <plait/error.hpp>
 #include <plait/function.hpp>
+#include <plait/generate.hpp>
 #include <plait/model.hpp>
 #include <plait/process.hpp>
 #include <plait/report.hpp>

@@ -28,6 +28,7 @@ from plait._runtime import (
     threads,
     trace,
 )
+from plait._state import State
 
 __version__: str = _core.version
 
@@ -42,6 +43,7 @@ __all__ = [
     "Model",
     "ModelError",
     "Placement",
+    "State",
     "TensorInfo",
     "ThreadInfo",
     "Timeout",

@@ -13,6 +13,7 @@ from plait._arrays import dtype_named
 from plait._errors import InputError
 from plait._future import RunFuture
 from plait._source import Source, unpacked
+from plait._state import State, token_count
 
 
 class TensorInfo(NamedTuple):
@@ -61,14 +62,49 @@ class Model:
         """The keys and values that the model's author stored in the file."""
         return self._native.metadata()
 
-    def run(self, inputs: Mapping[str, Any], timeout: float | None = None) -> dict[str, NDArray[Any]]:
+    def run(
+        self,
+        inputs: Mapping[str, Any],
+        timeout: float | None = None,
+        *,
+        out: Mapping[str, NDArray[Any]] | None = None,
+        state: State | None = None,
+    ) -> dict[str, NDArray[Any]]:
         """Runs the model, and returns a new array for each output.
 
         An input may be any numpy array, DLPack object, nested list or scalar, and is never modified. A
         sequence is a list of arrays, and an optional that holds nothing is None, as input and as output. The
         GIL is released meanwhile, and Ctrl-C interrupts. Raises `Timeout` after `timeout` seconds.
+
+        Args:
+            out: Arrays into which the outputs of these names are written, and which are then returned. Each has its
+                output's type and shape, and shares no memory with an input.
+            state: From `state`. The tensors that it carries are neither fed nor returned.
         """
-        return self._native.run(_arguments.as_dict(inputs), timeout, None)
+        if out is None and state is None:
+            return self._native.run(_arguments.as_dict(inputs), timeout, None)
+        if not isinstance(out, Mapping | None) or not isinstance(state, State | None):
+            raise InputError(
+                "`out` must be a dict from name to array, and `state` must come from Model.state"
+            )
+        arrays = None if out is None else dict(out)
+        return self._native.run(
+            _arguments.as_dict(inputs), timeout, None, arrays, state._native if state else None
+        )
+
+    def state(self, capacity: int = 4096, carry: Mapping[str, str] | None = None) -> State:
+        """An empty state, which carries some outputs of each run to inputs of the next.
+
+        Args:
+            capacity: The most tokens that a key-value cache may hold.
+            carry: From an output's name to an input's. By default each `present...` feeds its `past...`.
+        """
+        pairs = {} if carry is None else carry
+        if not isinstance(pairs, Mapping) or not all(
+            isinstance(name, str) for name in (*pairs, *pairs.values())
+        ):
+            raise InputError(f"carry is {carry!r}; it must be a dict from an output's name to an input's")
+        return State(self._native.state(token_count("the capacity", capacity), dict(pairs)))
 
     def run_async(self, inputs: Mapping[str, Any]) -> RunFuture:
         """Copies the inputs and starts a run. Its result or its error comes through the future.
@@ -107,6 +143,7 @@ def load(
     data_dir: str | os.PathLike[str] | None = None,
     memory_limit: int | None = None,
     precision: str | None = None,
+    last_token_only: bool = False,
 ) -> Model:
     """Loads an ONNX model from a path or from bytes. Afterwards its files may change or vanish.
 
@@ -121,12 +158,14 @@ def load(
         memory_limit: The bytes that one run may allocate.
         precision: How much of each factor a product must keep: "highest" is all of float32, "high" 16 significant
             bits, and "medium" 8. By default PLAIT_PRECISION decides, and without that it is "highest".
+        last_token_only: For a language model: `logits` holds only each sample's last token, and no other is computed.
     """
     options = _core.LoadOptions()
     options.device = _arguments.names("device", device)
     options.threads = _arguments.limit("threads", threads, _arguments.MOST_THREADS)
     options.strict = bool(strict)
     options.optimize = bool(optimize)
+    options.last_token_only = bool(last_token_only)
     options.memory_limit = _arguments.limit("memory_limit", memory_limit, _arguments.MOST_BYTES)
     if precision is not None:
         if not isinstance(precision, str) or not precision:
@@ -155,6 +194,8 @@ def load(
     }
     if precision is not None:
         kept["precision"] = precision
+    if last_token_only:
+        kept["last_token_only"] = True
     return Model(loaded, Source(model, data_dir, loaded.data_files()), kept)
 
 

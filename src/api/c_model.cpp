@@ -1,6 +1,7 @@
 // The C interface to models, devices and reports: a thin layer over the C++ one.
+#include "api/c_model.hpp"
+
 #include <cstring>
-#include <deque>
 #include <plait/plait.hpp>
 
 #include "api/c_status.hpp"
@@ -12,36 +13,6 @@ using plait::require;
 using plait::detail::checked;
 using plait::detail::guarded;
 using plait::detail::not_null;
-
-namespace plait::detail {
-
-// A TensorInfo in C's terms. It points into that, and into itself.
-struct OwnedInfo {
-  explicit OwnedInfo(const plait::TensorInfo& source) {
-    if (source.shape) {
-      for (const plait::Dimension& size : *source.shape) add(size);
-    }
-    info = {source.name.c_str(),
-            static_cast<int32_t>(source.dtype),
-            source.shape ? static_cast<int32_t>(shape.size()) : -1,
-            shape.data(),
-            names.data(),
-            source.sequence,
-            source.optional};
-  }
-  void add(const plait::Dimension& size) {
-    const auto* number = std::get_if<int64_t>(&size);
-    const auto* name = std::get_if<std::string>(&size);
-    shape.push_back(number != nullptr ? *number : -1);
-    names.push_back(name != nullptr ? name->c_str() : nullptr);
-  }
-
-  std::vector<int64_t> shape;
-  std::vector<const char*> names;
-  plait_tensor_info info{};
-};
-
-}  // namespace plait::detail
 
 using plait::detail::OwnedInfo;
 
@@ -60,8 +31,10 @@ std::vector<std::string> to_strings(const char* const* texts, size_t count, cons
 plait::LoadOptions to_cpp(const plait_load_options* given) {
   plait::LoadOptions options;
   if (checked(given, offsetof(plait_load_options, precision)) == nullptr) return options;
-  if (given->size >= sizeof(plait_load_options) && given->precision != nullptr)
-    options.precision = given->precision;
+  if (given->size >= sizeof(plait_load_options)) {
+    if (given->precision != nullptr) options.precision = given->precision;
+    options.last_token_only = given->last_token_only != 0;
+  }
   if (given->device_count != 0) options.device = to_strings(given->devices, given->device_count, "devices");
   if (given->output_count != 0) options.outputs = to_strings(given->outputs, given->output_count, "outputs");
   if (given->data_dir != nullptr) options.data_dir = given->data_dir;
@@ -69,16 +42,6 @@ plait::LoadOptions to_cpp(const plait_load_options* given) {
   options.threads = given->threads;
   options.strict = given->strict != 0;
   options.optimize = given->no_optimize == 0;
-  return options;
-}
-
-plait::RunOptions to_cpp(const plait_run_options* given) {
-  plait::RunOptions options;
-  if (checked(given) == nullptr) return options;
-  if (given->timeout != 0) options.timeout.emplace(given->timeout);
-  if (given->interrupted != nullptr) {
-    options.interrupted = [copy = *given] { return copy.interrupted(copy.context) != 0; };
-  }
   return options;
 }
 
@@ -91,17 +54,27 @@ std::vector<plait::Input> to_cpp(const plait_input* given, size_t count) {
   return inputs;
 }
 
+/// `out` gets the tensors that the result points to.
+plait::RunOptions to_cpp(const plait_run_options* given, std::vector<plait::Input>& out) {
+  plait::RunOptions options = plait::detail::stop_options(given);
+  if (given == nullptr || given->size < sizeof(plait_run_options)) return options;
+  options.out = out = to_cpp(given->out, given->out_count);
+  if (given->state != nullptr) options.state = &given->state->state;
+  return options;
+}
+
 }  // namespace
 
-struct plait_model {
-  explicit plait_model(plait::Model loaded) : model(std::move(loaded)) {
-    for (const plait::TensorInfo& info : model.inputs()) inputs.emplace_back(info);
-    for (const plait::TensorInfo& info : model.outputs()) outputs.emplace_back(info);
-  }
-
-  plait::Model model;
-  std::deque<OwnedInfo> inputs, outputs;
-};
+plait::RunOptions plait::detail::stop_options(const plait_run_options* given) {
+  RunOptions options;
+  if (checked(given, offsetof(plait_run_options, out)) == nullptr) return options;
+  if (given->timeout != 0) options.timeout.emplace(given->timeout);
+  if (given->interrupted != nullptr)
+    options.interrupted = [poll = given->interrupted, context = given->context] {
+      return poll(context) != 0;
+    };
+  return options;
+}
 
 struct plait_future {
   plait::Future future;
@@ -110,14 +83,17 @@ struct plait_future {
 
 namespace {
 
-// `run` is called only if there is room for the `wanted` outputs.
+// `run` is called only if there is room for the `wanted` outputs. With `infos`, it may leave some out.
 void give_outputs(size_t wanted, plait::FunctionRef<plait::Outputs()> run, plait_value** outputs,
-                  size_t count) {
+                  size_t count, const std::vector<plait::TensorInfo>* infos = nullptr) {
   require<InputError>(count == wanted, "there is room for {} outputs, but the model has {}", count, wanted);
   not_null(outputs, "outputs");
   const plait::Outputs results = run();
   std::vector<std::unique_ptr<plait_value>> values(count);
-  for (size_t i = 0; i < count; ++i) values[i].reset(new plait_value{results[i]});
+  for (size_t i = 0, next = 0; next < results.size(); ++i) {
+    if (infos == nullptr || (*infos)[i].name == results.name(next))
+      values[i].reset(new plait_value{results[next++]});
+  }
   for (size_t i = 0; i < count; ++i) outputs[i] = values[i].release();
 }
 
@@ -207,8 +183,9 @@ plait_status plait_model_run(const plait_model* model, const plait_input* inputs
                              const plait_run_options* options, plait_value** outputs, size_t output_count) {
   return guarded([&] {
     not_null(model, "model");
-    const auto run = [&] { return model->model.run(to_cpp(inputs, input_count), to_cpp(options)); };
-    give_outputs(model->outputs.size(), run, outputs, output_count);
+    std::vector<plait::Input> out;
+    const auto run = [&] { return model->model.run(to_cpp(inputs, input_count), to_cpp(options, out)); };
+    give_outputs(model->outputs.size(), run, outputs, output_count, &model->model.outputs());
   });
 }
 
@@ -223,8 +200,9 @@ plait_status plait_model_run_async(const plait_model* model, const plait_input* 
       const plait_future handle{done, count};
       if (on_done != nullptr) on_done(context, &handle);
     };
-    *future =
-        new plait_future{model->model.run_async(to_cpp(inputs, input_count), to_cpp(options), notify), count};
+    std::vector<plait::Input> out;
+    *future = new plait_future{
+        model->model.run_async(to_cpp(inputs, input_count), to_cpp(options, out), notify), count};
   });
 }
 

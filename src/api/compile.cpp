@@ -75,7 +75,8 @@ onnx::ImportedModel import_source(const Source& source, const onnx::ImportOption
 }
 
 onnx::ImportOptions import_options(const LoadOptions& options) {
-  return {.outputs = options.outputs, .data_dir = options.data_dir};
+  return {
+      .outputs = options.outputs, .data_dir = options.data_dir, .last_token_only = options.last_token_only};
 }
 
 std::string fused_name(const Node& node) {

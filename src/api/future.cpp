@@ -60,6 +60,8 @@ struct Request {
 
 Future Model::run_async(std::span<const Input> inputs, const RunOptions& options,
                         std::function<void(const Future&)> on_done) const {
+  require<InputError>(options.out.empty() && options.state == nullptr && options.states.empty(),
+                      "run_async takes neither `out` nor a state");
   Future future(std::make_shared<Future::State>());
   auto request = std::make_shared<Request>(loaded_, inputs, options);
   future.state_->deadline = request->settings.stop.deadline;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "api/given_outputs.hpp"
 #include "api/inputs.hpp"
 #include "base/log.hpp"
 #include "base/trace.hpp"
@@ -59,7 +60,8 @@ RunSettings LoadedModel::settings(const RunOptions& run_options) const {
   return result;
 }
 
-Outputs LoadedModel::run(std::span<const Input> inputs, RunSettings settings, RunMode mode) const {
+Outputs LoadedModel::run(std::span<const Input> inputs, RunSettings settings, RunMode mode,
+                         std::span<const Input> out) const {
   RunRecorder recorder(mode, settings.observer);
   if (RunRecorder::is_wanted()) settings.observer = &recorder;
   const TraceScope span("run", "cpu");
@@ -76,7 +78,9 @@ Outputs LoadedModel::run(std::span<const Input> inputs, RunSettings settings, Ru
   result.tensors_.resize(outputs->size() + chosen.inputs.size());
   const std::span<Tensor> tensors(result.tensors_);
   order_inputs(inputs, chosen, optional_inputs, tensors.last(chosen.inputs.size()));
+  offer_outputs(out, *outputs, tensors);
   chosen.pipeline.run(tensors.last(chosen.inputs.size()), tensors.first(outputs->size()), settings);
+  fill_outputs(out, *outputs, tensors);
   result.tensors_.resize(outputs->size());
   return result;
 }

@@ -16,7 +16,8 @@ class LoadedModel {
 
   /// The stop condition points into `run_options`, and its deadline counts from now.
   RunSettings settings(const RunOptions& run_options) const;
-  Outputs run(std::span<const Input> inputs, RunSettings settings, RunMode mode = RunMode::sync) const;
+  Outputs run(std::span<const Input> inputs, RunSettings settings, RunMode mode = RunMode::sync,
+              std::span<const Input> out = {}) const;
   LoadOptions options;
   std::shared_ptr<const Executable> executable;
   std::vector<TensorInfo> optional_inputs;

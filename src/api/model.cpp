@@ -1,7 +1,9 @@
 #include <plait/model.hpp>
 
+#include "api/given_outputs.hpp"
 #include "api/loaded_model.hpp"
 #include "api/names.hpp"
+#include "api/state/state.hpp"
 
 namespace plait {
 
@@ -42,7 +44,14 @@ const TensorInfo* Model::find_input(std::string_view name) const {
 }
 
 Outputs Model::run(std::span<const Input> inputs, const RunOptions& options) const {
-  return loaded_->run(inputs, loaded_->settings(options));
+  detail::require_apart(options.out, inputs);
+  if (options.state != nullptr || !options.states.empty())
+    return detail::CarriedState::run(*loaded_, inputs, options);
+  return loaded_->run(inputs, loaded_->settings(options), detail::RunMode::sync, options.out);
+}
+
+State Model::state(const StateOptions& options) const {
+  return State(std::make_unique<detail::CarriedState>(loaded_, options));
 }
 
 Model load(const std::filesystem::path& path, const LoadOptions& options) {

@@ -16,6 +16,7 @@ namespace {
 
 /// As `mapped_`, marks a block that goes back to be recycled.
 constexpr size_t recyclable = SIZE_MAX;
+constexpr size_t huge_page = size_t{2} << 20;
 
 size_t machine_bytes() {
   static constinit std::atomic<size_t> known = 0;
@@ -50,22 +51,30 @@ Memory::Memory(size_t bytes) : size_(bytes) {
 }
 
 Memory Memory::lasting(size_t bytes) {
-  constexpr size_t huge_page = size_t{2} << 20;
   if (bytes < huge_page / 2 || bytes > SIZE_MAX / 2) return Memory(bytes);
   require_room_in_machine(bytes);
+  Memory memory = map(bytes, 0, true);
+  memory.size_ = bytes;
+  count_memory(static_cast<int64_t>(bytes));
+  return memory;
+}
+
+Memory Memory::reserved(size_t bytes, bool huge_pages) { return map(bytes, MAP_NORESERVE, huge_pages); }
+
+Memory Memory::map(size_t bytes, int flags, bool huge_pages) {
   // Map one huge page too many, then trim both ends to align what is left.
   const size_t size = (bytes + huge_page - 1) / huge_page * huge_page;
-  void* block = mmap(nullptr, size + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* block =
+      mmap(nullptr, size + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
   require<LimitError>(block != MAP_FAILED, "cannot allocate {} bytes: out of memory", bytes);
   const size_t skipped = -reinterpret_cast<uintptr_t>(block) % huge_page;
   Memory memory;
   memory.data_ = static_cast<std::byte*>(block) + skipped;
-  memory.size_ = bytes;
   memory.mapped_ = size;
   if (skipped > 0) munmap(block, skipped);
   munmap(memory.data_ + size, huge_page - skipped);
-  madvise(memory.data_, size, MADV_HUGEPAGE);  // only advice: small pages work as well
-  count_memory(static_cast<int64_t>(bytes));
+  madvise(memory.data_, size,
+          huge_pages ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);  // only advice: either kind works
   return memory;
 }
 

@@ -18,6 +18,9 @@ class Memory {
   /// For weights and arenas: a large block is mapped by itself, on huge pages where the system allows, and
   /// goes back to the system when it is freed.
   static Memory lasting(size_t bytes);
+  /// Addresses for memory that may never be needed in full. Pages come as they are touched, and it counts as
+  /// none.
+  static Memory reserved(size_t bytes, bool huge_pages);
   Memory(Memory&& other) noexcept { swap(other); }
   Memory& operator=(Memory other) noexcept {
     swap(other);
@@ -33,6 +36,7 @@ class Memory {
   }
 
  private:
+  static Memory map(size_t bytes, int flags, bool huge_pages);
   void swap(Memory& other) noexcept {
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);

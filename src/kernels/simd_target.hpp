@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/cache_arguments.hpp"
 #include "kernels/product/micro_kernel.hpp"
 
 namespace plait::kernels {
@@ -42,6 +43,11 @@ struct SimdTarget {
   void (*spread_rows)(Extent, ConstRows in, const float* centres, float* out);
   void (*softmax)(const SoftmaxRows&);
   void (*layer_norm)(const LayerNormRows&);
+  /// Writes one key and its value at an index of a head's block.
+  void (*cache_token)(const CacheLayout&, const float* key, const float* value, float* head, int64_t index);
+  void (*attend_block)(const BlockAttention&);
+  /// Adds the sums of `count` queries over a later block to their sums so far.
+  void (*merge_sums)(const CacheLayout&, int64_t count, const float* more, float* sums);
   void (*rotate)(const RotatedHeads&);
   void (*attend)(const QueryPanel&);
   /// For each tile, 1 if Winograd's algorithm would spoil some of its outputs, and else 0. `out` is not used.

@@ -13,6 +13,8 @@
 
 namespace plait {
 
+struct KeptCaches;
+
 /// The memory and threads of one run. Off the CPU, a step has only `stream` and `on_device`: it runs on the
 /// device's launch lane, and queues its work without waiting for it.
 struct Frame {
@@ -20,6 +22,7 @@ struct Frame {
   Parallel parallel;
   Stream* stream = nullptr;
   const DevicePointer* device_buffers = nullptr;
+  const KeptCaches* caches = nullptr;
 
   /// Null for no address.
   DevicePointer on_device(Address address) const {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "backends/common/kept_caches.hpp"
 #include "backends/cpu/product.hpp"
 #include "kernels/loops.hpp"
 #include "ops/nn/rotary.hpp"
@@ -75,11 +76,15 @@ bool lower_rotary(Lowering& lowering, const kernels::SimdTarget& simd, const Rot
 }
 
 /// A CachedAttention for one signature. The queries that share a head of keys are counted by step and then by
-/// head, and a task takes two vectors of them.
+/// head. Without a State, it first lays the whole cache out in blocks of its own.
 class CacheStep {
  public:
-  CacheStep(Lowering& lowering, const kernels::SimdTarget& simd, const CachedAttention& op)
-      : simd_(simd), op_(op), lasts_(lowering, Op::lasts), queries_(with_whole_rows(lowering, Op::queries)) {
+  CacheStep(Lowering& lowering, const kernels::SimdTarget& simd, const Node& node)
+      : simd_(simd),
+        node_(node),
+        op_(*node.op->as<Op>()),
+        lasts_(lowering, Op::lasts),
+        queries_(with_whole_rows(lowering, Op::queries)) {
     const Shape shape = lowering.output_shape(), cache = lowering.output_shape(Op::present_keys);
     batch_ = shape[0], steps_ = shape[1], size_ = shape[3], shared_ = cache[1], sharing_ = shape[2] / shared_,
     capacity_ = cache[2];
@@ -95,6 +100,11 @@ class CacheStep {
     results_ = HeadsAt(lowering.output(Op::result, row_major(4), Spacing::dense));
     for (const size_t i : {0, 1})
       present_[i] = HeadsAt(lowering.output(Op::present_keys + i, row_major(4), Spacing::dense));
+    const kernels::CacheLayout layout{size_};
+    const Shape blocks{batch_, ceil_div(most_, block), shared_,
+                       sharing_ * layout.sums_floats() + layout.head_floats()};
+    own_blocks_ = lowering.temporary(DataType::float32, blocks, row_major(4)).address;
+    lowering.reserve_scratch(2 * (task_queries + tile) * layout.sums_floats() * sizeof(float));
   }
 
   /// As if every query saw every key.
@@ -102,87 +112,231 @@ class CacheStep {
     return 4.0 * static_cast<double>(batch_ * steps_ * shared_ * sharing_) *
            static_cast<double>(size_ * most_);
   }
-  size_t scratch_bytes() const {
-    return (2 * size_ + kernels::QueryPanel::spare_rows + kernels::QueryPanel::key_block) * width() *
-           sizeof(float);
-  }
 
   void run(const Frame& frame) const {
-    // The tasks must not throw.
-    for (int64_t sample = 0; sample < batch_; ++sample) extent(frame, sample);
-    const int64_t heads = batch_ * shared_, panels = ceil_div(steps_ * sharing_, width());
-    kernels::for_runs(frame.parallel, 2 * heads, capacity_ * size_,
-                      [&](int64_t first, int64_t count, std::byte*) {
-                        for (int64_t i = first; i < first + count; ++i)
-                          append(frame, i % 2, i / 2 / shared_, i / 2 % shared_);
-                      });
-    // A head's later panels see more keys. Taking its first and last in turn gives each thread's share the
-    // same work.
-    frame.parallel.for_each(heads * panels, [&](int64_t task, std::byte* scratch) {
-      const int64_t head = task / panels, turn = task % panels;
-      attend(frame, head / shared_, head % shared_,
-             (turn % 2 == 0 ? panels - 1 - turn / 2 : turn / 2) * width(), reinterpret_cast<float*>(scratch));
+    const Run run = start(frame);
+    const int64_t heads = batch_ * shared_;
+    if (frame.caches == nullptr) {
+      kernels::for_runs(frame.parallel, 2 * heads, capacity_ * size_,
+                        [&](int64_t first, int64_t count, std::byte*) {
+                          for (int64_t i = first; i < first + count; ++i)
+                            fill_present(head_of(run, i / 2), i % 2);
+                        });
+    }
+    if (steps_ == 1 && sharing_ <= task_queries) return decode(run);
+    for_blocks(run, [&](const Head& head, int64_t index, float*) { append(head, index); });
+    // A head's later queries see more keys. Taking its first and last in turn gives each thread the same
+    // work.
+    const int64_t tasks = ceil_div(steps_ * sharing_, task_queries);
+    frame.parallel.for_each(heads * tasks, [&](int64_t task, std::byte* scratch) {
+      const int64_t turn = task % tasks;
+      attend(head_of(run, task / tasks), (turn % 2 == 0 ? tasks - 1 - turn / 2 : turn / 2) * task_queries,
+             reinterpret_cast<float*>(scratch));
     });
   }
 
  private:
   using Op = CachedAttention;
+  static constexpr int64_t block = kernels::CacheLayout::block, tile = kernels::CacheLayout::tile_queries;
+  /// So many queries use each block while it is in the processor's cache.
+  static constexpr int64_t task_queries = 8 * tile;
 
-  int64_t width() const { return 2 * simd_.lanes; }
-  Op::Extent extent(const Frame& frame, int64_t sample) const {
-    return Op::extent(read<int64_t>(lasts_.in(frame), sample), steps_, past_length_, most_);
+  struct Run {
+    const Frame& frame;
+    kernels::CacheLayout layout;
+    int64_t offset = 0, block_floats = 0;
+    int64_t first_block = INT64_MAX,
+            last_block = 0;  ///< those that any sample writes to, or that its one token sees
+  };
+
+  /// One head of keys of one sample.
+  struct Head {
+    float* in_block(int64_t index) const {
+      return blocks + index * run.block_floats + run.offset + number * run.layout.head_floats();
+    }
+
+    const Run& run;
+    int64_t sample, number;
+    Op::Extent keys;
+    float* blocks;
+  };
+
+  /// Some queries of a head, as the kernel takes them.
+  struct Queries {
+    int64_t first, count;
+    float* elements;
+    kernels::SeenKeys seen[task_queries];
+  };
+
+  /// It checks every sample's length, since the tasks must not throw.
+  Run start(const Frame& frame) const {
+    const CachePlan* kept = frame.caches != nullptr ? frame.caches->plan : nullptr;
+    Run run{frame, {size_, kept != nullptr && kept->is_narrow}};
+    run.offset = kept != nullptr ? kept->offsets.at(&node_) : shared_ * sharing_ * run.layout.sums_floats();
+    run.block_floats = kept != nullptr ? kept->block_floats : run.offset + shared_ * run.layout.head_floats();
+    for (int64_t sample = 0; sample < batch_; ++sample) {
+      const Op::Extent keys = head_of(run, sample * shared_).keys;
+      const int64_t first = steps_ == 1 || kept == nullptr ? op_.visible(keys, 0).first : keys.past;
+      run.first_block = std::min(run.first_block, first / block);
+      run.last_block = std::max(run.last_block, ceil_div(keys.all, block));
+    }
+    return run;
   }
 
-  /// `kind` is 0 for the keys and 1 for the values.
-  void append(const Frame& frame, int64_t kind, int64_t sample, int64_t head) const {
-    const int64_t kept = extent(frame, sample).past;
-    const kernels::Rows cache = present_[kind].in(frame, sample, head);
-    if (kept > 0) simd_.activate({}, {kept, size_}, past_[kind].in(frame, sample, head), cache);
-    for (int64_t step = 0; step < steps_; ++step)
-      std::copy_n(fresh_[kind].in(frame, sample, step).at(head).data, size_, cache.at(kept + step).data);
-    std::fill_n(cache.data + (kept + steps_) * size_, (capacity_ - kept - steps_) * size_, 0.0F);
+  Head head_of(const Run& run, int64_t index) const {
+    const int64_t sample = index / shared_, last = read<int64_t>(lasts_.in(run.frame), sample);
+    if (run.frame.caches == nullptr) {
+      return {run, sample, index % shared_, Op::extent(last, steps_, past_length_, most_),
+              run.frame.at(own_blocks_) + sample * ceil_div(most_, block) * run.block_floats};
+    }
+    const SampleCache& cache = run.frame.caches->samples[sample];
+    return {run, sample, index % shared_, Op::extent(last, steps_, cache.capacity, cache.capacity),
+            cache.blocks};
   }
 
-  void attend(const Frame& frame, int64_t sample, int64_t head, int64_t first, float* scratch) const {
+  /// Calls `body(head, block, scratch)` for the run's blocks that a head has.
+  template <class Body>
+  void for_blocks(const Run& run, const Body& body) const {
+    const int64_t blocks = std::max<int64_t>(run.last_block - run.first_block, 0);
+    run.frame.parallel.for_each(batch_ * shared_ * blocks, [&](int64_t task, std::byte* scratch) {
+      const ScopedFloatMode flushing(flushing_float_mode);
+      const Head head = head_of(run, task / blocks);
+      const int64_t index = run.first_block + task % blocks;
+      if (index * block < head.keys.all) body(head, index, reinterpret_cast<float*>(scratch));
+    });
+  }
+
+  /// `kind` is 0 for a key and 1 for a value.
+  const float* token(const Head& head, int64_t kind, int64_t position) const {
+    return position < head.keys.past
+               ? past_[kind].in(head.run.frame, head.sample, head.number).at(position).data
+               : fresh_[kind].in(head.run.frame, head.sample, position - head.keys.past).at(head.number).data;
+  }
+
+  void fill_present(const Head& head, int64_t kind) const {
+    const kernels::Rows cache = present_[kind].in(head.run.frame, head.sample, head.number);
+    const int64_t kept = head.keys.past, end = kept + steps_;
+    if (kept > 0)
+      simd_.activate({}, {kept, size_}, past_[kind].in(head.run.frame, head.sample, head.number), cache);
+    for (int64_t position = kept; position < end; ++position)
+      std::copy_n(token(head, kind, position), size_, cache.at(position).data);
+    std::fill_n(cache.data + end * size_, (capacity_ - end) * size_, 0.0F);
+  }
+
+  void append(const Head& head, int64_t index) const {
+    const int64_t first = std::max(index * block, head.run.frame.caches != nullptr ? head.keys.past : 0);
+    for (int64_t position = first; position < std::min(head.keys.all, (index + 1) * block); ++position)
+      simd_.cache_token(head.run.layout, token(head, 0, position), token(head, 1, position),
+                        head.in_block(index), position % block);
+  }
+
+  int64_t step_of(int64_t query) const { return query / sharing_; }
+  int64_t own_head(const Head& head, int64_t query) const {
+    return head.number * sharing_ + query % sharing_;
+  }
+
+  Queries gather(const Head& head, int64_t first, float* room) const {
+    Queries queries;
+    queries.first = first, queries.count = std::min(task_queries, steps_ * sharing_ - first),
+    queries.elements = room;
+    const int64_t half = head.run.layout.half();
+    if (2 * half > size_) std::fill_n(room, queries.count * 2 * half, 0.0F);
+    for (int64_t i = 0; i < queries.count; ++i) {
+      const int64_t step = step_of(first + i), own = own_head(head, first + i), top = i / tile * tile;
+      const Op::Range seen = op_.visible(head.keys, step);
+      queries.seen[i] = {seen.first, seen.last, bias_.in(head.run.frame, head.sample, own).at(step).data};
+      const float* query = queries_.in(head.run.frame, head.sample, step).at(own).data;
+      const int64_t rows = std::min(tile, queries.count - top);
+      float* const out = room + top * 2 * half + i - top;
+      for (int64_t k = 0; k < std::min(half, size_); ++k) out[2 * k * rows] = query[k];
+      for (int64_t k = half; k < size_; ++k) out[(2 * (k - half) + 1) * rows] = query[k];
+    }
+    return queries;
+  }
+
+  /// For the tile of queries from `top`. False if none of them sees the block.
+  bool attend_block(const Head& head, const Queries& queries, int64_t top, int64_t index, float* sums) const {
+    const int64_t count = std::min(tile, queries.count - top);
+    if (queries.seen[top].first >= (index + 1) * block || queries.seen[top + count - 1].last <= index * block)
+      return false;
+    simd_.attend_block({head.run.layout, head.in_block(index), index * block, count,
+                        queries.elements + top * 2 * head.run.layout.half(), queries.seen + top,
+                        op_.scale_for(size_), op_.cap, sums});
+    return true;
+  }
+
+  /// The sums over no keys, or over only the sink.
+  void start_sums(const Head& head, int64_t first, int64_t count, float* sums) const {
+    const int64_t stride = head.run.layout.sums_floats(), tail = 2 * head.run.layout.half();
+    std::fill_n(sums, count * stride, 0.0F);
+    for (int64_t i = 0; i < count; ++i) {
+      const float sink = sinks_ ? head.run.frame.at(sinks_)[own_head(head, first + i)] : -INFINITY;
+      sums[i * stride + tail] = sink == -INFINITY ? std::numeric_limits<float>::lowest() : sink;
+      sums[i * stride + tail + 1] = sink == -INFINITY ? 0 : 1;
+    }
+  }
+
+  /// A query that has seen nothing gives zeros.
+  void finish(const Head& head, int64_t first, int64_t count, const float* sums) const {
+    for (int64_t query = first; query < first + count; ++query, sums += head.run.layout.sums_floats()) {
+      const float total = sums[2 * head.run.layout.half() + 1], share = total == 0 ? 0 : 1 / total;
+      float* const out =
+          results_.in(head.run.frame, head.sample, step_of(query)).at(own_head(head, query)).data;
+      for (int64_t i = 0; i < size_; ++i) out[i] = sums[i] * share;
+    }
+  }
+
+  void attend(const Head& head, int64_t first, float* scratch) const {
     const ScopedFloatMode flushing(flushing_float_mode);
-    const Op::Extent keys = extent(frame, sample);
-    const int64_t wide = width();
-    kernels::QueryPanel panel{.count = std::min(wide, steps_ * sharing_ - first),
-                              .size = size_,
-                              .queries = scratch,
-                              .keys = present_[0].in(frame, sample, head),
-                              .values = present_[1].in(frame, sample, head),
-                              .scale = op_.scale_for(size_),
-                              .cap = op_.cap,
-                              .scores = scratch + size_ * wide,
-                              .results = scratch + (size_ + kernels::QueryPanel::key_block) * wide};
-    const auto step_of = [&](int64_t lane) { return (first + lane) / sharing_; };
-    const auto head_of = [&](int64_t lane) { return head * sharing_ + (first + lane) % sharing_; };
-    if (panel.count < wide) std::fill_n(panel.queries, size_ * wide, 0.0F);
-    for (int64_t lane = 0; lane < wide; ++lane) {
-      // The spare lanes go with the last query.
-      const int64_t step = step_of(std::min(lane, panel.count - 1)),
-                    own = head_of(std::min(lane, panel.count - 1));
-      const Op::Range seen = op_.visible(keys, step);
-      panel.first[lane] = static_cast<int32_t>(seen.first);
-      panel.last[lane] = static_cast<int32_t>(seen.last);
-      panel.sinks[lane] = sinks_ ? frame.at(sinks_)[own] : -INFINITY;
-      panel.biases[lane] = bias_.in(frame, sample, own).at(step).data;
-      const float* query = queries_.in(frame, sample, step).at(own).data;
-      for (int64_t i = 0; lane < panel.count && i < size_; ++i) panel.queries[i * wide + lane] = query[i];
+    const int64_t stride = head.run.layout.sums_floats();
+    float *const sums = scratch, *const more = sums + task_queries * stride;
+    const Queries queries = gather(head, first, more + tile * stride);
+    start_sums(head, first, queries.count, sums);
+    for (int64_t index = queries.seen[0].first / block; index * block < queries.seen[queries.count - 1].last;
+         ++index) {
+      checkpoint(block * size_);
+      for (int64_t top = 0; top < queries.count; top += tile) {
+        if (attend_block(head, queries, top, index, more))
+          simd_.merge_sums(head.run.layout, std::min(tile, queries.count - top), more, sums + top * stride);
+      }
     }
-    simd_.attend(panel);
-    for (int64_t lane = 0; lane < panel.count; ++lane) {
-      float* const out = results_.in(frame, sample, step_of(lane)).at(head_of(lane)).data;
-      for (int64_t i = 0; i < size_; ++i) out[i] = panel.results[i * wide + lane];
-    }
+    finish(head, first, queries.count, sums);
+  }
+
+  /// One token has few queries, so the threads share out the blocks, and leave their sums there.
+  void decode(const Run& run) const {
+    const int64_t stride = run.layout.sums_floats();
+    const auto sums_in = [&](const Head& head, int64_t index) {
+      return head.blocks + index * run.block_floats + head.number * sharing_ * stride;
+    };
+    for_blocks(run, [&](const Head& head, int64_t index, float* scratch) {
+      append(head, index);
+      const Queries queries = gather(head, 0, scratch);
+      for (int64_t top = 0; top < sharing_; top += tile)
+        attend_block(head, queries, top, index, sums_in(head, index) + top * stride);
+    });
+    kernels::for_runs(run.frame.parallel, batch_ * shared_,
+                      (run.last_block - run.first_block) * sharing_ * size_,
+                      [&](int64_t first, int64_t count, std::byte* scratch) {
+                        const ScopedFloatMode flushing(flushing_float_mode);
+                        auto* const sums = reinterpret_cast<float*>(scratch);
+                        for (int64_t i = first; i < first + count; ++i) {
+                          const Head head = head_of(run, i);
+                          const Op::Range seen = op_.visible(head.keys, 0);
+                          start_sums(head, 0, sharing_, sums);
+                          for (int64_t index = seen.first / block; index * block < seen.last; ++index)
+                            simd_.merge_sums(run.layout, sharing_, sums_in(head, index), sums);
+                          finish(head, 0, sharing_, sums);
+                        }
+                      });
   }
 
   const kernels::SimdTarget& simd_;
+  const Node& node_;
   const CachedAttention& op_;
   IntegersAt lasts_;
   HeadsAt queries_, fresh_[2], past_[2], bias_, results_, present_[2];
-  Address sinks_;
+  Address sinks_, own_blocks_;
   int64_t batch_, steps_, size_;
   int64_t shared_, sharing_;  // the heads of keys, and the heads of queries for each
   int64_t capacity_, most_, past_length_ = 0;
@@ -194,13 +348,9 @@ KernelPtr compile_cached_attention(const Node& node, const Context& context) {
   const kernels::SimdTarget& simd = *context.machine.simd;
   if (const auto* op = node.op->as<Rotary>())
     return make_kernel([&simd, op](Lowering& lowering) { return lower_rotary(lowering, simd, *op); });
-  const auto* op = node.op->as<CachedAttention>();
-  if (op == nullptr) return nullptr;
-  return make_kernel([&simd, op](Lowering& lowering) {
-    // The kernel counts keys in 32 bits.
-    if (lowering.output_shape(CachedAttention::present_keys)[2] > INT32_MAX) return false;
-    const CacheStep step(lowering, simd, *op);
-    lowering.reserve_scratch(step.scratch_bytes());
+  if (node.op->as<CachedAttention>() == nullptr) return nullptr;
+  return make_kernel([&simd, &node](Lowering& lowering) {
+    const CacheStep step(lowering, simd, node);
     lowering.emit("attention.cached", step.flops(), [step](const Frame& frame) { step.run(frame); });
     return true;
   });

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/checkpoint.hpp"
+#include "kernels/cache_arguments.hpp"
 #include "kernels/float_arguments.hpp"
 
 #define PLAIT_UNROLL _Pragma("GCC unroll 36")
@@ -209,6 +210,9 @@ void spread_columns(Extent extent, ConstRows in, const float* centres, float* ou
 void spread_rows(Extent extent, ConstRows in, const float* centres, float* out);
 void softmax(const SoftmaxRows& job);
 void layer_norm(const LayerNormRows& job);
+void cache_token(const CacheLayout& layout, const float* key, const float* value, float* head, int64_t index);
+void attend_block(const BlockAttention& job);
+void merge_sums(const CacheLayout& layout, int64_t count, const float* more, float* sums);
 void rotate(const RotatedHeads& job);
 void attend(const QueryPanel& job);
 void winograd_screen(const WinogradInput& job, uint8_t* is_uneven);

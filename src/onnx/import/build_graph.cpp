@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "graph/constants.hpp"
 #include "onnx/import/scope.hpp"
+#include "ops/movement/gather.hpp"
 
 namespace plait::onnx {
 namespace {
@@ -39,6 +41,8 @@ class GraphBuilder {
     add_inputs();
     scope_.add_nodes(order);
     reading_.missing.report();
+    require<InputError>(!options_.last_token_only || std::ranges::count(outputs, "logits") > 0,
+                        "last_token_only needs an output named 'logits'");
     for (const std::string_view name : outputs) add_output(name);
   }
 
@@ -98,9 +102,21 @@ class GraphBuilder {
     }
   }
 
+  /// The rewrite `pick_early` then spares the last layers the other tokens.
+  Value* last_token_of(Value* logits) {
+    require<InputError>(!logits->fact.ranked || logits->fact.rank() == 3,
+                        "last_token_only needs logits of rank 3, not {}", logits->fact.rank());
+    const auto gather = std::make_shared<Gather>();
+    gather->axis = -2;
+    return model_.graph
+        .add_node(gather, {logits, model_.graph.add_constant(list_tensor<int64_t>({-1}))}, 1, "last_token")
+        ->output();
+  }
+
   /// Annotations are often stale, so the file's only stands where inference does not contradict it.
   void add_output(std::string_view name) {
-    Value* const value = scope_.definitions.find(name)->value;
+    Value* value = scope_.definitions.find(name)->value;
+    if (options_.last_token_only && name == "logits") value = last_token_of(value);
     model_.graph.add_output(value);
     const Fact& fact = value->fact;
     Declaration& output = model_.outputs.emplace_back(

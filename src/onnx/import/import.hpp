@@ -39,6 +39,8 @@ struct ImportOptions {
   std::vector<std::string> overridden;
   /// Where external data lies; by default, beside the model's file.
   std::optional<std::filesystem::path> data_dir;
+  /// The output `logits` keeps only the last index of its second axis.
+  bool last_token_only = false;
   /// Files that are open already. Each is read in place of whatever now lies at its path.
   Files files;
   /// These come before plait's own operators. By default, those that are registered now.

@@ -2,6 +2,7 @@
 #include <mutex>
 #include <thread>
 
+#include "device/host.hpp"
 #include "engine/tasks/task_group.hpp"
 #include "plan/placement/pipeline.hpp"
 
@@ -52,6 +53,12 @@ void run_stage(const Stage& stage, std::vector<Wire>& wires, const RunSettings& 
 void Pipeline::run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                    const RunSettings& settings) const {
   is_direct_ ? stages_[0].run(inputs, outputs, settings) : run_on_engine(inputs, outputs, settings);
+}
+
+const Program* Pipeline::single_plan_on_cpu() const {
+  return is_direct_ && stages_[0].device() == host_name && stages_[0].program().is_one_plan()
+             ? &stages_[0].program()
+             : nullptr;
 }
 
 void Pipeline::run_on_engine(std::span<const Tensor> inputs, std::span<Tensor> outputs,

@@ -39,6 +39,7 @@ struct RunSettings {
   size_t memory_limit = 0;  ///< bytes of arena and tensors; 0: none
   StopCondition stop;
   RunObserver* observer = nullptr;
+  const KeptCaches* caches = nullptr;  ///< only if one plan on the CPU covers the graph
 };
 
 class ArenaPool;
@@ -56,13 +57,16 @@ class Program {
   ~Program();
 
   /// `inputs` follow the graph's, and are aligned and agree with its facts in type, rank and constant sizes.
-  /// Fills `outputs` with new tensors. Throws InputError, naming the node, if shapes or values do not fit.
+  /// Fills `outputs` with new tensors; but if one plan covers the graph, it writes into any that is there
+  /// already and has the right shape, which must then have the right type too. Throws InputError, naming the
+  /// node, if shapes or values do not fit.
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, const RunSettings& settings) const;
   /// For a body, within a run. Its outputs may share elements with its inputs and constants.
   void run_body(std::span<const Tensor> inputs, std::span<Tensor> outputs, RunContext& context) const;
 
   /// Weights that a kernel has packed are gone from their facts.
   const Graph& graph() const { return graph_; }
+  bool is_one_plan() const { return whole_ != nullptr; }
   /// False if the node runs its reference kernel.
   bool has_tuned_kernel(const Node& node) const;
   /// The bodies of a control-flow node, without any whose shapes are invalid.

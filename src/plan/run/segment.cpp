@@ -1,5 +1,6 @@
 #include "plan/run/segment.hpp"
 
+#include "backends/common/kept_caches.hpp"
 #include "base/checked.hpp"
 #include "base/memory.hpp"
 #include "base/recycling.hpp"
@@ -39,11 +40,19 @@ void Segment::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Run
   const int64_t head_bytes =
       checked_add(table_bytes, checked_multiply(plan->scratch_bytes, context.team.size()));
   const int64_t arena_bytes = checked_add(head_bytes, plan->arena_bytes);
-  Budget::require_room(checked_add(arena_bytes, plan->output_bytes));
+  const KeptCaches* caches = context.settings.caches;
+  const auto is_given = [&](size_t i) {
+    return outputs[i] ? Shape(outputs[i].shape()) == plan->outputs[i].shape
+                      : caches != nullptr && caches->plan->is_present[i];
+  };
+  auto output_bytes = static_cast<int64_t>(plan->output_bytes);
+  for (size_t i = 0; i < outputs.size(); ++i)
+    output_bytes -= is_given(i) ? static_cast<int64_t>(outputs[i].bytes()) : 0;
+  Budget::require_room(checked_add(arena_bytes, output_bytes));
 
   for (size_t i = 0; i < outputs.size(); ++i) {
     const ScopedRecycling recycling;
-    outputs[i] = Tensor(plan->outputs[i].type, plan->outputs[i].shape);
+    if (!is_given(i)) outputs[i] = Tensor(plan->outputs[i].type, plan->outputs[i].shape);
   }
   if (schedule_.device != nullptr) return run_on_device(schedule_, *plan, {inputs, outputs}, context);
 
@@ -53,7 +62,8 @@ void Segment::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Run
     for (size_t i = 0; i < part.buffers.size(); ++i) {
       table[i] = part.locate(part.buffers[i], {inputs, outputs, arena.data() + head_bytes, first_sample});
     }
-    walk(part, {table, {&context.team, arena.data() + table_bytes, plan->scratch_bytes}}, context);
+    const Parallel parallel{&context.team, arena.data() + table_bytes, plan->scratch_bytes};
+    walk(part, {.buffers = table, .parallel = parallel, .caches = caches}, context);
   };
   if (plan->slices.empty()) run_from(*plan, 0);
   for (const Plan::Slice& slice : plan->slices) run_from(*slice.plan, slice.first);
