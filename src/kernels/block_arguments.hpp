@@ -17,6 +17,7 @@ struct BlockLayout {
   int64_t panel_bytes(int64_t width) const { return blocks * width * column_bytes(); }
   /// The depths of a row of the left factor that are rounded with one scale.
   int64_t group() const { return std::min<int64_t>(block, 32); }
+  int64_t groups() const { return blocks * block / group(); }
   float default_zero() const { return static_cast<float>(1 << (bits - 1)); }
 
   int bits = 4;
@@ -25,26 +26,24 @@ struct BlockLayout {
   bool has_zeros = false;
 };
 
-/// Of a group of a left factor's signed bytes.
-struct GroupScale {
+/// One group of one row of a left factor, in signed bytes. Within a word of weights, first come the depths of
+/// each byte's lowest field, then those of the next.
+struct RoundedGroup {
+  int8_t bytes[32];
   float scale;
   float sum;  ///< of what the bytes stand for
 };
 
-/// A left factor in signed bytes, in whole blocks. Within a word of weights, first come the depths of each
-/// byte's lowest field, then those of the next.
-struct RoundedRows {
-  RoundedRows at(int64_t row) const { return {bytes.at(row), scales.at(row)}; }
-
-  RowsOf<int8_t> bytes;
-  RowsOf<GroupScale> scales;
-};
+/// A left factor lies as [tile of rows][group][row], in whole blocks and whole tiles. With 4 rows by 2
+/// vectors, 8 sums, 2 vectors of weights and their mask fit 16 registers, and each unpacked vector of weights
+/// enters 4 products.
+inline constexpr int block_tile_rows = 4;
 
 /// out = activation(bias + left * panel + residual). A row's sum does not depend on the other rows.
 struct BlockProduct {
   Extent extent;  ///< at most a panel's columns
   BlockLayout layout;
-  RoundedRows left;
+  const RoundedGroup* left = nullptr;
   const std::byte* panel = nullptr;
   Rows out;
   const float* bias = nullptr;

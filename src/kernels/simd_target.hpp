@@ -70,10 +70,13 @@ struct SimdTarget {
   void (*finish_pieces)(const PieceSums&);
 
   /// Rounds one row of `depth` floats. A group that holds an infinity or NaN gets a sum of NaN.
-  void (*round_row)(const BlockLayout&, int64_t depth, const float* in, RoundedRows out);
+  void (*round_row)(const BlockLayout&, int64_t depth, const float* in, RoundedGroup* out);
   /// One of the two vectors of a panel's columns as floats, for `terms` depths from `first` on.
   void (*dequantize_blocks)(const BlockLayout&, const std::byte* panel, int64_t vector, int64_t first,
                             int64_t terms, Rows out);
+  /// As FloatMicroKernel::multiply_thin, for plain rows, multiples of 4 vectors of columns, and a multiple of
+  /// 16 terms from term `done` on. The product's panel is the whole one of its first column.
+  void (*multiply_thin_blocks)(const PanelProduct&, const BlockLayout&, int64_t done);
 
   void (*rescale)(const Rescale&);
   /// out = start + in, modulo 2^32, for floats that are whole. `start` is `out` itself, or zero.

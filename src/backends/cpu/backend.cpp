@@ -8,6 +8,7 @@
 #include "backends/cpu/context.hpp"
 #include "backends/cpu/fuse.hpp"
 #include "backends/cpu/integers.hpp"
+#include "backends/cpu/sibling_products.hpp"
 #include "kernels/rows/copy.hpp"
 
 namespace plait::cpu {
@@ -42,6 +43,7 @@ class CpuBackend final : public Backend {
     if (KernelPtr product = compile_integer_product(node, context)) return product;
     if (KernelPtr quantized = compile_quantized(node, context)) return quantized;
     if (KernelPtr blocks = compile_blocks(node, context)) return blocks;
+    if (KernelPtr siblings = compile_sibling_products(node, context)) return siblings;
     if (!computes_in_float(node)) return nullptr;
     for (const auto family : {compile_conv, compile_dense, compile_matmul, compile_cached_attention,
                               compile_elementwise, compile_pool, compile_resize, compile_normalization,

@@ -26,6 +26,8 @@ std::vector<float> zeros_as_floats(const MatMulBlocks& size, const Value* zeros)
   return floats;
 }
 
+}  // namespace
+
 PackedMatrix pack_block_matrix(const Context& context, const MatMulBlocks& size, const Value& words,
                                const Value& scales, const Value* zeros) {
   return context.weights.shared(
@@ -47,8 +49,6 @@ PackedMatrix pack_block_matrix(const Context& context, const MatMulBlocks& size,
         return PackedMatrix{panels, form, size.depth, size.columns};
       });
 }
-
-}  // namespace
 
 void tie_block_tables(Graph& graph) {
   std::map<const void*, const Node*> products;  // by their weights' elements
@@ -78,13 +78,7 @@ void tie_block_tables(Graph& graph) {
 }
 
 KernelPtr compile_blocks(const Node& node, const Context& context) {
-  if (const MatMulBlocks* size = block_product_of(node)) {
-    const PackedMatrix matrix =
-        pack_block_matrix(context, *size, *node.input(Fused::operand), *node.input(Fused::operand_scales),
-                          node.input(Fused::operand_zeros));
-    const bool rounds = size->may_round_input || context.machine.precision == kernels::Precision::medium;
-    return make_dense_kernel(node, context, matrix, rounds);
-  }
+  if (block_product_of(node) != nullptr) return compile_dense(node, context);
   const auto* gather = node.op->as<GatherBlocks>();
   if (gather == nullptr || !gather->has_axis_of_blocks) return nullptr;
   MatMulBlocks size;

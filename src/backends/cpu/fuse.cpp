@@ -3,6 +3,7 @@
 #include "backends/common/fuse.hpp"
 #include "backends/common/fused.hpp"
 #include "backends/cpu/blocks.hpp"
+#include "backends/cpu/sibling_products.hpp"
 #include "backends/cpu/tied_weights.hpp"
 #include "graph/near_misses.hpp"
 #include "graph/replace.hpp"
@@ -74,6 +75,7 @@ void fuse_for_cpu(Graph& graph) {
     absorb_into_activation(graph, *next++);
   tie_weights(graph);
   tie_block_tables(graph);
+  fuse_sibling_products(graph);
 }
 
 }  // namespace plait::cpu

@@ -22,9 +22,14 @@ struct RowsAt {
 /// An input whose last axis is consecutive.
 Place with_whole_rows(Lowering& lowering, size_t index);
 
-/// For a Fused product by this matrix. Only block-quantised weights allow it to round its rows to 8 bits.
-KernelPtr make_dense_kernel(const Node& node, const Context& context, PackedMatrix matrix,
-                            bool rounds_rows = false);
+/// The packed constants of a dense layer, whose inputs are the node's from `first_input` on.
+struct DenseWeights {
+  DenseWeights(const Context& context, const Fused& op, const Node& node, size_t first_input = 0);
+
+  PackedMatrix matrix;
+  Weights bias;
+  bool rounds_rows = false;  ///< to 8 bits, which only block-quantised weights allow
+};
 
 /// What Winograd's algorithm takes.
 inline bool is_plain_3x3(const Conv& conv, const Shape& kernel) {

@@ -71,7 +71,7 @@ void pack_blocks(const SimdTarget& simd, const BlockWeights& weights, const Bloc
 
 class RoundedProduct::Job final : public PanelJob {
  public:
-  Job(const RoundedProduct& product, const Operands& operands, RoundedRows left, int64_t rows)
+  Job(const RoundedProduct& product, const Operands& operands, const RoundedGroup* left, int64_t rows)
       : product_(product), operands_(operands), left_(left), rows_(rows) {}
 
   void multiply(const PanelCall& call) override {
@@ -94,7 +94,7 @@ class RoundedProduct::Job final : public PanelJob {
  private:
   const RoundedProduct& product_;
   Operands operands_;
-  RoundedRows left_;
+  const RoundedGroup* left_;
   int64_t rows_;
 };
 
@@ -105,24 +105,36 @@ RoundedProduct::RoundedProduct(const Machine& machine, const ProductSize& size, 
       blocks_(machine, *kernel_, size) {}
 
 int64_t RoundedProduct::shared_floats() const {
-  const int64_t depth = layout_.blocks * layout_.block;
-  return checked_multiply(blocks_.size().rows, depth / 4 + 2 * depth / layout_.group());
+  return checked_multiply(round_up(blocks_.size().rows, block_tile_rows),
+                          layout_.groups() * int64_t{sizeof(RoundedGroup) / sizeof(float)});
+}
+
+void RoundedProduct::round(const Parallel& parallel, ConstRows rows, float* shared) const {
+  const ProductSize& size = blocks_.size();
+  auto* const rounded = reinterpret_cast<RoundedGroup*>(shared);
+  const int64_t groups = layout_.groups();
+  for_runs(parallel, ceil_div(size.rows, block_tile_rows), block_tile_rows * size.depth,
+           [&](int64_t first, int64_t count, std::byte*) {
+             for (int64_t row = first * block_tile_rows;
+                  row < std::min((first + count) * block_tile_rows, size.rows); ++row) {
+               const int64_t in_tile = row % block_tile_rows;
+               simd_->round_row(layout_, size.depth, rows.at(row).data,
+                                rounded + (row - in_tile) * groups + in_tile);
+             }
+           });
+}
+
+void RoundedProduct::multiply(const Operands& operands, const ProductBlock& block,
+                              const float* shared) const {
+  Job job(*this, operands.from_row(block.row),
+          reinterpret_cast<const RoundedGroup*>(shared) + block.row * layout_.groups(), block.rows);
+  blocks_.multiply(job, block.rows, block.first_column, block.last_column);
 }
 
 void RoundedProduct::run(const Parallel& parallel, const Operands& operands, float* shared) const {
-  const ProductSize& size = blocks_.size();
-  const int64_t depth = layout_.blocks * layout_.block;
-  const RoundedRows rounded{
-      {reinterpret_cast<int8_t*>(shared), depth},
-      {reinterpret_cast<GroupScale*>(shared + size.rows * depth / 4), depth / layout_.group()}};
-  for_runs(parallel, size.rows, depth, [&](int64_t first, int64_t count, std::byte*) {
-    for (int64_t row = first; row < first + count; ++row)
-      simd_->round_row(layout_, size.depth, operands.left.rows.at(row).data, rounded.at(row));
-  });
-  blocks_.for_blocks(parallel, [&](const ProductBlock& block, std::byte*) {
-    Job job(*this, operands.from_row(block.row), rounded.at(block.row), block.rows);
-    blocks_.multiply(job, block.rows, block.first_column, block.last_column);
-  });
+  round(parallel, operands.left.rows, shared);
+  blocks_.for_blocks(parallel,
+                     [&](const ProductBlock& block, std::byte*) { multiply(operands, block, shared); });
 }
 
 }  // namespace plait::kernels

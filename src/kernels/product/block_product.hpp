@@ -30,6 +30,11 @@ class RoundedProduct {
   /// The operands have plain rows.
   void run(const Parallel& parallel, const Operands& operands, float* shared) const;
 
+  // The parts of `run`, for products that share their rows.
+  const BlockedProduct& blocks() const { return blocks_; }
+  void round(const Parallel& parallel, ConstRows rows, float* shared) const;
+  void multiply(const Operands& operands, const ProductBlock& block, const float* shared) const;
+
  private:
   class Job;
 

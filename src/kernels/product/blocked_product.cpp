@@ -144,21 +144,23 @@ BlockedProduct BlockedProduct::with_rows(int64_t rows) const {
   return part;
 }
 
-void BlockedProduct::for_blocks(const Parallel& parallel,
-                                FunctionRef<void(const ProductBlock&, std::byte*)> body) const {
+ProductBlock BlockedProduct::block(int64_t index) const {
   const int64_t across = ceil_div(size_.columns, block_.columns);
   const int64_t down = ceil_div(size_.rows, block_.rows);
   // A thread takes neighbouring tasks. They share their rows, or, where the weights are the larger, their
   // columns.
   const bool by_columns = size_.columns > size_.rows;
-  parallel.for_each(block_count(), [&](int64_t index, std::byte* scratch) {
-    const int64_t group = index / across / down * block_groups_;
-    const int64_t row = (by_columns ? index : index / across) % down * block_.rows;
-    const int64_t column = (by_columns ? index / down : index) % across * block_.columns;
-    body({group, std::min(group + block_groups_, size_.groups), row, std::min(block_.rows, size_.rows - row),
-          column, std::min(column + block_.columns, size_.columns)},
-         scratch);
-  });
+  const int64_t group = index / across / down * block_groups_;
+  const int64_t row = (by_columns ? index : index / across) % down * block_.rows;
+  const int64_t column = (by_columns ? index / down : index) % across * block_.columns;
+  return {group,  std::min(group + block_groups_, size_.groups),
+          row,    std::min(block_.rows, size_.rows - row),
+          column, std::min(column + block_.columns, size_.columns)};
+}
+
+void BlockedProduct::for_blocks(const Parallel& parallel,
+                                FunctionRef<void(const ProductBlock&, std::byte*)> body) const {
+  parallel.for_each(block_count(), [&](int64_t index, std::byte* scratch) { body(block(index), scratch); });
 }
 
 void BlockedProduct::multiply(PanelJob& job, int64_t rows, int64_t first, int64_t last) const {
@@ -179,7 +181,7 @@ void BlockedProduct::multiply(PanelJob& job, int64_t rows, int64_t first, int64_
 
 void BlockedProduct::sum_chunks(PanelJob& job, int64_t rows, int64_t first, int64_t last) const {
   const int64_t panel_width = kernel_->tile.columns;
-  const bool may_be_thin = rows <= thin_rows && job.takes_thin_calls();
+  const int64_t thin_unit = rows <= thin_rows ? job.thin_panels() * panel_width : 0;
   for (PanelCall call; !call.is_last;) {
     call.taps = std::min(chunk_taps_, size_.taps - call.tap);
     call.depth = std::min(chunk_depth_, size_.depth - call.offset);
@@ -187,8 +189,8 @@ void BlockedProduct::sum_chunks(PanelJob& job, int64_t rows, int64_t first, int6
     call.is_last = call.done + chunk == size_.taps * size_.depth;
     for (call.column = first; call.column < last; call.column += call.columns) {
       const int64_t left_over = last - call.column;
-      call.is_thin = may_be_thin && left_over >= 2 * panel_width;
-      call.columns = call.is_thin ? left_over / panel_width * panel_width : std::min(panel_width, left_over);
+      call.is_thin = thin_unit > 0 && left_over >= 2 * panel_width;
+      call.columns = call.is_thin ? left_over / thin_unit * thin_unit : std::min(panel_width, left_over);
       // The few panels of a SumBlock count together.
       if (!kernel_->is_exact || call.column == first) checkpoint(rows * chunk);
       job.multiply(call);

@@ -46,7 +46,8 @@ class PanelJob {
   /// Called once these columns' sums are whole. Unless they are exact, that is outside the micro-kernel's
   /// thread set-up.
   virtual void finish(int64_t column, int64_t columns) = 0;
-  virtual bool takes_thin_calls() const { return false; }
+  /// If not 0, a thin call has a multiple of so many panels.
+  virtual int64_t thin_panels() const { return 0; }
 
  protected:
   ~PanelJob() = default;
@@ -76,6 +77,8 @@ class BlockedProduct {
   /// The same blocking for fewer rows, on one thread.
   BlockedProduct with_rows(int64_t rows) const;
 
+  int64_t block_count() const;
+  ProductBlock block(int64_t index) const;
   /// Shares the blocks among the threads. `body` is to call `multiply` for each group of its block.
   void for_blocks(const Parallel& parallel,
                   FunctionRef<void(const ProductBlock&, std::byte* scratch)> body) const;
@@ -88,7 +91,6 @@ class BlockedProduct {
   void cut_depth();
   void cut_for_cache(int64_t l2_bytes);
   void cut_for_threads(int64_t threads);
-  int64_t block_count() const;
   void sum_chunks(PanelJob& job, int64_t rows, int64_t first, int64_t last) const;
 
   const MicroKernel* kernel_;

@@ -33,6 +33,11 @@ class FloatJob final : public PanelJob {
     } else if (blocks_.sums_apart() || call.is_last) {
       product_.residual = epilogue.residual.at(0, call.column);
     }
+    if (call.is_thin && panels_.form.storage == Storage::blocks) {
+      product_.panel =
+          static_cast<const std::byte*>(panels_.data) + panels_.form.blocks.panel_bytes(call.column);
+      return simd_.multiply_thin_blocks(product_, panels_.form.blocks, call.done);
+    }
     if (call.is_thin) {
       product_.panel = panels_.at(call.column, call.done);
       return simd_.float_product.multiply_thin(
@@ -43,7 +48,10 @@ class FloatJob final : public PanelJob {
     simd_.float_product.multiply(product_, {});
   }
 
-  bool takes_thin_calls() const override { return panels_.form.is_in_panels(); }
+  int64_t thin_panels() const override {
+    if (panels_.form.storage != Storage::blocks) return panels_.form.is_in_panels() ? 1 : 0;
+    return panels_.depth % 16 == 0 ? 4 * simd_.lanes / simd_.panel_width : 0;
+  }
 
   void finish(int64_t column, int64_t columns) override {
     operands_.finish_activation(simd_, {product_.extent.rows, columns}, column);

@@ -8,9 +8,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::kernels::PLAIT_TARGET {
 
-/// 4 rows by 2 vectors: 8 sums, 2 vectors of weights and their mask fit 16 registers, and each unpacked
-/// vector of weights enters 4 products.
-inline constexpr int block_tile_rows = 4, block_panel_vectors = 2;
+inline constexpr int block_panel_vectors = 2;
 inline constexpr int64_t block_panel_width = block_panel_vectors * lanes;
 
 /// One block of a panel.
@@ -39,7 +37,8 @@ struct PanelBlock {
 // The entries of this target's table; see SimdTarget.
 template <bool by_dot>
 void multiply_blocks(const BlockProduct& product);
-void round_row(const BlockLayout& layout, int64_t depth, const float* in, RoundedRows out);
+void multiply_thin_blocks(const PanelProduct& product, const BlockLayout& layout, int64_t done);
+void round_row(const BlockLayout& layout, int64_t depth, const float* in, RoundedGroup* out);
 void dequantize_blocks(const BlockLayout& layout, const std::byte* panel, int64_t vector, int64_t first,
                        int64_t terms, Rows out);
 

@@ -184,6 +184,7 @@ constexpr SimdTarget table = {
     .finish_pieces = finish_pieces,
     .round_row = round_row,
     .dequantize_blocks = dequantize_blocks,
+    .multiply_thin_blocks = multiply_thin_blocks,
     .rescale = rescale,
     .add_whole = add_whole,
     .quantize = quantize,
