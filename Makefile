@@ -10,7 +10,9 @@ WERROR ?= OFF
 FUZZ_SECONDS ?= 600
 # The tests, benchmarks and examples run onnxruntime, which would otherwise report on them.
 export ORT_DISABLE_TELEMETRY := 1
-DISTILGPT2 ?= $(or $(PLAIT_BENCH_MODELS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait-bench)/distilgpt2.onnx
+MODELS := $(or $(PLAIT_BENCH_MODELS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/plait-bench)
+DISTILGPT2 ?= $(MODELS)/distilgpt2.onnx
+export QUESTION ?= Why is the sky blue?
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config libhwy-dev libprotozero-dev libdlpack-dev \
 	libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libstb-dev libzip-dev python3-dev opencl-c-headers
@@ -63,6 +65,10 @@ example-distilgpt2: build distilgpt2 $(call installed,test)  ## Decode text with
 
 distilgpt2: $(TORCH)
 	test -f "$(DISTILGPT2)" || $(WITH_TORCH) examples/distilgpt2/export.py "$(DISTILGPT2)"
+
+example-chat: build $(call installed,test)  ## Build a 4-bit SmolLM2, and ask it QUESTION
+	test -d "$(MODELS)/smollm2-135m-int4" || $(MAKE) bench-text-models ARGS=smollm2-135m-int4
+	echo "$$QUESTION" | $(WITH_PLAIT) -m plait chat "$(MODELS)/smollm2-135m-int4" $(ARGS)
 
 # These make pip's builds look like `make build`, so that ccache already has their files.
 LIKE_BUILD := CXX=$${CXX:-c++} SKBUILD_BUILD_DIR=build-wheel SKBUILD_CMAKE_DEFINE=PLAIT_WERROR=$(WERROR)
@@ -184,6 +190,12 @@ bench-gpu: build $(call installed,test)  ## Test and time the OpenCL backend on 
 	$(WITH_PLAIT) -m pytest tests/unit/backends/opencl/test_opencl_kernels.py
 	$(WITH_PLAIT) -m bench.opencl $(ARGS)
 
+bench-text: build $(call installed,test bench bench-text)  ## Time language models against llama.cpp and onnxruntime-genai
+	$(WITH_PLAIT) -m bench.text $(ARGS)
+
+bench-text-models: $(TORCH)  ## Build the language models that ARGS names
+	$(WITH_TORCH) -m bench.text.export $(ARGS)
+
 bench-models: $(TORCH)  ## Export the benchmark's networks
 	$(WITH_TORCH) -m bench.export $(ARGS)
 
@@ -192,8 +204,9 @@ bench-models: $(TORCH)  ## Export the benchmark's networks
 demo-model: $(TORCH)  ## Train the demo's model again
 	$(WITH_TORCH) examples/digits/train.py
 
-exports: $(TORCH)  ## Export the tiny models in tests/models/exports again
+exports: $(TORCH)  ## Export the tiny models in tests/models/exports and tests/models/language again
 	$(WITH_TORCH) tests/models/exports/make_exports.py
+	$(WITH_TORCH) tests/models/language/make_models.py
 
 clean:  ## Remove the build folders
 	rm -rf build build-asan build-tsan build-fuzz build-arm64 build-acl build-wheel dist
@@ -214,6 +227,12 @@ $(BIN)/python $(EXPORT_VENV)/bin/python: %/bin/python:
 	$(PYTHON) -m venv $*
 
 $(VENV)/installed-bench-peers $(VENV)/installed-models: PIP_OPTIONS := --no-deps
+# llama.cpp is compiled for this machine, so pip must not reuse a wheel. Its AMX kernels crash when g++ 12 builds them.
+NO_AMX := $(if $(filter x86_64,$(shell uname -m)),-mno-amx-int8 -mno-amx-bf16)
+$(VENV)/installed-bench-text: PIP_OPTIONS := --no-binary llama-cpp-python --no-cache-dir
+$(VENV)/installed-bench-text: export CMAKE_ARGS := -DGGML_NATIVE=ON -DLLAVA_BUILD=OFF \
+	-DCMAKE_PROJECT_llama.cpp_INCLUDE=$(abspath bench/text/library_only.cmake) \
+	-DCMAKE_C_FLAGS='$(NO_AMX)' -DCMAKE_CXX_FLAGS='$(NO_AMX)'
 $(VENV)/installed-%: requirements/%.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet $(PIP_OPTIONS) --requirement $<
 	@touch $@

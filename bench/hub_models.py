@@ -51,6 +51,15 @@ def _minilm(variant: str, tolerance: float = TOLERANCE, broken_optimizers: tuple
     )
 
 
+def _minilm_int4(folder: Path) -> Path:
+    path = folder / "minilm_int4.onnx"
+    if not path.exists():
+        from bench import minilm_variants, quantize
+
+        quantize.quantize_to_4_bits(minilm_variants.original(), path)
+    return path
+
+
 def _distilgpt2(folder: Path) -> Path:
     path = folder / "distilgpt2.onnx"
     if not path.exists():
@@ -98,6 +107,7 @@ HUB_MODELS = {
         # onnxruntime rounds to float16 between some nodes, and plait does not.
         _minilm("float16", tolerance=1e-2, broken_optimizers=("SimplifiedLayerNormFusion",)),
         _minilm("int8", tolerance=INT8_TOLERANCE),
+        HubModel("minilm_int4", _minilm_int4, NETWORKS["minilm"].inputs, tolerance=INT8_TOLERANCE),
         HubModel("distilgpt2", _distilgpt2, _prompt, loops.decode, most_rounds=3),
     )
 }

@@ -22,10 +22,10 @@ class Machine:
 
 def describe_machine(thread_counts: Sequence[int], peers: Sequence[str]) -> Machine:
     return Machine(
-        processor=_processor(),
+        processor=processor_name(),
         cores=usable_cores(),
         peer_versions={peer: metadata.version(package_of(peer)) for peer in peers},
-        peak_gigaflops=_measure_peaks(thread_counts),
+        peak_gigaflops=run_probe(Path(__file__).with_name("fma_peak.cpp"), thread_counts),
     )
 
 
@@ -33,17 +33,17 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def _processor() -> str:
+def processor_name() -> str:
     for line in Path("/proc/cpuinfo").read_text().splitlines():
         if line.startswith("model name"):
             return line.partition(":")[2].strip()
     return platform.machine()  # Arm kernels give no name.
 
 
-def _measure_peaks(thread_counts: Sequence[int]) -> dict[int, float]:
-    source = Path(__file__).with_name("fma_peak.cpp")
+def run_probe(source: Path, thread_counts: Sequence[int]) -> dict[int, float]:
+    """Compiles a program for this machine, and gives the number that it prints for each thread count."""
     flags = ["-std=c++20", "-O3", "-march=native", "-ffp-contract=fast", "-pthread"]
     with tempfile.TemporaryDirectory() as folder:
-        program = f"{folder}/fma_peak"
+        program = f"{folder}/probe"
         subprocess.run(["g++", *flags, source, "-o", program], check=True)
         return {n: float(subprocess.check_output([program, str(n)])) for n in thread_counts}

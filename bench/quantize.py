@@ -1,4 +1,4 @@
-"""Makes the 8-bit networks from the float32 exports, with onnxruntime's own tools."""
+"""Makes the quantised networks from the float32 exports, with onnxruntime's own tools."""
 
 import tempfile
 from pathlib import Path
@@ -39,3 +39,15 @@ def quantize(network: Network, source: Path, target: Path) -> None:
                 weight_type=quantization.QuantType.QInt8,
             )
         partial.replace(target)
+
+
+def quantize_to_4_bits(source: Path, target: Path) -> None:
+    """Blocks of 32 weights, and activations that may be rounded to int8, as in the language models."""
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer  # Slow to import.
+
+    quantizer = MatMulNBitsQuantizer(str(source), block_size=32, is_symmetric=True, accuracy_level=4)
+    quantizer.process()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_suffix(".partial")
+    partial.write_bytes(quantizer.model.model.SerializeToString())
+    partial.replace(target)

@@ -46,25 +46,26 @@ class Worker:
         childs_end.close()
 
     def start(self, job: Job) -> FirstResult:
-        return self._call(partial(_start, job))
+        return self.call(partial(_start, job))
 
     def take_turn(self, seconds: float) -> float:
         """Returns the median seconds of a run, once the child's threads have gone to sleep."""
-        return self._call(partial(_take_turn, seconds))
+        return self.call(partial(_take_turn, seconds))
 
     def time_one_run(self) -> float:
         """For a run so long that it needs no warming up."""
-        return self._call(partial(_time_runs, 0, fewest=1))[0]
+        return self.call(partial(_time_runs, 0, fewest=1))[0]
 
     def peak_bytes(self) -> int:
-        return self._call(_peak_bytes)
+        return self.call(_peak_bytes)
 
     def close(self) -> None:
         self._process.kill()
         self._process.join()
         self._pipe.close()
 
-    def _call(self, function: Callable[[], Answer]) -> Answer:
+    def call(self, function: Callable[[], Answer]) -> Answer:
+        """Runs a function in the child. Both it and its answer are pickled."""
         try:
             self._pipe.send(function)
             answer: Answer | RuntimeError = self._pipe.recv()
@@ -92,21 +93,25 @@ def _serve(pipe: Connection) -> None:
 
 def _start(job: Job) -> FirstResult:
     global _run_once
-    # The same cores for every runtime: on a shared host, one core can be far slower than another.
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: job.threads])
+    keep_to_cores(job.threads)
     importlib.import_module(package_of(job.runtime))
     start = time.perf_counter()
     _run_once = partial(LOADERS[job.runtime](job), job.inputs)
     first = FirstResult(_run_once(), time.perf_counter() - start)
-    _settle()
+    settle()
     return first
+
+
+def keep_to_cores(count: int) -> None:
+    """The same cores for every runtime: on a shared host, one core can be far slower than another."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:count])
 
 
 def _take_turn(seconds: float) -> float:
     # The others' turns have emptied the caches and put this runtime's threads to sleep.
     _time_runs(WARM_UP_SECONDS, fewest=1)
     times = _time_runs(seconds, FEWEST_TIMED_RUNS)
-    _settle()
+    settle()
     return statistics.median(times)
 
 
@@ -120,7 +125,7 @@ def _time_runs(seconds: float, fewest: int) -> list[float]:
     return times
 
 
-def _settle() -> None:
+def settle() -> None:
     """Waits for the threads that spin after a run, which would take a core from the next turn."""
     interval = 0.02  # Several scheduler ticks, at which other threads' CPU time is updated.
     deadline = time.perf_counter() + 2.0

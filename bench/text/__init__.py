@@ -1,0 +1,1 @@
+"""Language models in plait and its peers. `python -m bench.text --help` lists the options."""
