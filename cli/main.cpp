@@ -21,6 +21,7 @@ constexpr std::string_view examples[] = {
     "plait inspect net.onnx --dot | dot -Tsvg > net.svg",
     "plait check net.onnx",
     "plait devices --json",
+    "plait chat smollm2-135m-int4",
 };
 
 std::string examples_of(const std::string& command) {
@@ -143,6 +144,11 @@ int parse_and_run(int count, char** arguments) {
   CLI::App* listing = app.add_subcommand("devices", "List the devices");
   add_plugin_flag(listing, options);
   listing->add_flag("--json", options.json, "Print the result as JSON");
+
+  // The Python package's command handles this one, and never passes it on.
+  CLI::App* chatting = app.add_subcommand("chat", "Talk with a language model; needs plait[text] from pip");
+  chatting->prefix_command()->set_help_flag();
+
   app.footer(examples_of(""));
   for (CLI::App* command : app.get_subcommands({})) command->footer(examples_of(command->get_name()));
 
@@ -151,6 +157,9 @@ int parse_and_run(int count, char** arguments) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : wrong_usage;
   }
+  expect<UnsupportedError>(!chatting->parsed(),
+                           "chat is part of the Python package: pip install 'plait[text]', and then run "
+                           "python -m plait chat MODEL");
   finish(options.preprocessing, spelling);
   const std::pair<CLI::App*, bool (*)(const Options&)> commands[] = {
       {running, run}, {timing, bench}, {inspecting, inspect}, {checking, check}, {listing, list_devices}};

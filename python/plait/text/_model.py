@@ -1,0 +1,192 @@
+"""Loading a language model, and the three ways to ask it."""
+
+import operator
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import plait
+from plait import _arguments, _core
+from plait._errors import InputError, ModelError
+from plait.text._choice import choose_model
+from plait.text._control_tokens import ControlTokens, without_marks
+from plait.text._folder import Folder, open_folder
+from plait.text._settings import read_settings
+from plait.text._streams import IdStream, Stream, TextStream
+from plait.text._template import render
+from plait.text._tokenizer import Detokenizer, encode_prompt, read_tokenizer
+
+Message = Mapping[str, Any]
+Kind = TypeVar("Kind", IdStream, TextStream)
+
+SAMPLING = ("max_tokens", "temperature", "top_k", "top_p", "min_p", "repetition_penalty", "seed", "stop")
+_MOST_TOKENS = 2**30
+
+
+class LanguageModel:
+    """A model with its tokenizer and chat template, from `plait.text.load`. Threads may share it.
+
+    Each method that generates takes these keywords, with the folder's values as defaults: `max_tokens`,
+    `temperature` (0 is greedy), `top_k` (0 is off), `top_p`, `min_p`, `repetition_penalty`, `seed`, and `stop`,
+    a string or several before which the text ends.
+
+    Attributes:
+        context: The most tokens that a prompt and its answer may have together.
+        file: The ONNX file that was chosen, relative to the folder.
+        stop_ids: The ids that end a text.
+        tokenizer: The folder's `tokenizers.CompiledTokenizer`.
+    """
+
+    def __init__(
+        self, folder: Folder, file: str, context: int | None, template: str | None, options: dict[str, Any]
+    ) -> None:
+        self.file = file
+        self._label = folder.label
+        self._settings = settings = read_settings(folder, file)
+        self.context = _arguments.limit("context", context, _MOST_TOKENS) or settings.default_context
+        if settings.longest_context is not None and self.context > settings.longest_context:
+            raise InputError(f"context is {context}; {folder.label} takes at most {settings.longest_context}")
+        self._templates = settings.templates if template is None else {"default": template}
+        editable, self.tokenizer = read_tokenizer(folder, file)
+        mentions = [*self._templates.values(), *settings.named_tokens.values()]
+        self._control_tokens = ControlTokens(editable, self.tokenizer, mentions)
+        end_token = settings.named_tokens.get("eos_token")
+        end_ids = [*settings.end_ids, end_token and self.tokenizer.token_to_id(end_token)]
+        self.stop_ids = tuple(sorted({id_ for id_ in end_ids if isinstance(id_, int) and id_ >= 0}))
+        # The weights come last, so that a folder which lacks something else fails before a long download.
+        model = plait.load(folder.model_path(file), last_token_only=True, **options)
+        self._generator = _core.Generator(model._native, self.context)
+
+    def generate(self, prompt: str, **sampling: Any) -> Stream[str]:
+        """Continues the prompt, in pieces of text. Special tokens in the prompt are read as such."""
+        if not isinstance(prompt, str):
+            raise InputError(
+                f"the prompt is a {type(prompt).__name__}, not a string; see chat and generate_ids"
+            )
+        ids = encode_prompt(self.tokenizer, prompt, self._settings.named_tokens.get("bos_token"))
+        return self._start(TextStream, ids, self.stop_ids, sampling)
+
+    def chat(
+        self, messages: Sequence[Message], *, variables: Mapping[str, Any] | None = None, **sampling: Any
+    ) -> Stream[str]:
+        """Answers a conversation, in pieces of text. `encode_chat` describes the arguments."""
+        return self._start(TextStream, self.encode_chat(messages, variables), self.stop_ids, sampling)
+
+    def generate_ids(
+        self, ids: Iterable[int], stop_ids: Iterable[int] | None = None, **sampling: Any
+    ) -> Stream[int]:
+        """Continues a list of ids. `stop_ids` replaces the folder's, and an empty list never stops early."""
+        stops = self.stop_ids if stop_ids is None else _integers("stop_ids", stop_ids)
+        return self._start(IdStream, _integers("ids", ids), stops, sampling)
+
+    def encode_chat(
+        self, messages: Sequence[Message], variables: Mapping[str, Any] | None = None
+    ) -> list[int]:
+        """The prompt that `chat` gives the model. Control tokens typed in a message stay text.
+
+        Args:
+            messages: Such as `[{"role": "user", "content": "Hello"}]`.
+            variables: What else the template reads, such as `tools` or `enable_thinking`.
+        """
+        _check_messages(messages)
+        if not isinstance(variables, Mapping | None):
+            raise InputError(f"variables is a {type(variables).__name__}; it must be a dict")
+        given = {
+            "tools": None,
+            "documents": None,
+            "add_generation_prompt": True,
+            **self._settings.named_tokens,
+        }
+        given |= self._control_tokens.mark(variables or {})
+        given["messages"] = [self._control_tokens.mark_message(message) for message in messages]
+        template = self._template(with_tools=given["tools"] is not None)
+        try:
+            return self._control_tokens.encode(render(template, given))
+        except InputError as error:
+            raise without_marks(error) from None
+
+    def __repr__(self) -> str:
+        return f"<plait.text.LanguageModel {self._label} ({self.file}), context {self.context}>"
+
+    def _template(self, *, with_tools: bool) -> str:
+        name = "tool_use" if with_tools and "tool_use" in self._templates else "default"
+        if not self._templates.get(name):
+            names = [other for other, template in self._templates.items() if template]
+            others = f" named default, only {', '.join(names)}" if names else ""
+            raise ModelError(
+                f"{self._label} has no chat template{others}. Use a model tuned for chat, save a template in "
+                "the folder as chat_template.jinja, or continue plain text with generate"
+            )
+        return self._templates[name]
+
+    def _start(
+        self, kind: type[Kind], ids: list[int], stop_ids: Sequence[int], sampling: dict[str, Any]
+    ) -> Kind:
+        if unknown := sorted(sampling.keys() - SAMPLING):
+            raise InputError(f"'{unknown[0]}' is not a sampling option; those are {', '.join(SAMPLING)}")
+        given = {name: value for name, value in sampling.items() if value is not None}
+        stops = _stop_strings(given.pop("stop", ()))
+        options = {"temperature": 1.0, **self._settings.sampling}
+        # A filter of the candidates would do nothing to a greedy choice, so giving one turns sampling on.
+        if not self._settings.samples and given.keys().isdisjoint(("top_k", "top_p", "min_p")):
+            options["temperature"] = 0.0
+        if len(ids) >= self.context:
+            longest = self._settings.longest_context
+            larger = "" if self.context == longest else ", or load the model with a larger context"
+            raise plait.LimitError(
+                f"the prompt has {len(ids)} tokens, which leaves no room for an answer in a context of "
+                f"{self.context}; shorten it{larger}"
+            )
+        generation = self._generator.start(ids, stop_ids=list(stop_ids), **(options | given))
+        return kind(generation, len(ids), Detokenizer(self.tokenizer), stops)
+
+
+def _integers(name: str, values: Iterable[int]) -> list[int]:
+    try:
+        return [operator.index(value) for value in values]
+    except TypeError as error:
+        raise InputError(f"{name} must be a flat list of integers: {error}") from None
+
+
+def _stop_strings(stop: Any) -> list[str]:
+    stops = list(stop) if isinstance(stop, Iterable) and not isinstance(stop, str) else [stop]
+    if not all(isinstance(each, str) and each for each in stops):
+        raise InputError(f"stop is {stop!r}; it must be a string or a list of strings, none of them empty")
+    return stops
+
+
+def _check_messages(messages: Any) -> None:
+    example = '{"role": "user", "content": "Hello"}'
+    if isinstance(messages, str) or not isinstance(messages, Sequence) or not messages:
+        raise InputError(f"messages must be a list of at least one message, such as [{example}]")
+    for number, message in enumerate(messages):
+        is_whole = isinstance(message, Mapping) and isinstance(message.get("role"), str)
+        if not is_whole or message.keys().isdisjoint(("content", "tool_calls")):
+            raise InputError(f"message {number} must be a dict with a role and a content, such as {example}")
+
+
+def load(
+    folder_or_hub_id: str | os.PathLike[str],
+    file: str | os.PathLike[str] | None = None,
+    *,
+    context: int | None = None,
+    chat_template: str | None = None,
+    **load_options: Any,
+) -> LanguageModel:
+    """Loads a decoder that onnxruntime-genai's builder, optimum or transformers.js exported.
+
+    Args:
+        folder_or_hub_id: A folder, an ONNX file in one, or an id such as "owner/name". From the hub, only the
+            files that are needed are downloaded.
+        file: The ONNX file within the folder. By default a 4-bit one is preferred, and then float32.
+        context: The most tokens of a prompt and its answer together; by default the model's own limit.
+        chat_template: The text of a Jinja template, in place of the folder's.
+        load_options: Those of `plait.load`, such as `threads`.
+    """
+    if not isinstance(file, str | os.PathLike | None):
+        raise InputError(f"file is {file!r}; it must be the name of an ONNX file in the folder")
+    if not isinstance(chat_template, str | None):
+        raise InputError(f"chat_template is a {type(chat_template).__name__}; it must be the template's text")
+    folder, named = open_folder(folder_or_hub_id)
+    chosen = choose_model(folder, named if file is None else os.fspath(file))
+    return LanguageModel(folder, chosen, context, chat_template, load_options)
