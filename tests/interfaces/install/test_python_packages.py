@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import sys
 import venv
 import zipfile
@@ -135,6 +136,15 @@ def test_the_redirect_passes_for_an_installed_onnxruntime(programs):
         "print(onnxruntime.__version__, importlib.metadata.version('onnxruntime'))\n"
     )
     assert run(programs / "python", "-m", "plait.ort", "client.py").split() == [onnxruntime.__version__] * 2
+
+
+def test_chat_says_what_to_install_and_works_with_that(wheel, tmp_path):
+    programs = install(tmp_path / "environment", wheel)
+    command = [programs / "plait", "chat", ROOT / "tests/models/language/llama", "--max-tokens", "16"]
+    script = f"echo Hi | {shlex.join(map(str, command))}"
+    assert "pip install 'plait[text]'" in run("sh", "-c", f"{script} 2>&1 || true")
+    pip(programs, "install", f"{wheel}[text]")
+    assert run("sh", "-c", script).strip()
 
 
 def test_the_wheel_exports_only_its_own_symbols(package):
