@@ -28,12 +28,10 @@ int64_t likeliest(std::span<const float> logits) {
   return static_cast<int64_t>(best);
 }
 
-/// From 0 up to 1. The standard fixes the algorithm of seed_seq, so a seed means the same everywhere.
+/// From 0 up to 1. The standard fixes both algorithms, so a seed means the same everywhere.
 double draw(uint64_t seed, uint64_t position) {
   std::seed_seq sequence{seed & UINT32_MAX, seed >> 32, position};
-  uint32_t words[2];
-  sequence.generate(words, words + 2);
-  return static_cast<double>((uint64_t{words[0]} << 32 | words[1]) >> 11) * 0x1p-53;
+  return static_cast<double>(std::mt19937_64(sequence)() >> 11) * 0x1p-53;
 }
 
 }  // namespace

@@ -37,7 +37,8 @@ CONV = "y = Conv<pads = [1, 1, 1, 1]>(x, w)"
 
 @pytest.mark.parametrize("odd", [-9999, 1e12, 1e30, np.inf, np.nan])
 @pytest.mark.parametrize(("channels", "size"), [(64, 30), (300, 14)])
-def test_an_odd_pixel_disturbs_no_output_of_winograd_whose_window_misses_it(odd, channels, size):
+def test_an_odd_pixel_disturbs_no_output_of_winograd_whose_window_misses_it(odd, channels, size, monkeypatch):
+    monkeypatch.setenv("PLAIT_SIMD", "+plain")  # a matrix unit may take the convolution itself
     x, w = normal(2, channels, size, size), normal(40, channels, 3, 3, seed=1) / 24
     clean = x.copy()
     spots = np.zeros((2, 1, size, size), np.float32)

@@ -99,7 +99,9 @@ def run_traced(path, inputs, folder):
         outputs = model.run(inputs)
     events = json.loads((folder / "trace.json").read_text())["traceEvents"]
     return next(iter(outputs.values())), [
-        event["args"]["kernel"] for event in events if "kernel" in event.get("args", {})
+        event["args"]["kernel"].removesuffix(".pieces")
+        for event in events
+        if "kernel" in event.get("args", {})
     ]
 
 

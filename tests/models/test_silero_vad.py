@@ -54,3 +54,13 @@ def test_a_whole_recording_through_the_lstm_agrees_with_onnxruntime(optimize):
     for pair in zip(found, expected, strict=True):
         np.testing.assert_allclose(*pair, rtol=1e-4, atol=1e-4)
     assert_hears_the_voice(found[0])
+
+
+def test_a_state_carries_the_stream():
+    frames, rate = speech_frames(speech(silent_seconds=1))[:, None], np.array(SPEECH_RATE)
+    _, peer = sessions("silero_vad")
+    expected = stream_speech(peer, {"input": frames, "state": np.zeros((2, 1, 128), np.float32), "sr": rate})
+    model = plait.load(packaged("silero_vad"))
+    state = model.state(carry={"stateN": "state"})
+    found = [model.run({"input": frame, "sr": rate}, state=state)["output"] for frame in frames]
+    np.testing.assert_allclose(found, expected, atol=1e-4)

@@ -186,11 +186,11 @@ class CacheStep {
   Head head_of(const Run& run, int64_t index) const {
     const int64_t sample = index / shared_, last = read<int64_t>(lasts_.in(run.frame), sample);
     if (run.frame.caches == nullptr) {
-      return {run, sample, index % shared_, Op::extent(last, steps_, past_length_, most_),
+      return {run, sample, index % shared_, op_.extent(last, steps_, past_length_, most_),
               run.frame.at(own_blocks_) + sample * ceil_div(most_, block) * run.block_floats};
     }
     const SampleCache& cache = run.frame.caches->samples[sample];
-    return {run, sample, index % shared_, Op::extent(last, steps_, cache.capacity, cache.capacity),
+    return {run, sample, index % shared_, op_.extent(last, steps_, cache.capacity, cache.capacity),
             cache.blocks};
   }
 
@@ -208,24 +208,27 @@ class CacheStep {
 
   /// `kind` is 0 for a key and 1 for a value.
   const float* token(const Head& head, int64_t kind, int64_t position) const {
-    return position < head.keys.past
-               ? past_[kind].in(head.run.frame, head.sample, head.number).at(position).data
-               : fresh_[kind].in(head.run.frame, head.sample, position - head.keys.past).at(head.number).data;
+    const Frame& frame = head.run.frame;
+    const int64_t past = head.keys.past;
+    if (position >= past) return fresh_[kind].in(frame, head.sample, position - past).at(head.number).data;
+    return past_[kind]
+        .in(frame, head.sample, head.number)
+        .at(position - op_.first_held(past, past_length_))
+        .data;
   }
 
   void fill_present(const Head& head, int64_t kind) const {
-    const kernels::Rows cache = present_[kind].in(head.run.frame, head.sample, head.number);
-    const int64_t kept = head.keys.past, end = kept + steps_;
-    if (kept > 0)
-      simd_.activate({}, {kept, size_}, past_[kind].in(head.run.frame, head.sample, head.number), cache);
-    for (int64_t position = kept; position < end; ++position)
-      std::copy_n(token(head, kind, position), size_, cache.at(position).data);
-    std::fill_n(cache.data + end * size_, (capacity_ - end) * size_, 0.0F);
+    const Op::Range held = op_.held(head.keys, steps_, past_length_);
+    float* const cache = present_[kind].in(head.run.frame, head.sample, head.number).data;
+    for (int64_t position = held.first; position < held.last; ++position)
+      std::copy_n(token(head, kind, position), size_, cache + (position - held.first) * size_);
+    std::fill(cache + (held.last - held.first) * size_, cache + capacity_ * size_, 0.0F);
   }
 
   void append(const Head& head, int64_t index) const {
-    const int64_t first = std::max(index * block, head.run.frame.caches != nullptr ? head.keys.past : 0);
-    for (int64_t position = first; position < std::min(head.keys.all, (index + 1) * block); ++position)
+    const int64_t first = head.run.frame.caches != nullptr ? head.keys.past : op_.visible(head.keys, 0).first;
+    for (int64_t position = std::max(first, index * block);
+         position < std::min(head.keys.all, (index + 1) * block); ++position)
       simd_.cache_token(head.run.layout, token(head, 0, position), token(head, 1, position),
                         head.in_block(index), position % block);
   }

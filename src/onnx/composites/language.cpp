@@ -84,8 +84,8 @@ CachedAttention take_cached_attention(Attributes& attributes) {
   for (const std::string_view name : {"k_quant_type", "v_quant_type"})
     require<UnsupportedError>(attributes.take_or<std::string>(name, "NONE") == "NONE",
                               "a quantised cache is not supported");
-  require<UnsupportedError>(!attributes.take_flag("sliding_window_cache"),
-                            "sliding_window_cache=1 is not supported");
+  op.evicts = attributes.take_flag("sliding_window_cache");
+  require(!op.evicts || op.window > 0, "it has 'sliding_window_cache' without 'local_window_size'");
   // These concern only what is refused.
   for (const std::string_view name : {"kv_cache_bit_width", "qk_output"}) attributes.take<int64_t>(name);
   for (const std::string_view name : {"qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"})

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/checkpoint.hpp"
+#include "base/rounding.hpp"
 #include "ops/support/arithmetic.hpp"
 #include "ops/support/elements.hpp"
 #include "ops/support/rules.hpp"
@@ -11,30 +12,48 @@
 namespace plait {
 namespace {
 
-CachedAttention::Extent extent_of_sample(const Arguments& node, int64_t sample) {
-  return CachedAttention::extent(
-      read<int64_t>(node.input(CachedAttention::lasts), sample),
-      node.input(CachedAttention::queries).shape[1],
-      node.has(CachedAttention::past_keys) ? node.input(CachedAttention::past_keys).shape[2] : 0,
-      read<int64_t>(node.input(CachedAttention::length)));
-}
+/// One head of keys of one sample, wherever its tokens lie.
+struct SharedHead {
+  SharedHead(const CachedAttention& op, const Arguments& node, int64_t sample, int64_t head)
+      : node(node),
+        sample(sample),
+        head(head),
+        past_length(node.has(CachedAttention::past_keys) ? node.input(CachedAttention::past_keys).shape[2]
+                                                         : 0),
+        extent(op.extent(read<int64_t>(node.input(CachedAttention::lasts), sample),
+                         node.input(CachedAttention::queries).shape[1], past_length,
+                         read<int64_t>(node.input(CachedAttention::length)))),
+        first_past(op.first_held(extent.past, past_length)) {}
 
-void append_to_cache(const Arguments& node, size_t fresh, size_t past, const TensorView& cache) {
-  const int64_t heads = cache.shape[1], steps = node.input(fresh).shape[1];
-  const auto row_bytes = static_cast<int64_t>(cache.shape[3] * size_of(cache.type));
-  const auto row_of = [&](const TensorView& tensor, int64_t row) {
-    return tensor.as<std::byte>() + row * row_bytes;
-  };
-  std::memset(cache.as<std::byte>(), 0, cache.size() * size_of(cache.type));
+  /// The tensor that has a key (`kind` 0) or a value (1), and where it starts.
+  std::pair<const TensorView&, int64_t> find(size_t kind, int64_t position) const {
+    const TensorView& fresh = node.input(CachedAttention::keys + kind);
+    const int64_t steps = fresh.shape[1], heads = fresh.shape[2], size = fresh.shape[3];
+    if (position >= extent.past)
+      return {fresh, ((sample * steps + position - extent.past) * heads + head) * size};
+    return {node.input(CachedAttention::past_keys + kind),
+            ((sample * heads + head) * past_length + position - first_past) * size};
+  }
+
+  const Arguments& node;
+  int64_t sample, head, past_length;
+  CachedAttention::Extent extent;
+  int64_t first_past;
+};
+
+void fill_present(const CachedAttention& op, const Arguments& node, size_t kind) {
+  const TensorView& cache = node.output(CachedAttention::present_keys + kind);
+  const int64_t heads = cache.shape[1], steps = node.input(CachedAttention::queries).shape[1];
+  const auto bytes = static_cast<int64_t>(size_of(cache.type)), row_bytes = cache.shape[3] * bytes;
+  std::memset(cache.as<std::byte>(), 0, cache.size() * bytes);
   for (int64_t i = 0; i < cache.shape[0] * heads; ++i) {
-    const int64_t kept = extent_of_sample(node, i / heads).past;
-    checkpoint(kept + steps);
-    if (kept > 0)
-      std::memcpy(row_of(cache, i * cache.shape[2]), row_of(node.input(past), i * node.input(past).shape[2]),
-                  kept * row_bytes);
-    for (int64_t step = 0; step < steps; ++step) {
-      std::memcpy(row_of(cache, i * cache.shape[2] + kept + step),
-                  row_of(node.input(fresh), (i / heads * steps + step) * heads + i % heads), row_bytes);
+    const SharedHead head(op, node, i / heads, i % heads);
+    const CachedAttention::Range held = op.held(head.extent, steps, head.past_length);
+    checkpoint(held.last - held.first);
+    for (int64_t position = held.first; position < held.last; ++position) {
+      const auto [tensor, start] = head.find(kind, position);
+      std::memcpy(cache.as<std::byte>() + (i * cache.shape[2] + position - held.first) * row_bytes,
+                  tensor.as<std::byte>() + start * bytes, row_bytes);
     }
   }
 }
@@ -42,18 +61,17 @@ void append_to_cache(const Arguments& node, size_t fresh, size_t past, const Ten
 /// One head of one step. With nowhere to keep the scores, each pass computes them again.
 void attend_to_cache(const CachedAttention& op, const Arguments& node, int64_t sample, int64_t step,
                      int64_t head) {
-  const TensorView &queries = node.input(CachedAttention::queries),
-                   &keys = node.output(CachedAttention::present_keys);
+  const TensorView& queries = node.input(CachedAttention::queries);
   const int64_t steps = queries.shape[1], heads = queries.shape[2], size = queries.shape[3];
   const int64_t query = ((sample * steps + step) * heads + head) * size;
-  const int64_t cache = (sample * keys.shape[1] + head / (heads / keys.shape[1])) * keys.shape[2] * size;
-  const CachedAttention::Range seen = op.visible(extent_of_sample(node, sample), step);
+  const SharedHead shared(op, node, sample, head / (heads / node.input(CachedAttention::keys).shape[2]));
+  const CachedAttention::Range seen = op.visible(shared.extent, step);
   const auto score = [&](int64_t key) {
     checkpoint(size);
     double sum = 0;
-    int64_t next = cache + key * size;
+    auto found = shared.find(0, key);
     for_each_value<double>(queries, {query, 1, size},
-                           [&](double q) { sum += q * read<double>(keys, next++); });
+                           [&](double q) { sum += q * read<double>(found.first, found.second++); });
     sum *= op.scale_for(size);
     if (op.cap > 0) sum = op.cap * std::tanh(sum / op.cap);
     if (!node.has(CachedAttention::bias)) return sum;
@@ -74,7 +92,8 @@ void attend_to_cache(const CachedAttention& op, const Arguments& node, int64_t s
     for (int64_t key = seen.first; key < seen.last; ++key) {
       const double weight = std::exp(score(key) - peak);
       total += weight;
-      load(node.output(CachedAttention::present_values), part.moved(cache + key * size), value.data());
+      const auto [values, start] = shared.find(1, key);
+      load(values, part.moved(start), value.data());
       for (int64_t i = 0; i < part.count; ++i) sums[i] += weight * value[i];
     }
     // A query that sees nothing gives zeros.
@@ -92,14 +111,22 @@ float CachedAttention::scale_for(int64_t size) const {
 }
 
 CachedAttention::Extent CachedAttention::extent(int64_t last, int64_t steps, int64_t past_length,
-                                                int64_t most) {
+                                                int64_t most) const {
   require(last >= -1 && last < most, "a sample's last key is at position {}, but the total length is {}",
           last, most);
   const int64_t past = std::max<int64_t>(last + 1 - steps, 0);
-  require(past <= past_length,
+  require(past <= past_length || evicts_from(past_length),
           "a sample has {} keys and {} steps, so it needs {} past keys, but the past has {}", last + 1, steps,
           past, past_length);
   return {past, last + 1};
+}
+
+int64_t CachedAttention::first_held(int64_t keys, int64_t capacity) const {
+  return evicts_from(capacity) && keys > capacity ? round_up(keys - capacity, capacity - window + 1) : 0;
+}
+
+CachedAttention::Range CachedAttention::held(Extent extent, int64_t steps, int64_t past_length) const {
+  return {first_held(extent.all, past_length), evicts_from(past_length) ? extent.all : extent.past + steps};
 }
 
 void CachedAttention::infer_types(const Inference& node) const {
@@ -142,6 +169,7 @@ void CachedAttention::infer_shapes(const Inference& node) const {
     require_shape(node.input(past_values), {batch, shared, past, size}, "the past value");
     cached =
         cached.is_constant() && past.is_constant() ? std::max(cached.value(), past.value()) : Dim::unknown();
+    if (past.is_constant() && evicts_from(past.value())) cached = past;
   }
   node.output(result).set_shape(shape);
   for (const size_t index : {present_keys, present_values})
@@ -149,8 +177,7 @@ void CachedAttention::infer_shapes(const Inference& node) const {
 }
 
 void CachedAttention::compute(const Arguments& node) const {
-  append_to_cache(node, keys, past_keys, node.output(present_keys));
-  append_to_cache(node, values, past_values, node.output(present_values));
+  for (const size_t kind : {0, 1}) fill_present(*this, node, kind);
   const Shape& shape = node.input(queries).shape;
   for (int64_t i = 0; i < shape[0] * shape[1] * shape[2]; ++i)
     attend_to_cache(*this, node, i / shape[2] / shape[1], i / shape[2] % shape[1], i % shape[2]);

@@ -40,7 +40,12 @@ struct CachedAttention final : Op {
   }
 
   /// Throws Invalid unless a sample whose last key is there fits a past of that length, and `most` keys.
-  static Extent extent(int64_t last, int64_t steps, int64_t past_length, int64_t most);
+  Extent extent(int64_t last, int64_t steps, int64_t past_length, int64_t most) const;
+  bool evicts_from(int64_t capacity) const { return evicts && capacity >= window; }
+  /// The position of the first key in a cache of that capacity, once a sample has had so many.
+  int64_t first_held(int64_t keys, int64_t capacity) const;
+  /// The keys that the present holds, from its first row on.
+  Range held(Extent extent, int64_t steps, int64_t past_length) const;
   /// The keys that the query of this step sees, from `first` up to but not including `last`.
   Range visible(Extent extent, int64_t step) const {
     const int64_t last = is_causal ? std::min(extent.past + step + 1, extent.all) : extent.all;
@@ -52,6 +57,9 @@ struct CachedAttention final : Op {
   float cap = 0;    ///< if it is positive, a score becomes cap * tanh(score / cap) before its bias
   bool is_causal = true;
   int64_t window = 0;  ///< if it is positive, a query sees only so many keys, its own included
+  /// A past that has room for the window does not grow. Once it is full, all that the window has left behind
+  /// goes at once.
+  bool evicts = false;
 };
 
 }  // namespace plait

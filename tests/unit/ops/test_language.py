@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+import onnxruntime
 import pytest
 from peer import Case, draws
 from single_node import WAYS
@@ -127,6 +128,22 @@ STAGES = {
 )
 def test_grouped_attention(stage, form):
     grouped_attention(*STAGES[stage], **form).check_against_onnxruntime()
+
+
+@pytest.mark.parametrize(("total", "steps"), [(3, 3), (9, 9), (6, 1), (7, 1), (11, 1), (16, 8)])
+@pytest.mark.parametrize("capacity", [3, 6])
+def test_grouped_attention_with_a_cache_that_evicts(total, steps, capacity):
+    case = grouped_attention(
+        [total], steps, capacity, more=angles(8), do_rotary=1, local_window_size=3, sliding_window_cache=1
+    )
+    model, feeds = case.build()
+    expected = onnxruntime.InferenceSession(model).run(None, feeds)
+    held = total
+    while held > capacity:
+        held -= capacity - 2
+    for cache in expected[1:]:
+        cache[:, :, held:] = 0  # which the operator leaves open
+    case.check(*expected)
 
 
 def test_grouped_attention_with_positions_and_a_bias():

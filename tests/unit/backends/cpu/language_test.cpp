@@ -16,8 +16,8 @@ Node* add_op(Network& net, const T& op, std::vector<Value*> inputs, size_t outpu
 }
 
 struct BlockMatrix {
-  explicit BlockMatrix(Network& net, int64_t depth, int64_t columns) {
-    op.format = {net.pick({2, 4, 4, 8}), net.pick({16, 32, 32, 64, 256})};
+  BlockMatrix(Network& net, int64_t depth, int64_t columns, std::optional<BlockFormat> format = {}) {
+    op.format = format.value_or(BlockFormat{net.pick({2, 4, 4, 8}), net.pick({16, 32, 32, 64, 256})});
     op.depth = depth;
     op.columns = columns;
     weights = net.constant(
@@ -67,9 +67,9 @@ Tensor whole_multiples(Network& net, int64_t rows, int64_t depth) {
 
 TEST(BlockProduct, OfRoundedRowsLosesNothingButTheRounding) {
   for_seeds(120, [](Network& net) {
-    BlockMatrix matrix(net, some_size(net, 150), some_size(net, 80));
+    BlockMatrix matrix(net, net.one_in(10) ? 700 : some_size(net, 150), some_size(net, 80));
     matrix.op.may_round_input = true;
-    Value* x = net.input(whole_multiples(net, some_size(net, 11), matrix.op.depth));
+    Value* x = net.input(whole_multiples(net, some_size(net, 30), matrix.op.depth));
     Value* bias = net.one_in(2) ? net.constant({matrix.op.columns}, -1, 1) : nullptr;
     expect_kernel(net, with_epilogue(net, matrix.times(net, x, bias)), "dense.rounded");
   });
@@ -83,19 +83,44 @@ Tensor one_row(const Tensor& tensor, int64_t row) {
       .clone();
 }
 
-TEST(BlockProduct, ARoundedRowHasTheSameBitsInAnyBatch) {
-  for_seeds(10, [](Network& net) {
-    BlockMatrix matrix(net, 100, 40);
-    matrix.op.may_round_input = true;
-    const Tensor x = net.tensor({7, 100});
-    x.values<float>()[250] = net.pick({NAN, INFINITY});
-    net.output(matrix.times(net, net.input(x, Dims{Dim::unknown(), 100})));
+TEST(BlockProduct, ARowHasTheSameBitsInAnyBatch) {
+  for_seeds(24, [](Network& net) {
+    const int64_t depth = net.pick({100, 144, 1040}), rows = net.pick({2, 7, 7, 15, 135});
+    BlockMatrix matrix(net, depth, 72);
+    matrix.op.may_round_input = rows > 7 || net.one_in(2);
+    const Tensor x = net.tensor({rows, depth});
+    x.values<float>()[depth + 50] = matrix.op.may_round_input ? net.pick({NAN, INFINITY}) : NAN;
+    net.output(matrix.times(net, net.input(x, Dims{Dim::unknown(), depth}), net.constant({72}, -1, 1)));
     const auto program = tuned_program(net.graph);
     const Tensor together = run(*program, net.inputs)[0];
-    EXPECT_TRUE(std::ranges::all_of(together.values<float>().subspan(80, 40),
+    EXPECT_TRUE(std::ranges::all_of(together.values<float>().subspan(72, 72),
                                     [](float value) { return std::isnan(value); }));
-    for (int64_t row = 0; row < 7; ++row)
+    for (int64_t row = 0; row < rows; row += 1 + row / 8)
       EXPECT_EQ(difference(run(*program, {one_row(x, row)})[0], one_row(together, row), 0), "");
+  });
+}
+
+TEST(SiblingProducts, ShareAPassIfTheyRoundOrAreGated) {
+  for_seeds(60, [](Network& net) {
+    const int64_t depth = some_size(net, 150), columns = some_size(net, 80);
+    const bool is_gated = net.one_in(2), rounds = !is_gated || net.one_in(2),
+               is_float = !rounds && net.one_in(2);
+    Value* x = net.input(whole_multiples(net, some_size(net, 20), depth));
+    BlockMatrix first(net, depth, columns);
+    const auto product = [&](int64_t width) {
+      if (is_float) return net.op("MatMul", {x, net.constant({depth, width}, -0.1F, 0.1F)});
+      BlockMatrix matrix(net, depth, width, first.op.format);
+      matrix.op.may_round_input = rounds;
+      return matrix.times(net, x, net.one_in(2) ? net.constant({width}, -1, 1) : nullptr);
+    };
+    Value* gate = product(columns);
+    gate = net.op("Mul", {gate, net.op("Sigmoid", {gate})});
+    if (is_gated)
+      return expect_kernel(net, net.op("Mul", {gate, product(columns)}),
+                           rounds ? "dense.rounded.gated" : "dense.gated");
+    net.output(product(some_size(net, 40)));
+    net.output(gate);
+    expect_kernel(net, product(some_size(net, 40)), "dense.rounded.siblings");
   });
 }
 
@@ -157,18 +182,19 @@ TEST(CachedAttention, TakesAnyRuleLengthAndLayout) {
   for_seeds(50, [](Network& net) {
     const int64_t batch = net.between(1, 2), shared = net.between(1, 2), heads = shared * net.between(1, 3),
                   size = some_size(net, 20);
-    const int64_t steps = net.pick({1, 1, 2, 13}), past = net.pick({0, 3, 95, 200}), total = past + steps;
+    const int64_t steps = net.pick({1, 1, 2, 19}), past = net.pick({0, 3, 127, 260}), total = past + steps;
     CachedAttention op;
     op.is_causal = !net.one_in(5);
     op.window = op.is_causal && net.one_in(3) ? net.pick({1, 5, 110}) : 0;
     op.cap = net.one_in(4) ? 2 : 0;
+    op.evicts = op.window > 0 && net.one_in(2);
     std::vector<int32_t> lasts(batch);
     for (int32_t& last : lasts)
       last = static_cast<int32_t>(net.between(net.one_in(2) ? total : 0, total) - 1);
     const Tensor bias =
         net.tensor({net.pick<int64_t>({1, batch}), net.pick<int64_t>({1, heads}), steps, total});
     std::fill_n(bias.values<float>().begin(), net.pick<int64_t>({0, total / 2, total}), -INFINITY);
-    const Shape cache{batch, shared, past + net.pick({0, 0, 20}), size};
+    const Shape cache{batch, shared, (op.evicts ? op.window : past) + net.pick({0, 0, 20}), size};
     const Node* node =
         add_op(net, op,
                {operand(net, {batch, steps, heads, size}), operand(net, {batch, steps, shared, size}),
