@@ -14,7 +14,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  # With paths relative to the source, all checkouts share their results, pip's temporary one included. The
+  # With paths relative to the source, the build folders of a checkout share their results, pip's included. The
   # sloppiness is what ccache asks for before it caches a file that uses a precompiled header. Depend mode
   # spares a miss its run of the preprocessor, which would read all those headers again.
   set(CMAKE_CXX_COMPILER_LAUNCHER
