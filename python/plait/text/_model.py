@@ -1,6 +1,5 @@
 """Loading a language model, and the three ways to ask it."""
 
-import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -11,6 +10,7 @@ from plait._errors import InputError, ModelError
 from plait.text._choice import choose_model
 from plait.text._control_tokens import ControlTokens, without_marks
 from plait.text._folder import Folder, open_folder
+from plait.text._options import check_messages, sampling_options, token_ids
 from plait.text._settings import read_settings
 from plait.text._streams import IdStream, Stream, TextStream
 from plait.text._template import render
@@ -19,7 +19,6 @@ from plait.text._tokenizer import Detokenizer, encode_prompt, read_tokenizer
 Message = Mapping[str, Any]
 Kind = TypeVar("Kind", IdStream, TextStream)
 
-SAMPLING = ("max_tokens", "temperature", "top_k", "top_p", "min_p", "repetition_penalty", "seed", "stop")
 _MOST_TOKENS = 2**30
 
 
@@ -56,6 +55,7 @@ class LanguageModel:
         # The weights come last, so that a folder which lacks something else fails before a long download.
         model = plait.load(folder.model_path(file), last_token_only=True, **options)
         self._generator = _core.Generator(model._native, self.context)
+        self._vocabulary_size = _vocabulary_size(model)
 
     def generate(self, prompt: str, **sampling: Any) -> Stream[str]:
         """Continues the prompt, in pieces of text. Special tokens in the prompt are read as such."""
@@ -76,8 +76,8 @@ class LanguageModel:
         self, ids: Iterable[int], stop_ids: Iterable[int] | None = None, **sampling: Any
     ) -> Stream[int]:
         """Continues a list of ids. `stop_ids` replaces the folder's, and an empty list never stops early."""
-        stops = self.stop_ids if stop_ids is None else _integers("stop_ids", stop_ids)
-        return self._start(IdStream, _integers("ids", ids), stops, sampling)
+        stops = self.stop_ids if stop_ids is None else token_ids("stop_ids", stop_ids)
+        return self._start(IdStream, token_ids("ids", ids, self._vocabulary_size), stops, sampling)
 
     def encode_chat(
         self, messages: Sequence[Message], variables: Mapping[str, Any] | None = None
@@ -88,10 +88,10 @@ class LanguageModel:
             messages: Such as `[{"role": "user", "content": "Hello"}]`.
             variables: What else the template reads, such as `tools` or `enable_thinking`.
         """
-        _check_messages(messages)
+        check_messages(messages)
         if not isinstance(variables, Mapping | None):
             raise InputError(f"variables is a {type(variables).__name__}; it must be a dict")
-        given = {
+        given: dict[str, Any] = {
             "tools": None,
             "documents": None,
             "add_generation_prompt": True,
@@ -122,14 +122,7 @@ class LanguageModel:
     def _start(
         self, kind: type[Kind], ids: list[int], stop_ids: Sequence[int], sampling: dict[str, Any]
     ) -> Kind:
-        if unknown := sorted(sampling.keys() - SAMPLING):
-            raise InputError(f"'{unknown[0]}' is not a sampling option; those are {', '.join(SAMPLING)}")
-        given = {name: value for name, value in sampling.items() if value is not None}
-        stops = _stop_strings(given.pop("stop", ()))
-        options = {"temperature": 1.0, **self._settings.sampling}
-        # A filter of the candidates would do nothing to a greedy choice, so giving one turns sampling on.
-        if not self._settings.samples and given.keys().isdisjoint(("top_k", "top_p", "min_p")):
-            options["temperature"] = 0.0
+        options, stops = sampling_options(sampling, self._settings)
         if len(ids) >= self.context:
             longest = self._settings.longest_context
             larger = "" if self.context == longest else ", or load the model with a larger context"
@@ -137,32 +130,14 @@ class LanguageModel:
                 f"the prompt has {len(ids)} tokens, which leaves no room for an answer in a context of "
                 f"{self.context}; shorten it{larger}"
             )
-        generation = self._generator.start(ids, stop_ids=list(stop_ids), **(options | given))
+        generation = self._generator.start(ids, stop_ids=list(stop_ids), **options)
         return kind(generation, len(ids), Detokenizer(self.tokenizer), stops)
 
 
-def _integers(name: str, values: Iterable[int]) -> list[int]:
-    try:
-        return [operator.index(value) for value in values]
-    except TypeError as error:
-        raise InputError(f"{name} must be a flat list of integers: {error}") from None
-
-
-def _stop_strings(stop: Any) -> list[str]:
-    stops = list(stop) if isinstance(stop, Iterable) and not isinstance(stop, str) else [stop]
-    if not all(isinstance(each, str) and each for each in stops):
-        raise InputError(f"stop is {stop!r}; it must be a string or a list of strings, none of them empty")
-    return stops
-
-
-def _check_messages(messages: Any) -> None:
-    example = '{"role": "user", "content": "Hello"}'
-    if isinstance(messages, str) or not isinstance(messages, Sequence) or not messages:
-        raise InputError(f"messages must be a list of at least one message, such as [{example}]")
-    for number, message in enumerate(messages):
-        is_whole = isinstance(message, Mapping) and isinstance(message.get("role"), str)
-        if not is_whole or message.keys().isdisjoint(("content", "tool_calls")):
-            raise InputError(f"message {number} must be a dict with a role and a content, such as {example}")
+def _vocabulary_size(model: plait.Model) -> int | None:
+    """None if the file does not state it."""
+    sizes = [output.shape[-1] for output in model.outputs if output.name == "logits" and output.shape]
+    return next((size for size in sizes if isinstance(size, int)), None)
 
 
 def load(

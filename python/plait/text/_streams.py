@@ -45,7 +45,7 @@ class Stream(Iterator[Item]):
 
     def __init__(
         self,
-        generation: "_core.Generation",
+        generation: _core.Generation,
         prompt_tokens: int,
         detokenizer: Detokenizer,
         stops: Sequence[str],
@@ -115,7 +115,7 @@ class IdStream(Stream[int]):
 
     def __init__(
         self,
-        generation: "_core.Generation",
+        generation: _core.Generation,
         prompt_tokens: int,
         detokenizer: Detokenizer,
         stops: Sequence[str],

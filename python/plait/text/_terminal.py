@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import plait
-from plait.text._model import SAMPLING, LanguageModel, load
+from plait.text._model import LanguageModel, load
+from plait.text._options import SAMPLING
 from plait.text._streams import Stream
 
 # Every control character but tab and newline. Without ESC and its 8-bit forms, no sequence can start.
