@@ -26,8 +26,8 @@ class LanguageModel:
     """A model with its tokenizer and chat template, from `plait.text.load`. Threads may share it.
 
     Each method that generates takes these keywords, with the folder's values as defaults: `max_tokens`,
-    `temperature` (0 is greedy), `top_k` (0 is off), `top_p`, `min_p`, `repetition_penalty`, `seed`, and `stop`,
-    a string or several before which the text ends.
+    `temperature` (0 is greedy), `top_k` (0 is off), `top_p`, `min_p`, `repetition_penalty`, `seed`, and
+    `stop`, a string or several before which the text ends.
 
     Attributes:
         context: The most tokens that a prompt and its answer may have together.

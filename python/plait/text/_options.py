@@ -14,7 +14,7 @@ from plait.text._settings import Settings
 _INTEGERS = ("max_tokens", "top_k", "seed")
 _FRACTIONS = ("temperature", "top_p", "min_p", "repetition_penalty")
 SAMPLING = (*_INTEGERS, *_FRACTIONS, "stop")
-_INT64 = range(-(2**63), 2**63)
+_INTEGER_END = 2**63
 
 
 def sampling_options(sampling: dict[str, Any], settings: Settings) -> tuple[dict[str, Any], list[str]]:
@@ -31,13 +31,13 @@ def sampling_options(sampling: dict[str, Any], settings: Settings) -> tuple[dict
 
 
 def _number(name: str, value: Any) -> int | float:
-    if name in _FRACTIONS and isinstance(value, Real):
+    if name in _FRACTIONS:
+        if not isinstance(value, Real):
+            raise InputError(f"{name} is {value!r}; it must be a number")
         return float(value)
-    if isinstance(value, Integral) and int(value) in _INT64:
-        return int(value)
-    raise InputError(
-        f"{name} is {value!r}; it must be {'a number' if name in _FRACTIONS else 'a 64-bit integer'}"
-    )
+    if not isinstance(value, Integral) or not 0 <= int(value) < _INTEGER_END:
+        raise InputError(f"{name} is {value!r}; it must be an integer from 0 to 2**63 - 1")
+    return int(value)
 
 
 def _stop_strings(stop: Any) -> list[str]:
@@ -52,7 +52,7 @@ def token_ids(name: str, values: Iterable[int], vocabulary_size: int | None = No
         ids = [operator.index(value) for value in values]
     except TypeError as error:
         raise InputError(f"{name} must be a flat list of integers: {error}") from None
-    end = vocabulary_size or _INT64.stop
+    end = vocabulary_size or _INTEGER_END
     for id_ in ids:
         if not 0 <= id_ < end:
             raise InputError(f"{name} holds {id_}; the model's ids are from 0 to {end - 1}")

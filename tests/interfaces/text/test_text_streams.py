@@ -109,6 +109,7 @@ def test_a_closed_stream_ends_and_leaves_its_cache(saying):
         (lambda model: model.generate("Hi", max_tokens=-1), "max_tokens"),
         (lambda model: model.generate("Hi", max_tokens=2.5), "max_tokens"),
         (lambda model: model.generate("Hi", stop=["a", ""]), "stop"),
+        (lambda model: model.generate("Hi", seed=-1), "seed"),
         (lambda model: model.generate("Hi", stop=[2]), "stop"),
         (lambda model: model.generate_ids([[1, 2]]), "flat list"),
         (lambda model: model.generate_ids([1, 320]), "320"),
