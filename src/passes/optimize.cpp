@@ -3,6 +3,7 @@
 #include "ops/math/cast.hpp"
 #include "ops/math/matmul.hpp"
 #include "ops/quantized/quantize.hpp"
+#include "ops/quantized/unpack.hpp"
 #include "passes/fold_constants.hpp"
 #include "passes/pick_early.hpp"
 #include "passes/resolve_dynamic.hpp"
@@ -22,6 +23,10 @@ Rewrites join(std::initializer_list<Rewrites> groups) {
 }
 
 bool dequantizes(const Node& node) { return node.op->as<DequantizeLinear>() != nullptr; }
+
+bool unpacks_or_dequantizes(const Node& node) {
+  return node.op->as<UnpackIntegers>() != nullptr || dequantizes(node);
+}
 
 bool widens_only_for_products(const Node& node) {
   const auto multiplies = [&](const Node* reader) {
@@ -49,7 +54,8 @@ void simplify(Graph& graph, bool (*stays)(const Node&)) {
 
 /// Comes before weights are folded, which would turn them into floats.
 void compute_on_integers(Graph& graph) {
-  simplify(graph, dequantizes);
+  simplify(graph, unpacks_or_dequantizes);
+  sweep(graph, keep_weights_packed(), [](Node&) { return false; });
   ConstantFolder folder(graph);
   sweep(graph, join({stay_quantized(), multiply_as_qlinear()}),
         [&](Node& node) { return !dequantizes(node) && (folder.fold(node) || split_integers(graph, node)); });

@@ -12,6 +12,7 @@ Rewrites simplify_shape_arithmetic();
 Rewrites gather_as_slice();
 Rewrites remove_mask_expansion();
 
+Rewrites keep_weights_packed();
 Rewrites stay_quantized();
 /// Does for a Split, which has several outputs and so is no Rewrite, what those do. False if it does not
 /// apply.

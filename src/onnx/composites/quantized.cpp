@@ -5,6 +5,7 @@
 #include "onnx/composites/formula_builder.hpp"
 #include "onnx/import/upgrade.hpp"
 #include "ops/nn/pool.hpp"
+#include "ops/quantized/unpack.hpp"
 
 namespace plait::onnx {
 namespace {
@@ -114,9 +115,39 @@ Values dynamic_quantize_matmul(NodeBuilder& node) {
 
 Values as_in_onnx(NodeBuilder& node) { return node.emit(); }
 
+/// The operator has a kernel for bytes in blocks along the last axis. Any other table is a Gather of a
+/// DequantizeLinear, which a rewrite keeps packed if it can.
+Values gather_block_quantized(NodeBuilder& node) {
+  enum Input : size_t { table, indices, scales, zeros };
+  node.require_arity(3, 4, 1);
+  Attributes attributes = node.attributes;
+  const Fact& data = node.input(table)->fact;
+  const auto bits = attributes.take_or<int64_t>("bits", 4),
+             axis = attributes.take_or<int64_t>("quantize_axis", 1);
+  const UnpackIntegers* unpack = unpacking_of(node.input(table));
+  if (unpack == nullptr && (bits != 8 || data.type != DataType::uint8 || !data.ranked ||
+                            resolve_axis(axis, data.rank()) + 1 == data.rank())) {
+    const UnpackIntegers* points = unpacking_of(node.optional_input(zeros));
+    require(points == nullptr, "the zero points must have the type of the table");
+    return node.emit(microsoft_domain);
+  }
+  const int64_t block = take_count(attributes, "block_size", 128),
+                gathered = attributes.take_or<int64_t>("gather_axis", 0);
+  node.attributes = attributes;
+  node.require_no_attributes();
+  const FormulaBuilder make(node);
+  Value* points = node.optional_input(zeros);
+  if (points == nullptr && unpack == nullptr)
+    points = make("Expand", {make.number(128, DataType::uint8), make("Shape", {node.input(scales)})});
+  Value* const real = make("DequantizeLinear", {node.input(table), node.input(scales), points},
+                           {{"axis", axis}, {"block_size", block}});
+  return {make("Gather", {real, node.input(indices)}, {{"axis", gathered}})};
+}
+
 constexpr Composite quantized_entries[] = {
     {"DequantizeLinear", as_in_onnx},
     {"DynamicQuantizeMatMul", dynamic_quantize_matmul},
+    {"GatherBlockQuantized", gather_block_quantized},
     {"MatMulIntegerToFloat", matmul_integer_to_float},
     {"QGemm", quantized_gemm},
     {"QLinearAdd", qlinear<2>},

@@ -4,18 +4,11 @@
 
 #include "base/checked.hpp"
 #include "base/fuzzing.hpp"
+#include "base/rounding.hpp"
 #include "onnx/format/decoder.hpp"
 #include "onnx/format/wire.hpp"
 
 namespace plait::onnx {
-namespace {
-
-static_assert(std::endian::native == std::endian::little, "ONNX stores numbers little-endian");
-
-// Below a page, borrowing frees nothing, and a copy is aligned.
-constexpr size_t min_borrowed_bytes = lowered_for_fuzzing(4096);
-// A few bytes of sparse tensor can describe any amount of memory.
-constexpr size_t max_densified_bytes = lowered_for_fuzzing(int64_t{1} << 30);
 
 struct TensorProto {
   DataType type = DataType::undefined;
@@ -24,6 +17,15 @@ struct TensorProto {
   bool is_external = false;
   ExternalLocation location;
 };
+
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "ONNX stores numbers little-endian");
+
+// Below a page, borrowing frees nothing, and a copy is aligned.
+constexpr size_t min_borrowed_bytes = lowered_for_fuzzing(4096);
+// A few bytes of sparse tensor can describe any amount of memory.
+constexpr size_t max_densified_bytes = lowered_for_fuzzing(int64_t{1} << 30);
 
 void add_location_entry(ExternalLocation& location, std::string_view message) {
   const auto [key, value] = parse_entry(message);
@@ -153,7 +155,7 @@ int64_t sparse_position(std::span<const int64_t> index, const Shape& shape) {
 
 Tensor Decoder::tensor(std::string_view message) {
   Tensor& known = decoded_[message.data()];
-  if (!known) known = decode(message);
+  if (!known) known = decode(parse_tensor(message), message);
   return known;
 }
 
@@ -163,8 +165,24 @@ Tensor Decoder::sparse_tensor(std::string_view message) {
   return known;
 }
 
-Tensor Decoder::decode(std::string_view message) {
-  const TensorProto proto = parse_tensor(message);
+std::optional<PackedIntegers> Decoder::packed_integers(std::string_view message) {
+  constexpr DataType uint4{21}, int4{22}, uint2{25}, int2{26};
+  TensorProto proto = parse_tensor(message);
+  if (proto.type != uint4 && proto.type != int4 && proto.type != uint2 && proto.type != int2)
+    return std::nullopt;
+  UnpackIntegers unpack;
+  unpack.bits = proto.type == uint4 || proto.type == int4 ? 4 : 2;
+  unpack.is_signed = proto.type == int4 || proto.type == int2;
+  unpack.shape = proto.shape;
+  // Each encoding has the bytes as it would have those of a list of uint8.
+  proto.type = DataType::uint8;
+  proto.shape = {ceil_div(static_cast<int64_t>(byte_count(proto.type, proto.shape)), 8 / unpack.bits)};
+  Tensor& known = decoded_[message.data()];
+  if (!known) known = decode(proto, message);
+  return PackedIntegers{known, unpack};
+}
+
+Tensor Decoder::decode(const TensorProto& proto, std::string_view message) {
   const size_t size = byte_count(proto.type, proto.shape);
   if (proto.is_external) return from_bytes(proto, external_.find(proto.location, size));
   if (proto.raw.empty()) return from_list(proto, message, size);

@@ -5,9 +5,18 @@
 
 #include "onnx/format/external_data.hpp"
 #include "onnx/format/proto.hpp"
+#include "ops/quantized/unpack.hpp"
 #include "ops/support/attributes.hpp"
 
 namespace plait::onnx {
+
+struct TensorProto;
+
+/// A tensor of 2- or 4-bit integers: its bytes, and the operator that reads them.
+struct PackedIntegers {
+  Tensor bytes;
+  UnpackIntegers unpack;
+};
 
 /// Its calls throw Invalid, ModelError, UnsupportedError or LimitError; the caller adds whose value it was.
 class Decoder {
@@ -17,13 +26,15 @@ class Decoder {
 
   /// Large tensors that are stored as plain bytes are borrowed; all others are copied.
   Tensor tensor(std::string_view message);
+  /// None if the tensor has another type.
+  std::optional<PackedIntegers> packed_integers(std::string_view message);
   /// The dense form of a SparseTensorProto.
   Tensor sparse_tensor(std::string_view message);
   Attributes attributes(const NodeProto& node);
 
  private:
   Attribute attribute(std::string_view message);
-  Tensor decode(std::string_view message);
+  Tensor decode(const TensorProto& proto, std::string_view message);
   Tensor densify(std::string_view message);
 
   const MappedFile* file_;

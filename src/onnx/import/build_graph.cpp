@@ -116,6 +116,7 @@ class GraphBuilder {
   /// Annotations are often stale, so the file's only stands where inference does not contradict it.
   void add_output(std::string_view name) {
     Value* value = scope_.definitions.find(name)->value;
+    refuse_packed_integers(value);
     if (options_.last_token_only && name == "logits") value = last_token_of(value);
     model_.graph.add_output(value);
     const Fact& fact = value->fact;

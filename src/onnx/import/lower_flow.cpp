@@ -41,6 +41,15 @@ bool has_loop(const GraphProto& graph) {
   });
 }
 
+bool is_initializer(const Value* value) { return value->is_constant() || unpacking_of(value) != nullptr; }
+
+/// The copy shares the elements.
+Value* copy_initializer(Graph& graph, const Value& value) {
+  if (value.is_constant()) return graph.add_constant(value.fact.constant);
+  const Node& unpack = *value.producer;
+  return graph.add_node(unpack.op, {copy_initializer(graph, *unpack.input(0))}, 1, unpack.name)->output();
+}
+
 /// A body as the file has it.
 struct Source {
   /// Before IR version 4 every initializer was listed among the inputs, and counts as none.
@@ -79,7 +88,7 @@ class FlowBuilder {
   void add_captures(Flow& op) const {
     op.first_capture = node_.inputs.size();
     for (const auto& [name, value] : captures_) {
-      if (!value->is_constant()) node_.inputs.push_back(value);
+      if (!is_initializer(value)) node_.inputs.push_back(value);
     }
   }
 
@@ -143,8 +152,7 @@ class FlowBuilder {
       *scope.definitions.find(declared->name) = {.value = *input++};
     }
     for (const auto& [name, value] : captures_)
-      scope.definitions.inherit(name,
-                                value->is_constant() ? graph.add_constant(value->fact.constant) : *input++);
+      scope.definitions.inherit(name, is_initializer(value) ? copy_initializer(graph, *value) : *input++);
 
     Names outputs;
     for (const ValueInfoProto& output : source.graph->outputs) {
@@ -155,6 +163,7 @@ class FlowBuilder {
     for (const std::string_view name : outputs) {
       Value* const value = scope.definitions.find(name)->value;
       if (value == nullptr) return std::nullopt;
+      refuse_packed_integers(value);
       graph.add_output(value);
     }
     graph.remove_unused();

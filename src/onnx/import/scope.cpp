@@ -21,7 +21,22 @@ std::string_view without_label(const Error& error, const NodeProto& node) {
   return end == std::string_view::npos ? message : message.substr(end + 3);
 }
 
+/// These give the same results for integers of 2 or 4 bits as for bytes of the same values.
+bool takes_packed_integers(const NodeProto& node) {
+  return node.op_type == "DequantizeLinear" || node.op_type == "GatherBlockQuantized" ||
+         node.op_type == "Cast";
+}
+
 }  // namespace
+
+void refuse_packed_integers(const Value* value) {
+  if (const UnpackIntegers* unpack = unpacking_of(value)) {
+    fail<UnsupportedError>(
+        "tensors of type {} are not supported, except as weights of DequantizeLinear, GatherBlockQuantized "
+        "or Cast",
+        unpack->type_name());
+  }
+}
 
 void Scope::define(std::string_view kind, std::string_view name, FunctionRef<Value*()> add) {
   try {
@@ -44,6 +59,14 @@ void Scope::add_initializers() {
     const Definition* const definition = definitions.find(initializer.name);
     if (definition == nullptr || !definition->needed || definition->initializer == nullptr) continue;
     define("initializer", initializer.name, [&] {
+      if (const auto packed =
+              initializer.sparse ? std::nullopt : decoder.packed_integers(initializer.message)) {
+        const std::string name(initializer.name);
+        return graph_
+            .add_node(std::make_shared<UnpackIntegers>(packed->unpack),
+                      {graph_.add_constant(packed->bytes, name)}, 1, name)
+            ->output();
+      }
       Tensor tensor = initializer.sparse ? decoder.sparse_tensor(initializer.message)
                                          : decoder.tensor(initializer.message);
       return graph_.add_constant(std::move(tensor), std::string(initializer.name));
@@ -72,6 +95,9 @@ void Scope::add_node(const NodeProto& node) {
     if (!name.empty() && inputs.back() == nullptr) return note_missing_operators(node);
   }
   try {
+    if (custom || !takes_packed_integers(node))
+      std::for_each(inputs.begin(), inputs.end() - static_cast<ptrdiff_t>(node.captured),
+                    refuse_packed_integers);
     NodeBuilder builder{graph_,
                         node,
                         node.op_type,

@@ -15,6 +15,9 @@ struct Reading {
   Missing missing;
 };
 
+/// Throws UnsupportedError if the value, which may be null, is an initializer of 2- or 4-bit integers.
+void refuse_packed_integers(const Value* value);
+
 /// Whatever is not supported is noted and left out, and so is all that depends on it.
 class Scope {
  public:

@@ -3,6 +3,8 @@
 // point) * the scale.
 #pragma once
 
+#include <algorithm>
+
 #include "graph/op.hpp"
 
 namespace plait {
@@ -20,6 +22,9 @@ struct BlockFormat {
   int64_t bits = 4;
   int64_t block = 32;  ///< a power of two, from 16 on
 };
+
+/// A block size for rows that have one scale each: the largest up to 256 that needs no padding, or else 16.
+inline int64_t block_for_one_scale(int64_t depth) { return std::clamp<int64_t>(depth & -depth, 16, 256); }
 
 /// x times the transpose of the weights, plus a bias.
 struct MatMulBlocks final : Op {
