@@ -6,6 +6,7 @@
 #include "backends/cpu/blocks.hpp"
 #include "backends/cpu/cast.hpp"
 #include "backends/cpu/context.hpp"
+#include "backends/cpu/experts.hpp"
 #include "backends/cpu/fuse.hpp"
 #include "backends/cpu/integers.hpp"
 #include "backends/cpu/sibling_products.hpp"
@@ -45,6 +46,7 @@ class CpuBackend final : public Backend {
     if (KernelPtr blocks = compile_blocks(node, context)) return blocks;
     if (KernelPtr siblings = compile_sibling_products(node, context)) return siblings;
     if (!computes_in_float(node)) return nullptr;
+    if (KernelPtr experts = compile_experts(node, context)) return experts;
     for (const auto family : {compile_conv, compile_dense, compile_matmul, compile_cached_attention,
                               compile_elementwise, compile_pool, compile_resize, compile_normalization,
                               compile_recurrent, compile_conv_transpose, compile_lookup}) {
