@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import onnx
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 
 from fuzz.building import Call, Leaf, c, op, variants, w, x
 
@@ -295,6 +295,42 @@ def language() -> Iterator[Call]:
     )
 
 
+def packed_weights() -> Iterator[Call]:
+    def narrow(element_type: int, *shape: int) -> Leaf:
+        return Leaf(w(*shape, dtype="u1").array.astype(helper.tensor_dtype_to_np_dtype(element_type)))
+
+    for kind in [onnx.TensorProto.INT4, onnx.TensorProto.UINT2]:
+        columns = op(
+            "DequantizeLinear", narrow(kind, 21, 3), w(2, 3), narrow(kind, 2, 3), axis=0, block_size=16
+        )
+        yield op("MatMul", x(2, 21), columns)
+    table = narrow(onnx.TensorProto.UINT4, 3, 32)
+    rows = op("DequantizeLinear", table, w(3), axis=0)
+    yield op("Gemm", op("Gather", rows, x(2, dtype="i8")), rows, w(3), transB=1, alpha=0.5)
+    blocks: dict[str, Any] = {"block_size": 16, "gather_axis": 0, "quantize_axis": 1}
+    yield op("com.microsoft:GatherBlockQuantized", table, x(2, dtype="i8"), w(3, 2), **blocks)
+
+
+def mixtures() -> Iterator[Call]:
+    routed = x(2, 3, 16), x(6, 3)
+    floats = w(3, 4, 16), w(3, 4), w(3, 16, 4), w(3, 16), w(3, 4, 16)
+    yield op("com.microsoft:MoE", *routed, *floats, k=2, activation_type="silu", use_sparse_mixer=1)
+    gated: dict[str, Any] = {"k": 2, "activation_type": "swiglu", "swiglu_fusion": 1, "swiglu_limit": 7.0}
+    first, second = w(3, 32, 8, dtype="u1"), w(3, 16, 8, dtype="u1")
+    by_row = first, w(3, 32), w(3, 32), second, w(3, 16), None, None, None, None, w(3, 16, dtype="u1")
+    yield op("com.microsoft:QMoE", *routed, *by_row, None, None, x(6, 3), expert_weight_bits=4, **gated)
+    by_block = first, w(3, 32, 1), None, second, w(3, 16, 1), None, None, None, None, w(3, 32, 1, dtype="u1")
+    yield op(
+        "com.microsoft:QMoE",
+        *routed,
+        *by_block,
+        block_size=16,
+        accuracy_level=4,
+        normalize_routing_weights=1,
+        **gated,
+    )
+
+
 def fusions() -> Iterator[Call]:
     pixels, steps = image(), x(2, 3, 4)
     padded = op("Conv", op("Pad", pixels, c([0, 0, 1, 1, 0, 0, 1, 1])), w(4, 4, 3, 3))
@@ -352,6 +388,8 @@ def operator_seeds() -> Iterator[onnx.ModelProto]:
         quantized,
         microsoft,
         language,
+        packed_weights,
+        mixtures,
         fusions,
     ):
         for result in family():
