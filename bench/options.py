@@ -42,7 +42,8 @@ def parse_options() -> argparse.Namespace:
         metavar="NAME",
         help=f"default: all. The group 'networks' is {' '.join(NETWORKS)}. The group 'others' is "
         f"{' '.join(OTHER_NETWORKS)}. The group 'int8' is {' '.join(INT8_NETWORKS)}. "
-        f"The group 'hubs', which ignores --peers, --precision, --batch and --tokens, is {' '.join(HUB_MODELS)}",
+        "The group 'hubs', which ignores --peers, --precision, --batch and --tokens, "
+        f"is {' '.join(HUB_MODELS)}",
     )
     add_folder_option(parser)
     add("--peers", nargs="+", choices=PEERS, help="default: all")

@@ -1,8 +1,8 @@
 """The error of each precision on trained weights and real inputs: MiniLM and ResNet-18.
 
 Every product is forced onto the tiles. Without AMX that is the model of the instructions, which has their
-arithmetic. An error is the norm of the difference from the reference kernels, whose sums are float64, over the norm
-of the output.
+arithmetic. An error is the norm of the difference from the reference kernels, whose sums are float64, over
+the norm of the output.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from bench import minilm_variants
 from bench.networks import Arrays
 from bench.runtimes import PRECISIONS
 
-TEXT = "A matrix unit multiplies short pieces of numbers, and their products add up to the product of the numbers."
+TEXT = "A matrix unit multiplies short pieces of numbers, whose products add up to that of the numbers."
 
 
 def sentence() -> Arrays:

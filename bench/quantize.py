@@ -21,8 +21,8 @@ class Samples(quantization.CalibrationDataReader):
 def quantize(network: Network, source: Path, target: Path) -> None:
     """Text encoders are quantised dynamically, and image networks statically, as that tool's manual advises.
 
-    Activations are uint8 and weights int8, the pair for which onnxruntime has its fastest kernels. The weights
-    of an image network have a scale for each filter, so every filter fills all 8 bits.
+    Activations are uint8 and weights int8, the pair for which onnxruntime has its fastest kernels. The
+    weights of an image network have a scale for each filter, so every filter fills all 8 bits.
     """
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         prepared, partial = Path(folder, "prepared.onnx"), Path(folder, "partial.onnx")

@@ -34,8 +34,8 @@ class Reference:
     def check(self, output: NDArray[Any], tolerance: float | None = None) -> float:
         """Returns the largest difference over the largest expected value; raises if too large.
 
-        For 8-bit networks it is the norm of the differences over that of the values, since any two runtimes put a
-        few outputs many levels apart.
+        For 8-bit networks it is the norm of the differences over that of the values, since any two runtimes
+        put a few outputs many levels apart.
         """
         if output.shape != self.output.shape:
             raise RuntimeError(f"output of shape {output.shape}, expected {self.output.shape}")

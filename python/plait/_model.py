@@ -77,8 +77,8 @@ class Model:
         GIL is released meanwhile, and Ctrl-C interrupts. Raises `Timeout` after `timeout` seconds.
 
         Args:
-            out: Arrays into which the outputs of these names are written, and which are then returned. Each has its
-                output's type and shape, and shares no memory with an input.
+            out: Arrays into which the outputs of these names are written, and which are then returned. Each
+                has its output's type and shape, and shares no memory with an input.
             state: From `state`. The tensors that it carries are neither fed nor returned.
         """
         if out is None and state is None:
@@ -156,9 +156,9 @@ def load(
         optimize: If False, apply no rewrites and use only the reference kernels.
         data_dir: Where external data lies, for a model given as bytes.
         memory_limit: The bytes that one run may allocate.
-        precision: How much of each factor a product must keep: "highest" is all of float32, "high" 16 significant
-            bits, and "medium" 8. By default PLAIT_PRECISION decides, and without that it is "highest".
-        last_token_only: For a language model: `logits` holds only each sample's last token, and no other is computed.
+        precision: How much of each factor a product must keep: "highest" is all of float32, "high" 16
+            significant bits, and "medium" 8. By default PLAIT_PRECISION decides, or else it is "highest".
+        last_token_only: For a language model: compute `logits` only for each sample's last token.
     """
     options = _core.LoadOptions()
     options.device = _arguments.names("device", device)
@@ -184,7 +184,7 @@ def load(
         raise InputError(f"a model must be a path or bytes, not a {type(model).__name__}")
     if warning:
         warnings.warn(warning, RuntimeWarning, stacklevel=2)
-    kept = {
+    kept: dict[str, Any] = {
         "device": options.device,
         "threads": options.threads or None,
         "strict": options.strict,

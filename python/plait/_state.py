@@ -30,7 +30,7 @@ class State:
 
     @property
     def is_in_place(self) -> bool:
-        """True if its caches stay where they are, so that a run copies none and one plan serves every token."""
+        """True if its caches stay where they are, so that a step copies none and plans nothing."""
         return self._native.is_in_place()
 
     def rewind(self, length: int) -> None:

@@ -49,15 +49,16 @@ ExternalData::ExternalData(std::filesystem::path model, std::optional<std::files
 
 /// A model's archive may hold links to anywhere, and any file can be a tensor. So a link must end in the
 /// data's folder, in the model's, or beside the model's real file, which is where the Hugging Face cache
-/// keeps both.
+/// keeps both. Its shared store has them in neighbouring folders, under a file that marks it.
 std::filesystem::path ExternalData::resolve(const std::filesystem::path& path) const {
   require(path.native().find('\0') == std::string::npos, "the path has a null character");
   std::error_code error;
   std::filesystem::path real = std::filesystem::canonical(path, error);
   require(error != std::errc::no_such_file_or_directory, "no such file");
   require(!error, "it cannot be read: {}", error.message());
-  const bool is_near_model = !model_.empty() && (lies_under(real, followed(model_.parent_path())) ||
-                                                 lies_under(real, followed(model_).parent_path()));
+  const std::filesystem::path store = real.parent_path().parent_path();
+  const bool is_near_model = !model_.empty() && (lies_under(real, followed(model_.parent_path())) || lies_under(real, followed(model_).parent_path()) ||
+      (store == followed(model_).parent_path().parent_path() && std::filesystem::exists(store / ".huggingface-shared-blobs", error)));
   require(is_near_model || lies_under(real, followed(*folder_)),
           "a link leads out of the model's folder, to '{}'; if you trust that file, copy it there",
           real.native());

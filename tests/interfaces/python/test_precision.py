@@ -1,4 +1,4 @@
-"""The precision option in each interface. The model of the tile instructions makes it matter on any processor."""
+"""The precision option in each interface. The model of the tiles makes it matter on any processor."""
 
 import ctypes
 import pickle

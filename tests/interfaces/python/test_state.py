@@ -29,8 +29,10 @@ def attention(heads=4, shared=2, size=8, window=-1, is_narrow=False, lengths=LEN
     cache = f"float[b, {shared}, ?, {size}]"
     model = onnx.parser.parse_model(f"""
         <ir_version: 9, opset_import: ["": 18, "com.microsoft": 1]>
-        layer (float[b, s, {width}] inputs_embeds, int64[b, t] attention_mask, {cache} past_key, {cache} past_value)
-            => (float[b, s, ?] y, float[?] extra, {cache} present_key, {cache} present_value, float[b, s, 1] z)
+        layer (float[b, s, {width}] inputs_embeds, int64[b, t] attention_mask,
+               {cache} past_key, {cache} past_value)
+            => (float[b, s, ?] y, float[?] extra, float[b, s, 1] z,
+                {cache} present_key, {cache} present_value)
         <int64[1] one = {{1}}, int64[1] flat = {{-1}}> {{
             {lengths}
             y, present_key, present_value = com.microsoft.GroupQueryAttention
@@ -38,7 +40,8 @@ def attention(heads=4, shared=2, size=8, window=-1, is_narrow=False, lengths=LEN
                 (inputs_embeds, "", "", past_key, past_value, lasts, total)
             floats = Cast<to = 1>({extra})
             extra = Reshape(floats, flat)
-            z = com.microsoft.MatMulNBits<K = {width}, N = 1, bits = 4, block_size = 512, accuracy_level = {4 * is_narrow}>
+            z = com.microsoft.MatMulNBits
+                <K = {width}, N = 1, bits = 4, block_size = 512, accuracy_level = {4 * is_narrow}>
                 (inputs_embeds, weights, scales)
         }}""")
     blocks = -(-width // 512)
@@ -214,7 +217,8 @@ def test_capacity_costs_no_memory_until_it_fills():
 def test_a_recurrent_memory_is_carried_by_name():
     model = plait.load(
         encode(
-            "(float[b, 2] x, float[b, 2] h) => (float[b, 2] y, float[b, 2] next) { next = Add(h, x) y = Neg(next) }"
+            "(float[b, 2] x, float[b, 2] h) => (float[b, 2] y, float[b, 2] next)"
+            "{ next = Add(h, x) y = Neg(next) }"
         )
     )
     with pytest.raises(plait.InputError, match="say with `carry`"):

@@ -65,6 +65,19 @@ def test_the_links_of_a_model_cache_are_followed(tmp_path):
     assert has_the_weights(plait.load(snapshot / "model.onnx"))
 
 
+def test_links_into_neighbouring_folders_are_followed_only_in_the_hubs_shared_store(tmp_path):
+    for folder in ("aa", "bb"):
+        save(tmp_path / "blobs" / folder, location="model.onnx_data")
+    snapshot = tmp_path / "snapshot"
+    snapshot.mkdir()
+    (snapshot / "model.onnx").symlink_to("../blobs/aa/model.onnx")
+    (snapshot / "model.onnx_data").symlink_to("../blobs/bb/data.bin")
+    with pytest.raises(plait.ModelError, match="a link leads out"):
+        plait.load(snapshot / "model.onnx")
+    (tmp_path / "blobs" / ".huggingface-shared-blobs").touch()
+    assert has_the_weights(plait.load(snapshot / "model.onnx"))
+
+
 @pytest.fixture(
     params=["a file's link", "a folder's link", "a chain of links", "a folder with a longer name"]
 )
