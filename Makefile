@@ -204,8 +204,9 @@ bench-models: $(TORCH)  ## Export the benchmark's networks
 demo-model: $(TORCH)  ## Train the demo's model again
 	$(WITH_TORCH) examples/digits/train.py
 
-exports: $(TORCH)  ## Export the tiny models in tests/models/exports and tests/models/language again
+exports: $(TORCH)  ## Export the tiny models in tests/models again
 	$(WITH_TORCH) tests/models/exports/make_exports.py
+	$(WITH_TORCH) tests/models/decoder_exports/make_exports.py
 	$(WITH_TORCH) tests/models/language/make_models.py
 
 clean:  ## Remove the build folders

@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[1]
 def model_seeds() -> dict[str, bytes]:
     made = [*operator_seeds(), *graph_seeds()]
     seeds = {f"{i}-{model.graph.name}.onnx": model.SerializeToString() for i, model in enumerate(made)}
-    for path in [*(ROOT / "tests/models/exports").glob("*.onnx"), ROOT / "examples/digits/digits.onnx"]:
+    for path in [*ROOT.glob("tests/models/*exports/*.onnx"), ROOT / "examples/digits/digits.onnx"]:
         seeds[path.name] = path.read_bytes()
     return seeds
 

@@ -127,6 +127,7 @@ def products() -> Iterator[Call]:
         "Attention", packed, packed, packed, None, heads, heads, q_num_heads=2, kv_num_heads=2, outputs=4
     )
     yield op("Attention", x(2, 4, 1, 4), heads, heads, None, None, None, c([3, 1]), is_causal=1, softcap=0.0)
+    yield op("Attention", x(2, 4, 3, 4), heads, heads, w(3, 3), left_window_size=1, softcap=2.0)
     yield op("RotaryEmbedding", heads, w(5, 1), w(5, 1), w(2, 3, dtype="i8"), rotary_embedding_dim=2)
     yield op("RotaryEmbedding", packed, w(2, 3, 2), w(2, 3, 2), interleaved=1, num_heads=2)
     gates_in = w(2, 2, 4, 4), w(2, 3, 2), w(2, 3, 1)
@@ -264,6 +265,14 @@ def microsoft() -> Iterator[Call]:
         unidirectional=1,
         outputs=3,
     )
+    room, filled = x(2, 2, 5, 2), c([1], "i4")
+    rest = None, None, None, room, room, filled, w(1, 2, 5, dtype="i4")
+    yield op("com.microsoft:MultiHeadAttention", steps, steps, steps, *rest, num_heads=2, outputs=4)
+    yield op("com.microsoft:MultiHeadAttention", x(2, 3, 2, 3, 2), num_heads=2)
+    rest = None, w(2, 1, 5, 5, dtype="i4"), x(2, 2, 2, 5, 2), None, filled
+    shared: dict[str, Any] = {"past_present_share_buffer": 1, "do_rotary": 1, "outputs": 2}
+    yield op("com.microsoft:Attention", steps, w(4, 12), *rest, num_heads=2, **shared)
+    yield op("com.microsoft:RelativePositionBias", w(8, 2), c(3), c(3), max_distance=9, is_bidirectional=1)
 
 
 def language() -> Iterator[Call]:
@@ -292,6 +301,10 @@ def language() -> Iterator[Call]:
         softcap=2.0,
         local_window_size=2,
         **heads,
+    )
+    norms = *[None] * 7, w(4), w(4)
+    yield op(
+        "com.microsoft:GroupQueryAttention", *apart, *lengths, *norms, qk_output=2, **heads | {"outputs": 4}
     )
 
 

@@ -151,6 +151,7 @@ struct RotatedHeads {
   int64_t pairs = 0;
   const float *cosines = nullptr, *sines = nullptr;
   bool interleaved = false;
+  int64_t second_angles = 0;  ///< where the angles of the second half start, unless it is interleaved
 };
 
 /// Attention for up to two vectors of queries that share their keys, with an online softmax. A lane is a

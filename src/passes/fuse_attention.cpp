@@ -46,12 +46,14 @@ bool is_over_last_axis(const Softmax& softmax, const Fact& scores) {
 }  // namespace
 
 Rewrites fuse_attention() {
-  const Pattern q = any(), k = any(), v = any(), mask = any();
+  const Pattern q = any(), k = any(), v = any(), mask = any(), by_position = any();
   const Scaling on_q, on_k, on_scores;
   const Pattern scores = on_scores.of(matmul(on_q.of(q), on_k.of(k)));
   const Selection before_mask(scores), after_mask(scores + mask);
   const Pattern selected = either({before_mask.pattern(), scores});
-  const Pattern weights = op<Softmax>({either({after_mask.pattern(), selected + mask, selected})});
+  // T5 adds a bias for the distance between the tokens, and then the mask.
+  const Pattern weights =
+      op<Softmax>({either({after_mask.pattern(), selected + mask, selected, scores + by_position + mask})});
   const Pattern guarded = op<Where>({op<Unary>(Unary::Kind::is_nan, {weights}), 0.0, weights});
 
   const auto replace = [=](Edit& edit) -> Value* {
@@ -71,6 +73,7 @@ Rewrites fuse_attention() {
     if (!std::isnormal(attention.scale)) return edit.decline("the scores are scaled by {}", attention.scale);
 
     Value* bias = edit[mask];
+    if (edit[by_position] != nullptr) bias = edit.add(Binary(Binary::Kind::add), {edit[by_position], bias});
     if (before_mask.is_in(edit) || after_mask.is_in(edit)) {
       attention.fill = edit.scalar((before_mask.is_in(edit) ? before_mask : after_mask).fill);
       // The fill has to stand out among the values of the one mask that results.

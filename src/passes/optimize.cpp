@@ -71,7 +71,7 @@ void compute_halves_in_float(Graph& graph) {
 void fuse(Graph& graph) {
   sweep(graph,
         join({fuse_silu(), fuse_hard_swish(), fuse_gelu(), fuse_layer_norm(), fuse_attention(),
-              fuse_conv_affine(), fuse_conv_padding(), pool_before_conv()}),
+              share_key_heads(), fuse_rotary(), fuse_conv_affine(), fuse_conv_padding(), pool_before_conv()}),
         [](Node&) { return false; });
 }
 

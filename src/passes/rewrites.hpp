@@ -25,6 +25,8 @@ Rewrites fuse_hard_swish();
 Rewrites fuse_gelu();
 Rewrites fuse_layer_norm();
 Rewrites fuse_attention();
+Rewrites share_key_heads();
+Rewrites fuse_rotary();
 Rewrites fuse_conv_affine();
 Rewrites fuse_conv_padding();
 Rewrites pool_before_conv();

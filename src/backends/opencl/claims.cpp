@@ -16,6 +16,7 @@
 #include "ops/nn/normalization.hpp"
 #include "ops/nn/pool.hpp"
 #include "ops/nn/resize.hpp"
+#include "ops/nn/rotary_by_angles.hpp"
 
 namespace plait::opencl {
 namespace {
@@ -69,7 +70,7 @@ bool has_constant_statistics(const Node& node) {
 std::optional<std::string> objection_to_attributes(const Node& node) {
   const Op& op = *node.op;
   constexpr std::string_view images = "its windows have one or two spatial axes";
-  if (is_any<MatMul, DotProductAttention, Softmax, RmsNorm, GroupNorm>(op)) return "";
+  if (is_any<MatMul, DotProductAttention, RotaryByAngles, Softmax, RmsNorm, GroupNorm>(op)) return "";
   if (is_any<Conv>(op)) return unless(is_image(node.input(1)->fact), images);
   if (is_any<LayerNorm>(op)) return unless(node.outputs.size() == 1, "it does not give the statistics");
   if (is_any<Gemm>(op))
@@ -98,6 +99,8 @@ std::optional<DataType> odd_type(const Node& node, const Test& test) {
     // Resize reads its region only to crop.
     if (node.inputs[i] == nullptr || node.op->input_use(i) != InputUse::elements) continue;
     if (i > 0 && is_any<Resize>(*node.op)) continue;
+    // Attention's positions are always int64.
+    if (i >= DotProductAttention::starts && is_any<DotProductAttention>(*node.op)) continue;
     if (!test(node.inputs[i]->fact.type)) return node.inputs[i]->fact.type;
   }
   return test(node.output()->fact.type) ? std::nullopt : std::optional(node.output()->fact.type);

@@ -3,10 +3,10 @@
 
 #include <utility>
 
+#include "backends/common/heads.hpp"
 #include "backends/opencl/backend.hpp"
 #include "backends/opencl/product.hpp"
 #include "backends/opencl/rows.hpp"
-#include "ops/nn/attention.hpp"
 
 namespace plait::opencl {
 namespace {
@@ -111,25 +111,54 @@ bool lower_matmul(Lowering& lowering, const Multiplier& multiplier) {
   return true;
 }
 
+void emit_window(Lowering& lowering, const Routine& routine, const DotProductAttention& op,
+                 const Place& scores, const Place& mask) {
+  const Place starts = lowering.input(DotProductAttention::starts),
+              ends = optional_input(lowering, DotProductAttention::ends);
+  const auto step_of = [](const Place& list) {
+    return list.address && list.size() > 1 ? narrow(list.strides[0]) : 0;
+  };
+  const auto bound = [](std::optional<int64_t> size) {
+    return size && *size < INT32_MAX ? narrow(*size) : -1;
+  };
+  parameters::HideKeys step{.units = narrow(scores.size()),
+                            .heads = narrow(scores.shape[1]),
+                            .queries = narrow(scores.shape[2]),
+                            .keys = narrow(scores.shape[3]),
+                            .start_step = step_of(starts),
+                            .end_step = step_of(ends),
+                            .before = bound(op.window.before),
+                            .after = bound(op.window.after),
+                            .cap = op.cap};
+  for (size_t axis = 0; axis < mask.rank(); ++axis)
+    step.mask_steps[axis] = mask.shape[axis] > 1 ? narrow(mask.strides[axis]) : 0;
+  lowering.emit("hide_keys", 0,
+                routine.step(step, routine.groups_for(step.units), {scores, mask, starts, ends}));
+}
+
+/// `window` is set for windowed attention.
 bool lower_attention(Lowering& lowering, const Multiplier& multiplier, const Routine& softmax,
-                     const DotProductAttention& op) {
-  const Place values = lowering.input(2);
+                     const std::optional<Routine>& window, const DotProductAttention& op) {
+  const HeadGroups groups(lowering, op);
+  const Place values = groups.split(lowering.input(2));
   Shape shape = lowering.output_shape();
-  const size_t rank = shape.size();
   shape.back() = values.shape[values.rank() - 2];
-  const Place scores = lowering.temporary(DataType::float32, shape, row_major(rank));
+  const Place scores = lowering.temporary(DataType::float32, shape, row_major(shape.size()));
   const Place mask = lowering.has(3) ? lowering.input(3).broadcast_to(shape) : Place();
-  multiplier.emit(lowering, lowering.input(0), lowering.input(1),
-                  {.out = scores, .residual = mask, .scale = op.scale, .fill = op.fill});
+  multiplier.emit(lowering, groups.split(lowering.input(0)), groups.split(lowering.input(1)),
+                  {.out = groups.split(scores),
+                   .residual = lowering.has(3) && !window ? groups.split(mask) : Place(),
+                   .scale = op.scale,
+                   .fill = op.fill});
+  if (window && scores.size() > 0) emit_window(lowering, *window, op, scores, mask);
   emit_rows(lowering, softmax,
-            {.function = op.nan_to_zero ? parameters::rows_softmax_without_nan : parameters::rows_softmax,
-             .axis = rank - 1,
+            {.function = op.nan_to_zero ? parameters::rows_softmax_without_nan
+                         : window       ? parameters::rows_softmax_or_zeros
+                                        : parameters::rows_softmax,
+             .axis = scores.rank() - 1,
              .in = scores,
              .out = scores});
-  // Heads lie side by side in each row, so that the transpose and reshape that merge them move nothing.
-  Order order = row_major(rank);
-  if (rank > 2) std::swap(order[rank - 3], order[rank - 2]);
-  multiplier.emit(lowering, scores, values, {lowering.output(0, order, Spacing::rows)});
+  multiplier.emit(lowering, groups.split(scores), values, {groups.output(lowering)});
   return true;
 }
 
@@ -145,8 +174,11 @@ KernelPtr compile_matmul(const Node& node, const Context& context) {
   }
   const auto* op = node.op->as<DotProductAttention>();
   if (op == nullptr) return nullptr;
-  return make_kernel([multiplier = Multiplier(context), softmax = Routine(context, Source::softmax), op](
-                         Lowering& lowering) { return lower_attention(lowering, multiplier, softmax, *op); });
+  std::optional<Routine> window;
+  if (node.input(DotProductAttention::starts) != nullptr) window.emplace(context, Source::hide_keys);
+  return make_kernel(
+      [multiplier = Multiplier(context), softmax = Routine(context, Source::softmax), window,
+       op](Lowering& lowering) { return lower_attention(lowering, multiplier, softmax, window, *op); });
 }
 
 }  // namespace plait::opencl

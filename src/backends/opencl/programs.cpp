@@ -42,6 +42,8 @@ Recipe recipe_of(Source source) {
       return {"move", sizeof(Move), 3, "bits.cl", "move.cl", "", 64};
     case Source::resample:
       return {"resample", sizeof(Resample), 3, "", "resample.cl", "", 128};
+    case Source::hide_keys:
+      return {"hide_keys", sizeof(HideKeys), 4, "", "hide_keys.cl", "", 128};
     case Source::softmax:
       return {"normalize_rows", sizeof(Normalize), 4, "fold.cl", "normalize.cl", "", 64};
     case Source::norm:

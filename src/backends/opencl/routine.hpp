@@ -25,6 +25,7 @@ enum class Source {
   math,
   move,
   resample,
+  hide_keys,
   softmax,
   norm,
   reduce,

@@ -1,7 +1,5 @@
 #include "kernels/attention/attention.hpp"
 
-#include <bit>
-
 namespace plait::kernels {
 namespace {
 
@@ -11,29 +9,10 @@ constexpr int64_t block_queries = 48, block_queries_on_pieces = PieceBlock::side
 constexpr int64_t task_queries = 512;
 
 ProductSize product_with(const Attention::Layout& layout, const StridedMatrix& right) {
-  return {
-      .groups = layout.heads.count(), .rows = layout.queries, .columns = right.columns, .depth = right.depth};
-}
-
-void clear_row(float* __restrict scores, const float* __restrict mask, int64_t count, float fill) {
-  const auto clear = [=](int64_t i) {
-    scores[i] = std::bit_cast<float>(std::bit_cast<int32_t>(scores[i]) & (int32_t{mask[i] <= fill} - 1));
-  };
-  // At -O2 only a loop of a fixed length is vectorised.
-  constexpr int64_t run = 8;
-  int64_t done = 0;
-  for (; done + run <= count; done += run) {
-    for (int64_t i = 0; i < run; ++i) clear(done + i);
-  }
-  for (; done < count; ++done) clear(done);
+  return {.groups = layout.heads(), .rows = layout.queries, .columns = right.columns, .depth = right.depth};
 }
 
 }  // namespace
-
-void Attention::Layout::clear_replaced(Rows scores, ConstRows mask, int64_t rows) const {
-  for (int64_t row = 0; fill && row < rows; ++row)
-    clear_row(scores.at(row).data, mask.at(row).data, keys.columns, *fill);
-}
 
 Attention::HeadProduct::HeadProduct(const Machine& machine, const Layout& layout, const StridedMatrix& right)
     : simd_(machine.simd),
@@ -70,11 +49,15 @@ Attention::Attention(const Machine& machine, const Layout& layout)
       scores_(machine, layout, layout.keys),
       mix_(machine, layout, layout.values),
       score_stride_(staggered(layout.keys.columns)) {
-  const int64_t parts_wanted = ceil_div(machine.threads, layout.heads.count());
+  const int64_t parts_wanted = ceil_div(machine.threads, layout.heads());
   const int64_t unit = takes_pieces() ? block_queries_on_pieces : float_tile_rows;
   task_rows_ =
       even_share(layout.queries, std::min(task_queries, ceil_div(layout.queries, parts_wanted)), unit);
   block_rows_ = takes_pieces() ? unit : even_share(task_rows_, block_queries, unit);
+  const int64_t cuts =
+      ceil_div(machine.threads, layout.groups.count() * ceil_div(layout.queries, task_rows_));
+  task_members_ =
+      even_share(layout.members.count, std::min(task_queries / task_rows_, layout.members.count / cuts));
 }
 
 size_t Attention::scratch_bytes() const {
@@ -82,40 +65,44 @@ size_t Attention::scratch_bytes() const {
          std::max(scores_.scratch_bytes(), mix_.scratch_bytes());
 }
 
-void Attention::run(const Parallel& parallel, const Tensors& tensors) const {
-  const int64_t heads = layout_.heads.count();
-  const int64_t parts = ceil_div(layout_.queries, task_rows_);
-  const int64_t positions = layout_.keys.columns;
+void Attention::attend(const AttentionTensors& tensors, const Layout::Offsets& head, const Room& room,
+                       int64_t first, int64_t rows) const {
+  const ConstRows queries =
+      ConstRows{tensors.queries, layout_.query_stride}.at(first, head[Layout::of_queries]);
+  const ConstRows mask = ConstRows{tensors.mask, layout_.mask_stride}.at(first, head[Layout::of_mask]);
+  const Rows out = Rows{tensors.out, layout_.out_stride}.at(first, head[Layout::of_out]);
+  const Extent scored{rows, layout_.keys.columns};
+  float shares[block_queries];
+  room.keys.multiply(queries, rows, room.scores, room.for_products);
+  layout_.clear_replaced(scored, room.scores, mask);
+  simd_->softmax({scored, room.scores, room.scores, layout_.scale, mask, layout_.nan_to_zero, shares});
+  room.values.multiply(room.scores, rows, out, room.for_products);
+  // Softmax's division is cheaper here, where a row is short.
+  simd_->elementwise({.op = Elementwise::Op::mul,
+                      .extent = {rows, layout_.values.columns},
+                      .a = {out},
+                      .b = {{shares, 1}, true},
+                      .out = out});
+}
 
-  parallel.for_each(heads * parts, [&](int64_t task, std::byte* scratch) {
+void Attention::run(const Parallel& parallel, const AttentionTensors& tensors) const {
+  const int64_t parts = ceil_div(layout_.queries, task_rows_),
+                cuts = ceil_div(layout_.members.count, task_members_);
+  parallel.for_each(layout_.groups.count() * cuts * parts, [&](int64_t task, std::byte* scratch) {
     const ScopedFloatMode flushing(flushing_float_mode);
-    const auto offsets = layout_.heads.offsets(task / parts);
+    const auto group = layout_.groups.offsets(task / parts / cuts);
     auto* key_room = reinterpret_cast<float*>(scratch);
     float* value_room = key_room + scores_.packed_floats();
     const Rows scores{value_room + mix_.packed_floats(), score_stride_};
-    auto* product_scratch = reinterpret_cast<std::byte*>(scores.at(block_queries).data);
-    const HeadProduct::Packed keys = scores_.pack(tensors.keys + offsets[1], key_room);
-    const HeadProduct::Packed values = mix_.pack(tensors.values + offsets[2], value_room);
+    const Room room{scores_.pack(tensors.keys + group[Layout::of_keys], key_room),
+                    mix_.pack(tensors.values + group[Layout::of_values], value_room), scores,
+                    reinterpret_cast<std::byte*>(scores.at(block_queries).data)};
 
-    const ConstRows queries{tensors.queries + offsets[0], layout_.query_stride};
-    const ConstRows mask = ConstRows{tensors.mask, layout_.mask_stride}.at(0, offsets[3]);
-    const Rows out{tensors.out + offsets[4], layout_.out_stride};
-    const int64_t first = task % parts * task_rows_;
-    const int64_t last = std::min(first + task_rows_, layout_.queries);
-    for (int64_t row = first; row < last; row += block_rows_) {
-      const int64_t rows = std::min(block_rows_, last - row);
-      float shares[block_queries];
-      keys.multiply(queries.at(row), rows, scores, product_scratch);
-      layout_.clear_replaced(scores, mask.at(row), rows);
-      simd_->softmax(
-          {{rows, positions}, scores, scores, layout_.scale, mask.at(row), layout_.nan_to_zero, shares});
-      values.multiply(scores, rows, out.at(row), product_scratch);
-      // Softmax's division is cheaper here, where a row is short.
-      simd_->elementwise({.op = Elementwise::Op::mul,
-                          .extent = {rows, layout_.values.columns},
-                          .a = {out.at(row)},
-                          .b = {{shares, 1}, true},
-                          .out = out.at(row)});
+    const int64_t first = task % parts * task_rows_, last = std::min(first + task_rows_, layout_.queries);
+    const int64_t first_member = task / parts % cuts * task_members_;
+    for (int64_t i = first_member; i < std::min(first_member + task_members_, layout_.members.count); ++i) {
+      for (int64_t row = first; row < last; row += block_rows_)
+        attend(tensors, layout_.member(group, i), room, row, std::min(block_rows_, last - row));
     }
   });
 }

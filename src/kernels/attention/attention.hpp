@@ -3,38 +3,20 @@
 
 #include <optional>
 
-#include "kernels/loops.hpp"
+#include "kernels/attention/layout.hpp"
 #include "kernels/product/float_product.hpp"
-#include "kernels/product/pack.hpp"
 
 namespace plait::kernels {
 
 class Attention {
  public:
-  struct Layout {
-    LoopNest<5> heads;  ///< strides of the queries, keys, values, mask and output
-    int64_t queries = 0;
-    StridedMatrix keys, values;  ///< without their data; keys are [depth, positions]
-    int64_t query_stride = 0, mask_stride = 0, out_stride = 0;
-    float scale = 1;
-    bool nan_to_zero = false;
-    std::optional<float> fill;  ///< a mask of this or less replaces the score
+  using Layout = AttentionLayout;
 
-    /// Makes zeros of the scores that the mask replaces, so that adding it leaves the mask, whatever they
-    /// were.
-    void clear_replaced(Rows scores, ConstRows mask, int64_t rows) const;
-  };
-
-  struct Tensors {
-    const float *queries, *keys, *values, *mask;  ///< the mask may be null
-    float* out;
-  };
-
+  /// The layout has no window.
   Attention(const Machine& machine, const Layout& layout);
-  double flops() const { return scores_.size().flops() + mix_.size().flops(); }
   bool takes_pieces() const { return scores_.takes_pieces() || mix_.takes_pieces(); }
   size_t scratch_bytes() const;
-  void run(const Parallel& parallel, const Tensors& tensors) const;
+  void run(const Parallel& parallel, const AttentionTensors& tensors) const;
 
  private:
   /// The product by a head's keys, or by its values, which each task packs.
@@ -64,11 +46,22 @@ class Attention {
     std::optional<FloatProduct> on_pieces_;
   };
 
+  /// A task's scratch memory, once it has packed a group's keys and values.
+  struct Room {
+    HeadProduct::Packed keys, values;
+    Rows scores;
+    std::byte* for_products;
+  };
+
+  void attend(const AttentionTensors& tensors, const Layout::Offsets& head, const Room& room, int64_t first,
+              int64_t rows) const;
+
   const SimdTarget* simd_;
   Layout layout_;
   HeadProduct scores_, mix_;
   int64_t score_stride_;
   int64_t task_rows_ = 0, block_rows_ = 0;  // queries that a task takes, and that it scores at once
+  int64_t task_members_ = 0;                // the heads of one group that a task takes
 };
 
 }  // namespace plait::kernels

@@ -1,27 +1,37 @@
-// Attention for a query or two, as when a decoder adds a token. Each key and value is used once, so they are
-// read where they lie, without packing.
+// Attention for a query or two, as when a decoder adds a token. Each key and value is fetched once, so they
+// are read where they lie, without packing.
 #pragma once
 
-#include "kernels/attention/attention.hpp"
+#include "kernels/attention/layout.hpp"
+#include "kernels/machine.hpp"
 
 namespace plait::kernels {
 
 class ThinAttention {
  public:
-  static bool takes(const Attention::Layout& layout);
+  static bool takes(const AttentionLayout& layout);
 
-  ThinAttention(const Machine& machine, const Attention::Layout& layout)
-      : simd_(machine.simd), layout_(layout) {}
-  double flops() const;
-  size_t scratch_bytes() const { return layout_.queries * layout_.keys.columns * sizeof(float); }
-  void run(const Parallel& parallel, const Attention::Tensors& tensors) const;
+  ThinAttention(const Machine& machine, const AttentionLayout& layout);
+  size_t scratch_bytes() const {
+    return task_members_ * layout_.queries * layout_.keys.columns * sizeof(float);
+  }
+  void run(const Parallel& parallel, const AttentionTensors& tensors) const;
 
  private:
-  /// `right` has consecutive columns.
-  void multiply(ConstRows left, const StridedMatrix& right, const float* data, Rows out) const;
+  /// Some heads of one group. `scores` has a row for each query of each.
+  struct Heads {
+    AttentionLayout::Offsets first;
+    int64_t count;
+    Rows scores;
+  };
+
+  void score(const AttentionTensors& tensors, const Heads& heads, KeyRange range) const;
+  void mix(const AttentionTensors& tensors, const Heads& heads, KeyRange range, bool adds) const;
+  void attend(const AttentionTensors& tensors, const Heads& heads) const;
 
   const SimdTarget* simd_;
-  Attention::Layout layout_;
+  AttentionLayout layout_;
+  int64_t task_members_;
 };
 
 }  // namespace plait::kernels

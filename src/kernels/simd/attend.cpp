@@ -165,7 +165,9 @@ void rotate(const RotatedHeads& job) {
         const Vec a = access.load(in + i), b = access.load(in + pairs + i);
         const Vec cosine = access.load(cosines + i), sine = access.load(sines + i);
         access.store(hn::NegMulAdd(b, sine, hn::Mul(a, cosine)), out + i);
-        access.store(hn::MulAdd(a, sine, hn::Mul(b, cosine)), out + pairs + i);
+        const int64_t second = job.second_angles + i;
+        access.store(hn::MulAdd(a, access.load(sines + second), hn::Mul(b, access.load(cosines + second))),
+                     out + pairs + i);
       });
     }
     std::copy(in + 2 * pairs, in + job.extent.columns, out + 2 * pairs);

@@ -14,6 +14,7 @@ class FormulaBuilder {
   explicit FormulaBuilder(const NodeBuilder& node) : node_(node) {}
 
   Value* operator()(std::string_view op_type, Values inputs, Settings settings = {}) const;
+  Value* operator()(OpPtr op, Values inputs) const { return node_.add(std::move(op), std::move(inputs)); }
   /// For an operator with several outputs.
   Values several(size_t count, std::string_view op_type, Values inputs, Settings settings = {}) const;
 

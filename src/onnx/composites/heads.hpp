@@ -1,8 +1,10 @@
-// Multi-head attention in plain operators, for every operator that stands for it. It is spelled so that the
-// rewrites make one DotProductAttention of it, unless its scores are capped or wanted.
+// Multi-head attention, for every operator that stands for it. With a window, a cap or shared heads it is a
+// DotProductAttention from the start. Otherwise it is spelled in plain operators, of which the rewrites make
+// one. It stays spelled out if it is in float64, or if its scores are wanted.
 #pragma once
 
 #include "onnx/composites/formula_builder.hpp"
+#include "ops/nn/attention.hpp"
 
 namespace plait::onnx {
 
@@ -12,16 +14,6 @@ Value* merge_heads(const FormulaBuilder& make, Value* x);
 
 /// The steps of `past`, which may be null, and then those of `x`. It is a new value.
 Value* after_past(const FormulaBuilder& make, Value* past, Value* x);
-
-/// The keys that a query may see, by their distance from its own position; all, on a side that has no bound.
-struct KeyWindow {
-  std::optional<int64_t> before, after;
-};
-
-/// float32 [queries, keys]: minus infinity for the keys outside each query's window. The first query stands
-/// at key `first`, a list of one size. If that is [batch, 1, 1, 1] instead, the result is [batch, 1, queries,
-/// keys]. Null if the window has no bound.
-Value* window_bias(const FormulaBuilder& make, Value* queries, Value* keys, Value* first, KeyWindow window);
 
 /// float32 [batch, keys]: `fill` from each sample's end on, and 0 before it.
 Value* padding_bias(const FormulaBuilder& make, Value* ends, Value* keys, float fill);
@@ -43,6 +35,10 @@ struct HeadAttention {
   float cap = 0;
   DataType type = DataType::float32;  ///< in which it computes
   std::optional<Stage> wanted;
+  KeyWindow window;
+  Value* starts =
+      nullptr;  ///< int64 [batch or 1]: where the first query stands among the keys; by default at 0
+  Value* ends = nullptr;  ///< int64 [batch or 1]: the keys from there on are hidden
 };
 
 }  // namespace plait::onnx

@@ -1,6 +1,8 @@
 // The operators that onnxruntime's tools leave in language models, other than those on quantised weights.
+#include <cmath>
+
 #include "onnx/composites/composites.hpp"
-#include "onnx/composites/formula_builder.hpp"
+#include "onnx/composites/heads.hpp"
 #include "ops/nn/cached_attention.hpp"
 #include "ops/nn/rotary.hpp"
 
@@ -86,11 +88,46 @@ CachedAttention take_cached_attention(Attributes& attributes) {
                               "a quantised cache is not supported");
   op.evicts = attributes.take_flag("sliding_window_cache");
   require(!op.evicts || op.window > 0, "it has 'sliding_window_cache' without 'local_window_size'");
-  // These concern only what is refused.
-  for (const std::string_view name : {"kv_cache_bit_width", "qk_output"}) attributes.take<int64_t>(name);
-  for (const std::string_view name : {"qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"})
-    attributes.take<float>(name);
+  attributes.take<int64_t>("kv_cache_bit_width");  // it concerns only a quantised cache
   return op;
+}
+
+/// The scores of a CachedAttention with these inputs, or their softmax, and 0 for a hidden key. The kernel
+/// never holds them all, so they are computed a second time.
+Value* scores_of(const FormulaBuilder& make, const CachedAttention& op, const Values& inputs, Value* cache,
+                 bool as_weights) {
+  require<UnsupportedError>(!op.evicts,
+                            "the output 'output_qk' is not supported with sliding_window_cache=1");
+  const auto integers = [&](size_t index) {
+    return make.reshape(make.cast(inputs[index], DataType::int64), {make.size(-1)});
+  };
+  Value* const total = integers(CachedAttention::length);
+  Value* const keys = make.slice(cache, 2, make.size(0), total);
+  HeadAttention heads{make.transpose(inputs[CachedAttention::queries], {0, 2, 1, 3}), keys, keys,
+                      inputs[CachedAttention::bias]};
+  if (op.scale != 0) heads.scale = op.scale;
+  heads.cap = op.cap;
+  heads.wanted = HeadAttention::Stage::biased;
+  heads.ends = make.sum(integers(CachedAttention::lasts), make.size(1));
+  Value* const steps = make.size(heads.queries, 2);
+  heads.starts = make("Max", {make("Sub", {heads.ends, steps}), make.size(0)});
+  if (op.is_causal) heads.window.after = 0;
+  if (op.window > 0) heads.window.before = op.window - 1;
+  Value* const scores = heads.build(make)[1];
+  const DataType type = scores->fact.type;
+  if (!as_weights)
+    return make("Where",
+                {make("Equal", {scores, make.number(-HUGE_VALF, type)}), make.number(0, type), scores});
+
+  // Without sinks, the lowest float stands in for them. It takes all the weight of a query that sees nothing.
+  Value* sinks = make.cast(inputs[CachedAttention::sinks], DataType::float32);
+  sinks =
+      sinks != nullptr ? make.unsqueeze(sinks, {1, 2}) : make.number(std::numeric_limits<float>::lowest());
+  Value* const column =
+      make("Expand", {sinks, make.list({make("Shape", {scores}, {{"end", 3}}), make.size(1)})});
+  Value* const weights =
+      make("Softmax", {make("Concat", {make.cast(scores, DataType::float32), column}, {{"axis", 3}})});
+  return make.cast(make.slice(weights, 3, make.size(0), total), type);
 }
 
 Values group_query_attention(NodeBuilder& node) {
@@ -106,15 +143,17 @@ Values group_query_attention(NodeBuilder& node) {
     sines,
     positions,
     bias,
-    sinks
+    sinks,
+    key_scale,
+    value_scale,
+    query_norm,
+    key_norm,
+    query_lengths
   };
-  constexpr std::string_view refused[] = {"k_scale", "v_scale", "q_norm_weight", "k_norm_weight",
-                                          "query_seqlens"};
-  node.require_arity(1, sinks + 1 + std::size(refused), 4);
-  for (size_t i = 0; i < std::size(refused); ++i)
-    require<UnsupportedError>(node.optional_input(sinks + 1 + i) == nullptr,
-                              "the input '{}' is not supported", refused[i]);
-  refuse_output(node, 3, "output_qk");
+  node.require_arity(1, query_lengths + 1, 4);
+  for (const auto& [index, name] :
+       {std::pair{key_scale, "k_scale"}, {value_scale, "v_scale"}, {query_lengths, "query_seqlens"}})
+    require<UnsupportedError>(node.optional_input(index) == nullptr, "the input '{}' is not supported", name);
   const FormulaBuilder make(node);
   const int64_t heads = take_count(node.attributes, "num_heads"),
                 shared = take_count(node.attributes, "kv_num_heads");
@@ -127,6 +166,12 @@ Values group_query_attention(NodeBuilder& node) {
   Value* sink_scores = node.optional_input(sinks);
   if (node.attributes.take_or<int64_t>("smooth_softmax", 0) == 1 && sink_scores == nullptr)
     sink_scores = make("Expand", {make.number(0, node.input(query)->fact.type), make.size(heads)});
+  const auto shown = node.attributes.take_or<int64_t>("qk_output", 0);
+  require(!is_wanted(node, 3) || shown == 1 || shown == 2,
+          "attribute 'qk_output' is {}; expected 1 or 2 for the output 'output_qk'", shown);
+  const float epsilon = node.attributes.take_or("qk_norm_epsilon", 1e-6F);
+  const std::array epsilons{node.attributes.take_or("q_norm_epsilon", epsilon),
+                            node.attributes.take_or("k_norm_epsilon", epsilon)};
   node.require_no_attributes();
 
   Values parts;
@@ -137,6 +182,11 @@ Values group_query_attention(NodeBuilder& node) {
     for (const size_t index : {query, key, value})
       parts.push_back(with_heads(make, node.input(index), make.size(index == query ? heads : shared)));
   }
+  const bool normalises =
+      node.optional_input(query_norm) != nullptr || node.optional_input(key_norm) != nullptr;
+  for (size_t index = query; normalises && index <= key; ++index)
+    parts[index] = make("RMSNormalization", {parts[index], node.input(query_norm + index)},
+                        {{"epsilon", epsilons[index]}});
   Value* places = node.optional_input(positions);
   if (places == nullptr) places = node.input(lasts), rotary.given = Rotary::Given::lasts;
   for (size_t index = query; turns && index <= key; ++index)
@@ -149,6 +199,7 @@ Values group_query_attention(NodeBuilder& node) {
   Value* const y = outputs[0];
   outputs[0] =
       make.reshape(y, {make.size(y, 0), make.size(y, 1), make("Mul", {make.size(heads), make.size(y, 3)})});
+  if (is_wanted(node, 3)) outputs.push_back(scores_of(make, *op, parts, outputs[1], shown == 2));
   outputs.resize(std::min<size_t>(node.output_count, outputs.size()));
   return outputs;
 }

@@ -1,10 +1,10 @@
-// The operators of the domain com.microsoft that onnxruntime's optimiser leaves in BERT files. Each is
-// spelled as an exporter would, so that the same rewrites fuse it.
+// The operators of the domain com.microsoft that onnxruntime's optimiser leaves in BERT files, other than
+// attention. Each is spelled as an exporter would, so that the same rewrites fuse it.
 #include <cmath>
 #include <numeric>
 
 #include "onnx/composites/composites.hpp"
-#include "onnx/composites/heads.hpp"
+#include "onnx/composites/formula_builder.hpp"
 
 namespace plait::onnx {
 namespace {
@@ -88,117 +88,55 @@ Values embed_layer_norm(NodeBuilder& node) {
   return outputs;
 }
 
-/// The list has each sample's end, and may go on with each sample's start.
-Value* bias_from_bounds(const FormulaBuilder& make, Value* bounds, Value* keys, float fill) {
-  Value* const batch = make.size(keys, 0);
-  Value* const lacks_starts = make.cast(make("Equal", {make.size(bounds, 0), batch}), DataType::int64);
-  Value* const pads = make.list({make.size(0), make("Mul", {lacks_starts, batch})});
-  Value* const both = make.reshape(make("Pad", {bounds, pads}), {make.size(2), batch});
-  const auto row = [&](int64_t index) {
-    return make.reshape(make("Gather", {both, make.size(index)}), {batch});
-  };
-  Value* const starts = make.unsqueeze(make.cast(row(1), DataType::int64), {1});
-  Value* const is_early = make("Less", {make.range(make.size(keys, 2)), starts});
-  return make("Where", {is_early, make.number(fill), padding_bias(make, row(0), keys, fill)});
+/// T5's bucket for each distance: its own for the nearer half of the buckets, and then by its logarithm.
+Value* distance_buckets(const FormulaBuilder& make, Value* distances, int64_t buckets, int64_t farthest) {
+  const int64_t exact = buckets / 2;
+  require(exact >= 1 && farthest > exact, "{} buckets for each direction cannot reach a distance of {}",
+          buckets, farthest);
+  const auto number = [&](double value) { return make.number(static_cast<float>(value)); };
+  Value* const far = make.cast(make("Max", {distances, make.size(exact)}), DataType::float32);
+  Value* const share =
+      make("Div", {make("Log", {make("Div", {far, number(static_cast<double>(exact))})}),
+                   number(std::log(static_cast<double>(farthest) / static_cast<double>(exact)))});
+  Value* const beyond =
+      make.cast(make("Mul", {share, number(static_cast<double>(buckets - exact))}), DataType::int64);
+  return make("Min", {make.sum(make("Min", {distances, make.size(exact)}), beyond), make.size(buckets - 1)});
 }
 
-Value* bias_from_mask(const FormulaBuilder& make, Value* mask, Value* keys, float fill) {
-  const size_t rank = known_rank(mask, "the mask", 1, 4);
-  require<UnsupportedError>(rank < 4, "a mask of rank 4 is not supported");
-  if (rank == 1) return make.unsqueeze(bias_from_bounds(make, mask, keys, fill), {1, 2});
-  Value* const is_seen = make("Greater", {mask, make.number(0, mask->fact.type)});
-  Value* const bias = make("Where", {is_seen, make.number(0), make.number(fill)});
-  return rank == 2 ? make.unsqueeze(bias, {1, 2}) : make.unsqueeze(bias, {1});
-}
-
-/// What Attention and MultiHeadAttention do once they have their heads. It takes the last attributes.
-Value* attend(NodeBuilder& node, HeadAttention heads, Value* mask, Value* bias) {
+Values relative_position_bias(NodeBuilder& node) {
+  node.require_arity(3, 3, 1);
   const FormulaBuilder make(node);
-  const float fill = node.attributes.take_or("mask_filter_value", -10000.0F);
-  if (const float scale = node.attributes.take_or("scale", 0.0F); scale != 0) heads.scale = scale;
-  heads.type = working_type(heads.queries->fact.type);
-  if (mask != nullptr) heads.bias = bias_from_mask(make, mask, heads.keys, fill);
-  heads.may_hide_all = bias != nullptr || (mask != nullptr && std::isinf(fill));
-  if (node.attributes.take_flag("unidirectional")) {
-    // The queries are the last of the keys, if there are that many.
-    Value* const earlier = make("Sub", {make.size(heads.keys, 2), make.size(heads.queries, 2)});
-    Value* const first = make("Max", {earlier, make.size(0)});
-    heads.bias = make.sum(heads.bias, window_bias(make, heads.queries, heads.keys, first, {.after = 0}));
-  }
+  const bool looks_ahead = node.attributes.take_flag("is_bidirectional");
+  const int64_t farthest = take_count(node.attributes, "max_distance");
   node.require_no_attributes();
-  heads.bias = make.sum(make.cast(heads.bias, heads.type), make.cast(bias, heads.type));
-  return merge_heads(make, heads.build(make)[0]);
-}
+  Value* const table = node.input(0);
+  known_rank(table, "the table", 2, 2);
+  require<UnsupportedError>(table->fact.shape[0].is_constant(),
+                            "the number of buckets must be known at load");
+  const int64_t buckets = table->fact.shape[0].value() / (looks_ahead ? 2 : 1);
 
-Values packed_attention(NodeBuilder& node) {
-  enum Input : size_t { x, weights, bias, mask, past, score_bias };
-  node.require_arity(2, 7, 2);
-  const FormulaBuilder make(node);
-  for (const std::string_view name : {"do_rotary", "past_present_share_buffer"})
-    require<UnsupportedError>(!node.attributes.take_flag(name), "{}=1 is not supported", name);
-  node.attributes.take<int64_t>("rotary_embedding_dim");
-  const int64_t count = take_count(node.attributes, "num_heads");
-  const auto widths = node.attributes.take_or<std::vector<int64_t>>("qkv_hidden_sizes", {});
-
-  Value* const projected =
-      make.sum(make("MatMul", {node.input(x), node.input(weights)}), node.optional_input(bias));
-  Values parts = widths.empty() ? make.several(3, "Split", {projected}, {{"axis", 2}, {"num_outputs", 3}})
-                                : make.several(3, "Split", {projected, node.integers(widths)}, {{"axis", 2}});
-  for (Value*& part : parts) part = split_heads(make, part, count);
-  Values earlier(2);
-  if (Value* both = node.optional_input(past)) {
-    earlier = make.several(2, "Split", {both, node.integers({1, 1})});
-    for (Value*& half : earlier) half = make("Squeeze", {half, make.size(0)});
-  }
-  const HeadAttention heads{parts[0], after_past(make, earlier[0], parts[1]),
-                            after_past(make, earlier[1], parts[2])};
-  Values outputs{attend(node, heads, node.optional_input(mask), node.optional_input(score_bias))};
-  if (is_wanted(node, 1))
-    outputs.push_back(
-        make("Concat", {make.unsqueeze(heads.keys, {0}), make.unsqueeze(heads.values, {0})}, {{"axis", 0}}));
-  return outputs;
-}
-
-Values multi_head_attention(NodeBuilder& node) {
-  enum Input : size_t { query, key, value, bias, mask, score_bias, past_key, past_value, past_length, beams };
-  node.require_arity(1, 10, 4);
-  require<UnsupportedError>(node.optional_input(key) != nullptr && node.optional_input(value) != nullptr,
-                            "packed queries, keys and values are not supported");
-  require<UnsupportedError>(
-      node.optional_input(past_length) == nullptr && node.optional_input(beams) == nullptr,
-      "a cache that is shared between past and present is not supported");
-  require<UnsupportedError>(!is_wanted(node, 3), "the output 'qk' is not supported");
-  const FormulaBuilder make(node);
-  const int64_t count = take_count(node.attributes, "num_heads");
-  known_rank(node.input(query), "the query", 3, 3);
-  Value* const width = make.size(node.input(query), 2);
-  const std::array<Value*, 4> borders{make.size(0), width, make.sum(width, width), nullptr};
-  const auto heads_of = [&](size_t index) {
-    Value* x = node.input(index);
-    // Keys and values that come as heads are from a cache, and have had their bias.
-    if (known_rank(x, "a key or value", 3, 4) == 4) return x;
-    if (Value* biases = node.optional_input(bias))
-      x = make.sum(x, make.slice(biases, 0, borders[index], borders[index + 1]));
-    return split_heads(make, x, count);
+  const auto positions = [&](size_t index) {
+    return make.range(make.cast(node.input(index), DataType::int64));
   };
-  Value* const past = node.optional_input(past_key);
-  const HeadAttention heads{heads_of(query), after_past(make, past, heads_of(key)),
-                            after_past(make, node.optional_input(past_value), heads_of(value))};
-  Values outputs{attend(node, heads, node.optional_input(mask), node.optional_input(score_bias)), heads.keys,
-                 heads.values};
-  outputs.resize(node.output_count);
-  return outputs;
+  Value* const back = make("Sub", {make.unsqueeze(positions(1), {1}), positions(2)});
+  Value* chosen = distance_buckets(
+      make, looks_ahead ? make("Abs", {back}) : make("Max", {back, make.size(0)}), buckets, farthest);
+  if (looks_ahead)
+    chosen =
+        make("Where", {make("Less", {back, make.size(0)}), make.sum(chosen, make.size(buckets)), chosen});
+  // The table's shape is [buckets, heads], but its elements lie head by head.
+  Value* const by_head = make.reshape(table, {make.size(1), make.size(table, 1), make.size(table, 0)});
+  return {make("Gather", {by_head, chosen}, {{"axis", 2}})};
 }
 
 constexpr Composite microsoft_entries[] = {
-    {"Attention", packed_attention},
     {"BiasGelu", gelu<false, 2, 2>},
     {"EmbedLayerNormalization", embed_layer_norm},
     {"FastGelu", gelu<true, 1, 2>},
     {"FusedMatMul", fused_matmul},
     {"Gelu", gelu<false, 1, 1>},
-    {"MultiHeadAttention", multi_head_attention},
     {"QuickGelu", quick_gelu},
+    {"RelativePositionBias", relative_position_bias},
     {"SkipLayerNormalization", skip_layer_norm},
 };
 

@@ -5,6 +5,7 @@
 #include "onnx/composites/heads.hpp"
 #include "ops/math/cast.hpp"
 #include "ops/nn/linear_attention.hpp"
+#include "ops/nn/rotary_by_angles.hpp"
 
 namespace plait::onnx {
 namespace {
@@ -59,22 +60,19 @@ Values attention(NodeBuilder& node) {
   require(stage >= 0 && stage <= 3, "attribute 'qk_matmul_output_mode' is {}; expected 0 to 3", stage);
   if (is_wanted(node, 3)) heads.wanted = static_cast<HeadAttention::Stage>(stage);
 
-  const auto add_bias = [&](Value* bias) { heads.bias = make.sum(heads.bias, make.cast(bias, heads.type)); };
-  if (Value* given = node.optional_input(mask)) add_bias(mask_as_bias(node, given, heads.keys, heads.type));
-  KeyWindow window{take_window_size(attributes, "left_window_size"),
-                   take_window_size(attributes, "right_window_size")};
-  if (attributes.take_flag("is_causal")) window.after = 0;
-  Value* first = past != nullptr ? make.size(past, 2) : make.size(0);
-  if (Value* ends = node.optional_input(lengths)) {
-    add_bias(make.unsqueeze(padding_bias(make, ends, heads.keys, -HUGE_VALF), {1, 2}));
+  if (Value* given = node.optional_input(mask))
+    heads.bias = mask_as_bias(node, given, heads.keys, heads.type);
+  heads.may_hide_all = heads.bias != nullptr;
+  heads.window = {take_window_size(attributes, "left_window_size"),
+                  take_window_size(attributes, "right_window_size")};
+  if (attributes.take_flag("is_causal")) heads.window.after = 0;
+  heads.ends = make.cast(node.optional_input(lengths), DataType::int64);
+  if (past != nullptr) {
+    heads.starts = make.size(past, 2);
+  } else if (heads.ends != nullptr) {
     // In a cache of fixed size, the queries are the last of each sample's real keys.
-    if (past == nullptr) {
-      first = make("Sub", {make.cast(ends, DataType::int64), make.size(heads.queries, 2)});
-      first = make.reshape(first, {make.size(ends, 0), node.integers({1, 1, 1})});
-    }
+    heads.starts = make("Sub", {heads.ends, make.size(heads.queries, 2)});
   }
-  heads.may_hide_all = heads.bias != nullptr || window.before;
-  add_bias(window_bias(make, heads.queries, heads.keys, first, window));
   node.require_no_attributes();
 
   const Values results = heads.build(make);
@@ -91,7 +89,8 @@ Values rotary_embedding(NodeBuilder& node) {
   const bool is_packed = known_rank(x, "the input", 3, 4) == 3;
   if (is_packed) x = split_heads(make, x, take_count(node.attributes, "num_heads"));
   node.attributes.take<int64_t>("num_heads");
-  const bool interleaved = node.attributes.take_flag("interleaved");
+  const auto op = std::make_shared<RotaryByAngles>();
+  op->interleaved = node.attributes.take_flag("interleaved");
   const auto declared = node.attributes.take_or<int64_t>("rotary_embedding_dim", 0);
   require(declared >= 0 && declared % 2 == 0, "attribute 'rotary_embedding_dim' is {}; expected an even size",
           declared);
@@ -105,19 +104,7 @@ Values rotary_embedding(NodeBuilder& node) {
     known_rank(rows, "the table of angles for these positions", 3, 3);
     return make.reshape(rows, {make.size(rows, 0), make.size(1), make.size(rows, 1), half});
   };
-  Value *const cosine = table(1), *const sine = table(2);
-  Value* const real =
-      interleaved ? make.slice(x, 3, make.size(0), end, 2) : make.slice(x, 3, make.size(0), half);
-  Value* const imaginary = interleaved ? make.slice(x, 3, make.size(1), end, 2) : make.slice(x, 3, half, end);
-  Values parts{make("Sub", {make("Mul", {real, cosine}), make("Mul", {imaginary, sine})}),
-               make("Add", {make("Mul", {real, sine}), make("Mul", {imaginary, cosine})})};
-  if (interleaved) {
-    Value* const pairs =
-        make("Concat", {make.unsqueeze(parts[0], {4}), make.unsqueeze(parts[1], {4})}, {{"axis", 4}});
-    parts = {make.reshape(pairs, {make("Shape", {x}, {{"end", 3}}), end})};
-  }
-  if (declared > 0) parts.push_back(make.slice(x, 3, end, nullptr));
-  Value* const y = make.reshape_like(make("Concat", parts, {{"axis", 3}}), x);
+  Value* const y = make.reshape_like(make(op, {x, table(1), table(2)}), x);
   return {is_packed ? merge_heads(make, y) : y};
 }
 

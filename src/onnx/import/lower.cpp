@@ -14,7 +14,7 @@ namespace plait::onnx {
 
 // Each is defined at the end of its file in composites/.
 extern const CompositeTable general_composites, language_composites, unofficial_composites,
-    microsoft_composites, quantized_composites, transformer_composites;
+    microsoft_composites, microsoft_attention_composites, quantized_composites, transformer_composites;
 extern const CompositeTable mixture_composites;
 
 namespace {
@@ -107,8 +107,9 @@ constexpr CompositeTable own_composites{lowerings};
 
 const Composite* find_composite(const NodeProto& node) {
   for (const CompositeTable* table :
-       {&own_composites, &general_composites, &microsoft_composites, &quantized_composites,
-        &transformer_composites, &language_composites, &unofficial_composites, &mixture_composites}) {
+       {&own_composites, &general_composites, &microsoft_composites, &microsoft_attention_composites,
+        &quantized_composites, &transformer_composites, &language_composites, &unofficial_composites,
+        &mixture_composites}) {
     if (table->domain != node.domain) continue;
     const auto found = std::ranges::find(table->entries, node.op_type, &Composite::op_type);
     if (found != table->entries.end()) return &*found;

@@ -1,6 +1,7 @@
 """Runs one node of any domain and opset in each of `single_node`'s ways, against onnxruntime."""
 
 import numpy as np
+import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 from single_node import WAYS, assert_same
@@ -43,11 +44,20 @@ class Case:
             for actual, wanted in zip(self.run(way), expected, strict=True):
                 assert_same(actual, wanted, way)
 
-    def check_against_onnxruntime(self):
+    def run_onnxruntime(self):
         model, feeds = self.build()
+        if self.node.op_type == "MultiHeadAttention":
+            # onnxruntime cannot infer the type of the scores.
+            typed = onnx.load_from_string(model)
+            for output in typed.graph.output:
+                output.type.tensor_type.elem_type = typed.graph.input[0].type.tensor_type.elem_type
+            model = typed.SerializeToString()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        self.check(*onnxruntime.InferenceSession(model, options).run(None, feeds))
+        return onnxruntime.InferenceSession(model, options).run(None, feeds)
+
+    def check_against_onnxruntime(self):
+        self.check(*self.run_onnxruntime())
 
 
 def draws(seed):

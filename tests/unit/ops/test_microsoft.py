@@ -112,14 +112,12 @@ def test_a_list_of_bounds_of_another_length_is_refused():
 
 
 @pytest.mark.parametrize(
-    ("op", "shapes", "attributes", "message"),
+    ("op", "attributes", "message"),
     [
-        ("Attention", [(1, 2, 4), (4, 12)], {"do_rotary": 1}, "do_rotary"),
-        ("Attention", [(1, 2, 4), (4, 12)], {"past_present_share_buffer": 1}, "share_buffer"),
-        ("MultiHeadAttention", [(1, 2, 2, 3, 4)], {}, "packed"),
-        ("GroupQueryAttention", [(1, 2, 4)], {}, "com.microsoft"),
+        ("GroupQueryAttention", {"kv_num_heads": 1, "k_quant_type": "PER_TENSOR"}, "quantised cache"),
+        ("LongformerAttention", {}, "com.microsoft"),
     ],
 )
-def test_other_forms_are_unsupported(op, shapes, attributes, message):
+def test_other_forms_are_unsupported(op, attributes, message):
     with pytest.raises(plait.UnsupportedError, match=message):
-        microsoft(op, [np.zeros(shape, np.float32) for shape in shapes], num_heads=2, **attributes).run()
+        microsoft(op, [np.zeros((1, 2, 4), np.float32)], num_heads=2, **attributes).run()

@@ -42,6 +42,28 @@ def test_causal_attention_with_a_past_and_a_boolean_mask(past):
     Case("Attention", inputs, 3, opset=23, is_causal=1).check(attention(q, k, v, bias), k, v)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("steps", [1, 30])
+def test_attention_in_a_window_of_a_padded_cache(steps, dtype):
+    draw, ends = draws(6), ints(70, 41)
+    q, k, v = draw(2, 4, steps, 8), draw(2, 2, 80, 8), draw(2, 2, 80, 4)
+    distances = (ends[:, None] - steps + np.arange(steps))[:, None, :, None] - np.arange(80)
+    seen = (distances <= 5) & (distances >= -2) & (np.arange(80) < ends[:, None, None, None])
+    inputs = [dtype(q), dtype(k), dtype(v), None, None, None, ends]
+    case = Case("Attention", inputs, opset=25, left_window_size=5, right_window_size=2)
+    for way in WAYS:
+        np.testing.assert_allclose(
+            case.run(way)[0], attention(q, k, v, np.where(seen, 0, -np.inf)), atol=2e-6
+        )
+
+
+def test_causal_attention_needs_no_tensor_of_tokens_by_tokens():
+    x = draws(7)(1, 1, 4096, 2)
+    model, feeds = Case("Attention", [x, x, x], opset=23, is_causal=1).build()
+    y = plait.load(model, memory_limit=8 << 20).run(feeds)["out0"]
+    np.testing.assert_allclose(y[:, :, -1:], attention(x[:, :, -1:], x, x), atol=1e-6)
+
+
 @pytest.mark.parametrize(("batch", "steps"), [(0, 3), (2, 0)])
 def test_attention_of_no_queries(batch, steps):
     draw = draws(2)
@@ -85,7 +107,7 @@ def test_causal_convolution_carries_its_state(steps, taps):
     [
         ("Attention", [(1, 2, 6)] * 3, {}, "q_num_heads"),
         ("Attention", [(1, 2, 6)] * 3, {"q_num_heads": 4, "kv_num_heads": 1}, "does not hold 4 heads"),
-        ("Attention", [(1, 3, 2, 4), (1, 2, 2, 4), (1, 2, 2, 4)], {}, "cannot reshape"),
+        ("Attention", [(1, 3, 2, 4), (1, 2, 2, 4), (1, 2, 2, 4)], {}, "3 heads of queries cannot share 2"),
         ("Attention", [(1, 1, 2, 4)] * 3 + [(2, 3)], {}, "cannot broadcast"),
         ("RotaryEmbedding", [(1, 1, 2, 8), (1, 2, 1), (1, 2, 1)], {}, "cannot reshape"),
         (

@@ -1,5 +1,6 @@
 // The rewrites fire on what PyTorch's two exporters really write.
 #include "onnx/import/import.hpp"
+#include "passes/optimize.hpp"
 #include "unit/passes/support.hpp"
 
 namespace plait::testing {
@@ -38,6 +39,23 @@ TEST(Exports, FuseAndKeepTheirValues) {
       for (const char* name :
            {"Erf", "Identity", "IsNaN", "ReduceMean", "Sigmoid", "Softmax", "Sqrt", "Tanh"}) {
         EXPECT_EQ(count(graph, name), 0) << name;
+      }
+    }
+  }
+}
+
+TEST(Exports, DecodersShareTheirKeyHeads) {
+  for (const std::string_view family : {"gemma", "llama", "phi", "qwen3"}) {
+    for (const std::string_view exporter : {"torchscript", "dynamo"}) {
+      const std::string path =
+          fmt::format("{}/../decoder_exports/{}.{}.onnx", PLAIT_EXPORTS_DIR, family, exporter);
+      SCOPED_TRACE(path);
+      Graph graph = onnx::import_file(path).graph;
+      optimize(graph);
+      EXPECT_EQ(count(graph, "DotProductAttention"), 1);
+      for (const Node& node : graph.nodes()) {
+        if (node.op->name() != "DotProductAttention") continue;
+        EXPECT_TRUE(node.input(1)->fact.shape[1].is(2) && node.input(2)->fact.shape[1].is(2));
       }
     }
   }

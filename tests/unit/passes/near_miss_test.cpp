@@ -1,5 +1,6 @@
 // What the rewrites say of the formulas that they nearly recognised.
 
+#include "graph/constants.hpp"
 #include "graph/near_misses.hpp"
 #include "unit/passes/support.hpp"
 
@@ -35,6 +36,16 @@ TEST_F(NearMisses, NameAValueThatIsAnOutput) {
   Value* const shares = softmax(matmul(x, x));
   EXPECT_EQ(why({matmul(shares, x), shares}),
             "attention at MatMul2: the result of node 'Softmax1' (Softmax) is an output of the model\n");
+}
+
+TEST_F(NearMisses, NameARotationOfUnequalParts) {
+  const auto list = [&](int64_t value) { return graph.add_constant(list_tensor<int64_t>({value})); };
+  const auto columns = [&](int64_t first, int64_t last) {
+    return op("Slice", {x, list(first), list(last), list(2)});
+  };
+  Value* const turned = op("Concat", {op("Neg", {columns(2, 5)}), columns(0, 2)}, {{"axis", 2}});
+  EXPECT_EQ(why({op("Add", {op("Mul", {x, weights({5})}), op("Mul", {turned, weights({5})})})}),
+            "rotary embedding at Add6: it does not exchange the two halves of the last axis\n");
 }
 
 TEST_F(NearMisses, NameASecondReader) {

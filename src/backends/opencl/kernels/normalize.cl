@@ -56,7 +56,8 @@ KERNEL normalize_rows(const struct Normalize p, COMMON, OPERAND(in), OPERAND(sca
     STORE(is_log ? shifted : power);
   }
   const float total = TOTAL(sums), log_total = log(total);
-  const bool is_zero = p.function == rows_softmax_without_nan && total != total;
+  const bool is_zero = (p.function == rows_softmax_without_nan && total != total) ||
+                       (p.function == rows_softmax_or_zeros && peak == -INFINITY);
   FOR_COLUMNS(column) {
     const Vector value = LOAD(out, 3, 0);
     STORE(is_zero ? (Vector)(0) : is_log ? value - log_total : divided(value, (Vector)(total)));

@@ -197,7 +197,24 @@ struct Resample {
   int step;  ///< of the input along the resized axis
 };
 
-enum { rows_softmax, rows_softmax_without_nan, rows_log_softmax, rows_layer_norm, rows_rms_norm };
+/// Operands: scores, mask, starts, ends. A unit is one score, and they are dense.
+struct HideKeys {
+  int units, heads, queries, keys;
+  int mask_steps[4];
+  int start_step, end_step;  ///< from one sample to the next
+  int before, after;         ///< the window; negative for no bound
+  float cap;
+};
+
+/// With `rows_softmax_or_zeros`, a row that is minus infinity throughout gives zeros.
+enum {
+  rows_softmax,
+  rows_softmax_without_nan,
+  rows_softmax_or_zeros,
+  rows_log_softmax,
+  rows_layer_norm,
+  rows_rms_norm
+};
 
 /// Operands: in, scale, bias, out. A work-group takes a row.
 struct Normalize {

@@ -22,7 +22,7 @@ class Net:
         self.random, self.most = random.Random(seed), most
         self.numbers = np.random.default_rng(seed)
         self.nodes, self.feeds, self.constants = [], {}, {}
-        self.declares_sizes = self.one_in(2)
+        self.declares_sizes, self.opset = self.one_in(2), 23
 
     def one_in(self, count):
         return self.random.randrange(count) == 0
@@ -102,7 +102,7 @@ class Net:
         graph = helper.make_graph(
             self.nodes, "problem", inputs, [helper.make_empty_tensor_value_info(output)], constants
         )
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 23)])
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)])
         return plait.load(model.SerializeToString(), **options)
 
     def expected(self, output):
@@ -186,6 +186,38 @@ def matmul(net):
     left = [depth] if net.one_in(6) else [*net.narrowed(batch), net.size(), depth]
     right = [depth] if net.one_in(6) else [*net.narrowed(batch), depth, net.size()]
     return net.op("MatMul", net.operand(left), net.operand(right))
+
+
+def grouped_attention(net):
+    batch, groups, queries, keys, depth = (
+        net.between(1, 2),
+        net.between(1, 2),
+        net.size(),
+        net.size(),
+        net.between(1, 9),
+    )
+    heads = groups * net.between(1, 3)
+    inputs = [
+        net.operand([batch, heads, queries, depth]),
+        net.operand([batch, groups, keys, depth]),
+        net.operand([batch, groups, keys, net.size()]),
+    ]
+    if net.one_in(3):
+        return net.op("Attention", *inputs, scale=0.3)
+    mask = np.where(net.array([*net.narrowed([batch, heads, queries]), keys]) > 1, -np.inf, 0.5)
+    inputs.append(net.viewed(np.float32(mask)) if net.one_in(2) else "")
+    if net.one_in(2):
+        # From this opset a mask of unknown length is padded, which is left to the CPU.
+        net.declares_sizes, net.opset = True, 24
+        inputs += ["", "", net.numbers.integers(0, keys + 1, batch)]
+    return net.op("Attention", *inputs, scale=0.3, is_causal=1, softcap=net.pick(0.0, 2.0))
+
+
+def rotation(net):
+    batch, steps, pairs = net.between(1, 2), net.size(), net.between(1, 9)
+    x = net.operand([batch, net.between(1, 3), steps, 2 * pairs + net.pick(0, 4)])
+    tables = [net.operand([batch, steps, pairs]) for _ in range(2)]
+    return net.op("RotaryEmbedding", x, *tables, interleaved=net.pick(0, 1), rotary_embedding_dim=2 * pairs)
 
 
 def attention(net):
@@ -329,6 +361,8 @@ def reduction(net):
 
 PRODUCTS = [convolution, dense, matmul, attention]
 OTHERS = [
+    grouped_attention,
+    rotation,
     depthwise,
     pooling,
     arithmetic,
