@@ -266,12 +266,12 @@ def microsoft() -> Iterator[Call]:
         outputs=3,
     )
     room, filled = x(2, 2, 5, 2), c([1], "i4")
-    rest = None, None, None, room, room, filled, w(1, 2, 5, dtype="i4")
-    yield op("com.microsoft:MultiHeadAttention", steps, steps, steps, *rest, num_heads=2, outputs=4)
+    beams = None, None, None, room, room, filled, w(1, 2, 5, dtype="i4")
+    yield op("com.microsoft:MultiHeadAttention", steps, steps, steps, *beams, num_heads=2, outputs=4)
     yield op("com.microsoft:MultiHeadAttention", x(2, 3, 2, 3, 2), num_heads=2)
-    rest = None, w(2, 1, 5, 5, dtype="i4"), x(2, 2, 2, 5, 2), None, filled
+    cache = None, w(2, 1, 5, 5, dtype="i4"), x(2, 2, 2, 5, 2), None, filled
     shared: dict[str, Any] = {"past_present_share_buffer": 1, "do_rotary": 1, "outputs": 2}
-    yield op("com.microsoft:Attention", steps, w(4, 12), *rest, num_heads=2, **shared)
+    yield op("com.microsoft:Attention", steps, w(4, 12), *cache, num_heads=2, **shared)
     yield op("com.microsoft:RelativePositionBias", w(8, 2), c(3), c(3), max_distance=9, is_bidirectional=1)
 
 

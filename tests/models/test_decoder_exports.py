@@ -74,7 +74,8 @@ def test_only_heads_that_repeat_side_by_side_are_shared(axis, copies, is_shared,
     assert (kernels["attention"], kernels["copy"]) == (1, 1 if is_shared else 2)
 
 
-ROTATED = """(float[n, 3, s, 8] x, float[m, 1, s, ANGLES] cos, float[s, ANGLES] sin) => (float[k, 3, s, 8] y) {
+ROTATED = """(float[n, 3, s, 8] x, float[m, 1, s, ANGLES] cos, float[s, ANGLES] sin)
+    => (float[k, 3, s, 8] y) {
     front = Slice(x, zero, middle, axis)  back = Slice(x, middle, end, axis)  negated = Neg(back)
     rotated = Concat<axis = -1>(negated, front)  a = Mul(x, cos)  b = Mul(sin, rotated)  y = Add(b, a)
 }"""

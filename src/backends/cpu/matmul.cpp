@@ -3,6 +3,7 @@
 
 #include "backends/cpu/product.hpp"
 #include "backends/cpu/stacks.hpp"
+#include "kernels/loops.hpp"
 
 namespace plait::cpu {
 namespace {

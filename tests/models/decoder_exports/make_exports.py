@@ -1,5 +1,5 @@
-"""Writes the tiny decoders in this folder: one random layer of each family, with its cache, by both exporters.
-There is also a T5 as onnxruntime's optimiser leaves it.
+"""Writes the tiny decoders in this folder: a random layer of each family, with its cache, by both
+exporters; and a T5 as onnxruntime's optimiser leaves it.
 
 It needs torch and transformers: `.venv-export/bin/python tests/models/decoder_exports/make_exports.py`.
 """

@@ -1,6 +1,5 @@
 // What the rewrites say of the formulas that they nearly recognised.
 
-#include "graph/constants.hpp"
 #include "graph/near_misses.hpp"
 #include "unit/passes/support.hpp"
 
@@ -39,9 +38,8 @@ TEST_F(NearMisses, NameAValueThatIsAnOutput) {
 }
 
 TEST_F(NearMisses, NameARotationOfUnequalParts) {
-  const auto list = [&](int64_t value) { return graph.add_constant(list_tensor<int64_t>({value})); };
   const auto columns = [&](int64_t first, int64_t last) {
-    return op("Slice", {x, list(first), list(last), list(2)});
+    return op("Slice", {x, list({first}), list({last}), list({2})});
   };
   Value* const turned = op("Concat", {op("Neg", {columns(2, 5)}), columns(0, 2)}, {{"axis", 2}});
   EXPECT_EQ(why({op("Add", {op("Mul", {x, weights({5})}), op("Mul", {turned, weights({5})})})}),
