@@ -127,7 +127,7 @@ TEST_F(Normalization, MovesOneInnerAxisToTheEndAndBack) {
 
 TEST_F(Normalization, NeedsTheSameAxesKept) {
   EXPECT_TRUE(is_left_alone(
-      {normalized({1}, {2}), normalized({0, 1}, {0, 1}), normalized({2}, {1, 2}), normalized({2}, {2}, 0)}));
+      {normalized({2}, {1}), normalized({0, 1}, {0, 1}), normalized({2}, {1, 2}), normalized({1}, {1}, 0)}));
 }
 
 class Attention : public Pass {
