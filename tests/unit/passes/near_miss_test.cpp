@@ -37,6 +37,15 @@ TEST_F(NearMisses, NameAValueThatIsAnOutput) {
             "attention at MatMul2: the result of node 'Softmax1' (Softmax) is an output of the model\n");
 }
 
+TEST_F(NearMisses, NameARotationOfUnequalParts) {
+  const auto columns = [&](int64_t first, int64_t last) {
+    return op("Slice", {x, list({first}), list({last}), list({2})});
+  };
+  Value* const turned = op("Concat", {op("Neg", {columns(2, 5)}), columns(0, 2)}, {{"axis", 2}});
+  EXPECT_EQ(why({op("Add", {op("Mul", {x, weights({5})}), op("Mul", {turned, weights({5})})})}),
+            "rotary embedding at Add6: it does not exchange the two halves of the last axis\n");
+}
+
 TEST_F(NearMisses, NameASecondReader) {
   Value* const gate = op("Sigmoid", {x});
   Value* const gated = mul(x, gate);
