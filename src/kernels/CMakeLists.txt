@@ -4,7 +4,7 @@ file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cpp)
 
 # These have long chains of dependent operations, several at a time. g++ interleaves them on x86 only if asked.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  set_source_files_properties(simd/activate.cpp simd/normalize.cpp PROPERTIES
+  set_source_files_properties(simd/activate.cpp simd/attend_cache.cpp simd/normalize.cpp PROPERTIES
     COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
 endif()
 

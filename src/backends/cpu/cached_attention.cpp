@@ -200,8 +200,9 @@ class CacheStep {
     const int64_t blocks = std::max<int64_t>(run.last_block - run.first_block, 0);
     run.frame.parallel.for_each(batch_ * shared_ * blocks, [&](int64_t task, std::byte* scratch) {
       const ScopedFloatMode flushing(flushing_float_mode);
-      const Head head = head_of(run, task / blocks);
-      const int64_t index = run.first_block + task % blocks;
+      // In the order of the memory.
+      const Head head = head_of(run, task / shared_ / blocks * shared_ + task % shared_);
+      const int64_t index = run.first_block + task / shared_ % blocks;
       if (index * block < head.keys.all) body(head, index, reinterpret_cast<float*>(scratch));
     });
   }

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t block = CacheLayout::block, panel_keys = 2 * lanes;
 /// A decoding step reads each block once, from memory, and the next one lies behind it.
-constexpr int64_t fetch_floats = 512;
+constexpr int64_t fetch_floats = 1024;
 
 template <bool narrow>
 constexpr int64_t pair_vector = narrow ? lanes : 2 * lanes;
@@ -25,13 +25,21 @@ HWY_INLINE Vec pair_element(const float* pairs, int which) {
   return to_float(which == 0 ? words : hn::ShiftLeft<16>(words));
 }
 
+/// On a copy, since as an operand of the assembly a tile's sum would stay on the stack.
+HWY_INLINE void add_product(Vec& sum, Vec a, Vec b) {
+  Vec copy;
+  copy.raw = sum.raw;
+  accumulate(copy, a, b);
+  sum.raw = copy.raw;
+}
+
 template <int rows>
 HWY_INLINE void add_products(Vec (&sums)[rows][2], const float* left, int64_t stride, Vec first, Vec second) {
   PLAIT_UNROLL
   for (int r = 0; r < rows; ++r) {
     const Vec x = splat(left[r * stride]);
-    accumulate(sums[r][0], x, first);
-    accumulate(sums[r][1], x, second);
+    add_product(sums[r][0], x, first);
+    add_product(sums[r][1], x, second);
   }
 }
 
@@ -40,52 +48,56 @@ template <int rows, class Add>
 HWY_INLINE void fill_tile(float* out, int64_t stride, int64_t second, const Add& add) {
   Vec sums[rows][2];
   PLAIT_UNROLL
-  for (int r = 0; r < rows; ++r) sums[r][0] = sums[r][1] = zero();
+  for (int i = 0; i < 2 * rows; ++i) sums[i / 2][i % 2] = zero();
   add(sums);
   PLAIT_UNROLL
   for (int i = 0; i < 2 * rows; ++i) store(sums[i / 2][i % 2], out + i / 2 * stride + i % 2 * second);
 }
 
-/// Applies the scale, the cap and the bias to one query's products with some keys.
-HWY_INLINE Vec score_of(const BlockAttention& job, const SeenKeys& seen, Vec products, int64_t key) {
-  Vec score = hn::Mul(products, splat(job.scale));
-  if (job.cap > 0) score = hn::Mul(tanh(hn::Div(score, splat(job.cap))), splat(job.cap));
-  if (seen.bias == nullptr || key >= seen.last) return score;
-  return hn::Add(score, seen.last - key >= lanes ? load(seen.bias + key)
-                                                 : Partial{seen.last - key}.load(seen.bias + key));
+/// Applies the cap and the bias to one query's scores from `first` to `last` of the block, and hides the keys
+/// that it does not see.
+HWY_NOINLINE void adjust(const BlockAttention& job, const SeenKeys& seen, int64_t first, int64_t last,
+                         float* scores) {
+  const int64_t from = std::clamp(seen.first - job.first_key, first, last),
+                to = std::clamp(seen.last - job.first_key, from, last);
+  for (int64_t i = first; job.cap > 0 && i < last; i += lanes)
+    store(hn::Mul(tanh(hn::Div(load(scores + i), splat(job.cap))), splat(job.cap)), scores + i);
+  for (int64_t i = from; seen.bias != nullptr && i < to; ++i) scores[i] += seen.bias[job.first_key + i];
+  std::fill(scores + first, scores + from, -std::numeric_limits<float>::infinity());
+  std::fill(scores + to, scores + last, -std::numeric_limits<float>::infinity());
 }
 
-/// Turns one query's products with the keys from `first` to `last` of the block into weights.
-template <bool narrow>
-HWY_INLINE void weigh(const BlockAttention& job, const SeenKeys& seen, int64_t first, int64_t last,
-                      float* scores, float* tail) {
-  const float* scales = job.head + 2 * job.layout.part_floats();
-  const auto in_block = [&](int64_t key) { return std::clamp<int64_t>(key - job.first_key, 0, block); };
-  const int64_t from = in_block(seen.first), to = in_block(seen.last);
-  // Finite, so that a hidden key's distance from it is minus infinity and not NaN.
-  Vec peak = splat(std::numeric_limits<float>::lowest());
+/// Turns the scores from `first` to `last` of the block into weights. The rows go together, so that their
+/// chains overlap.
+template <bool narrow, int rows>
+HWY_INLINE void weigh(const float* value_scales, int64_t first, int64_t last, float* scores, Rows tails) {
+  Vec peaks[rows], totals[rows];
+  PLAIT_UNROLL
+  for (int r = 0; r < rows; ++r) {
+    // Finite, so that a hidden key's distance from it is minus infinity and not NaN.
+    peaks[r] = splat(std::numeric_limits<float>::lowest());
+    totals[r] = zero();
+  }
   for (int64_t i = first; i < last; i += lanes) {
-    Vec score = score_of(job, seen, narrow ? hn::Mul(load(scores + i), load(scales + i)) : load(scores + i),
-                         job.first_key + i);
-    if (i < from || i + lanes > to) {
-      const Vec keys = hn::Iota(tag, static_cast<float>(i));
-      const auto is_seen =
-          hn::And(hn::Ge(keys, splat(static_cast<float>(from))), hn::Lt(keys, splat(static_cast<float>(to))));
-      score = hn::IfThenElse(is_seen, score, splat(-std::numeric_limits<float>::infinity()));
+    PLAIT_UNROLL
+    for (int r = 0; r < rows; ++r) peaks[r] = hn::Max(peaks[r], load(scores + r * block + i));
+  }
+  PLAIT_UNROLL
+  for (int r = 0; r < rows; ++r) tails.at(r).data[0] = hn::GetLane(hn::MaxOfLanes(tag, peaks[r]));
+  for (int64_t i = first; i < last; i += lanes) {
+    Vec weights[rows];
+    PLAIT_UNROLL
+    for (int r = 0; r < rows; ++r)
+      weights[r] = exp_scaled(hn::Sub(load(scores + r * block + i), splat(tails.at(r).data[0])), 0);
+    const Vec scales = narrow ? load(value_scales + i) : zero();
+    PLAIT_UNROLL
+    for (int r = 0; r < rows; ++r) {
+      store(narrow ? hn::Mul(weights[r], scales) : weights[r], scores + r * block + i);
+      totals[r] = hn::Add(totals[r], weights[r]);
     }
-    store(score, scores + i);
-    peak = hn::Max(peak, score);
   }
-  peak = hn::MaxOfLanes(tag, peak);
-  Vec total = zero();
-#pragma GCC unroll 4
-  for (int64_t i = first; i < last; i += lanes) {
-    const Vec weight = exp_scaled(hn::Sub(load(scores + i), peak), 0);
-    store(narrow ? hn::Mul(weight, load(scales + block + i)) : weight, scores + i);
-    total = hn::Add(total, weight);
-  }
-  tail[0] = hn::GetLane(peak);
-  tail[1] = hn::GetLane(hn::SumOfLanes(tag, total));
+  PLAIT_UNROLL
+  for (int r = 0; r < rows; ++r) tails.at(r).data[1] = hn::GetLane(hn::SumOfLanes(tag, totals[r]));
 }
 
 template <bool narrow, int rows>
@@ -97,29 +109,42 @@ void attend_tile(const BlockAttention& job) {
     first = std::min(first, std::max<int64_t>(job.seen[r].first - job.first_key, 0));
     last = std::max(last, std::min(job.seen[r].last - job.first_key, block));
   }
-  const int64_t start = first / panel_keys * panel_keys;
+  const int64_t start = first / panel_keys * panel_keys, end = std::max(round_up(last, lanes), start);
+  const float* scales = job.head + (narrow ? 2 * job.layout.part_floats() : 0);
 
   alignas(64) float scores[rows * block];
   for (int64_t key = start; key < last; key += panel_keys) {
     fill_tile<rows>(scores + key, block, lanes, [&](auto& sums) PLAIT_LAMBDA {
       const float* keys = job.head + key * half * step / lanes;
-      for (const float *query = job.queries, *end = query + rows * half * 2; query < end;
+      for (const float *query = job.queries, *stop = query + rows * half * 2; query < stop;
            query += 2 * rows, keys += 2 * step) {
+        PLAIT_UNROLL
         for (int64_t i = 0; i < 2 * step; i += 16) __builtin_prefetch(keys + fetch_floats + i);
         PLAIT_UNROLL
         for (int which = 0; which < 2; ++which)
           add_products(sums, query + which * rows, 1, pair_element<narrow>(keys, which),
                        pair_element<narrow>(keys + step, which));
       }
+      PLAIT_UNROLL
+      for (int v = 0; v < 2; ++v) {
+        const Vec scale =
+            narrow ? hn::Mul(load(scales + key + v * lanes), splat(job.scale)) : splat(job.scale);
+        PLAIT_UNROLL
+        for (int r = 0; r < rows; ++r) sums[r][v] = hn::Mul(sums[r][v], scale);
+      }
     });
   }
-  for (int r = 0; r < rows; ++r)
-    weigh<narrow>(job, job.seen[r], start, last, scores + r * block, job.sums + r * stride + 2 * half);
+  for (int r = 0; r < rows; ++r) {
+    const SeenKeys& seen = job.seen[r];
+    if (job.cap > 0 || seen.bias != nullptr || seen.first > job.first_key + start ||
+        seen.last < job.first_key + end)
+      adjust(job, seen, start, end, scores + r * block);
+  }
+  weigh<narrow, rows>(scales + block, start, end, scores, {job.sums + 2 * half, stride});
   for (int64_t pair = 0; pair < half; pair += lanes) {
     fill_tile<rows>(job.sums + pair, stride, half, [&](auto& sums) PLAIT_LAMBDA {
       const float* values = job.head + job.layout.part_floats() + (pair / lanes * block + first) * step;
-#pragma GCC unroll 2
-      for (const float *weights = scores + first, *end = scores + last; weights < end;
+      for (const float *weights = scores + first, *stop = scores + last; weights < stop;
            ++weights, values += step) {
         __builtin_prefetch(values + fetch_floats);
         add_products(sums, weights, block, pair_element<narrow>(values, 0), pair_element<narrow>(values, 1));
