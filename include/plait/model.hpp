@@ -62,8 +62,8 @@ struct RunOptions {
   std::span<const Input> out;
   /// Feeds the inputs that it carries, and takes their outputs. Not for `run_async`.
   State* state = nullptr;
-  /// In place of `state`: one for each sample, so that sequences of different lengths share a run. They must
-  /// be in place.
+  /// In place of `state`: one for each sample, so that sequences of different lengths share a run. See
+  /// `State::can_share_runs`.
   std::span<State* const> states;
 };
 
@@ -159,6 +159,9 @@ class PLAIT_API State {
   /// True if its caches stay where they are, so that a run copies none of them and one plan serves every
   /// token.
   bool is_in_place() const;
+  /// True if it may be one of several in `RunOptions::states`. That needs caches in place, and a model that
+  /// takes its positions as an input or applies them within attention.
+  bool can_share_runs() const;
   /// Keeps only the first `length` tokens. Without a cache, that can only be all of them or none.
   void rewind(int64_t length);
   State clone() const;

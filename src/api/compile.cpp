@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/state/in_place.hpp"
 #include "engine/pool/float_mode.hpp"
 #include "passes/folding_allowance.hpp"
 
@@ -92,6 +93,7 @@ Executable::Executable(onnx::ImportedModel& model, const Targets& targets)
       outputs(describe_outputs(model, inputs)),
       pipeline(targets.compile(std::move(model.graph))) {
   for (size_t i = 0; i < inputs.size(); ++i) input_positions.emplace(inputs[i].name, i);
+  if (targets.cpu() != nullptr) kept = keep_joined_caches(*this, *targets.cpu());
 }
 
 std::shared_ptr<const Executable> compile(onnx::ImportedModel& model, const Targets& targets) {

@@ -9,6 +9,10 @@
 #include "api/targets.hpp"
 #include "onnx/import/import.hpp"
 
+namespace plait {
+class KeptProgram;
+}
+
 namespace plait::detail {
 
 /// A model's file, or its bytes.
@@ -30,6 +34,8 @@ struct Executable {
   std::vector<TensorInfo> inputs, outputs;
   std::unordered_map<std::string_view, size_t> input_positions;  ///< by name
   Pipeline pipeline;
+  /// How a State runs the model, if its graph extends its caches with Concat and they can stay in place.
+  std::shared_ptr<const KeptProgram> kept;
 };
 
 /// Rewrites the model's graph and takes it.

@@ -19,6 +19,8 @@ class Targets {
   void rewrite(Graph& graph) const;
   /// Takes a graph that has been through that.
   Pipeline compile(Graph graph) const;
+  /// Null unless the CPU's tuned kernels have the whole graph.
+  const Backend* cpu() const { return cpu_.get(); }
 
  private:
   bool optimize_;

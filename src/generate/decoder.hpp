@@ -12,7 +12,7 @@ class Decoder {
   Decoder(Model model, int64_t context);
 
   State new_state() const { return empty_.clone(); }
-  bool shares_steps() const { return empty_.is_in_place(); }
+  bool shares_steps() const { return empty_.can_share_runs(); }
   /// `tokens` has the same number for each state.
   void run(std::span<State* const> states, std::span<const int64_t> tokens, RunOptions options);
   /// Of the latest run.

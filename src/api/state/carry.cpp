@@ -22,6 +22,8 @@ size_t position_of(const std::vector<TensorInfo>& infos, std::string_view name, 
   return found - infos.data();
 }
 
+}  // namespace
+
 std::vector<CarriedPair> pairs_by_name(const Executable& model) {
   std::unordered_map<std::string_view, size_t> presents;
   for (size_t i = 0; i < model.outputs.size(); ++i) {
@@ -37,13 +39,8 @@ std::vector<CarriedPair> pairs_by_name(const Executable& model) {
     const size_t rank = input.shape ? input.shape->size() : 0;
     if (rank >= 3 && !std::holds_alternative<int64_t>((*input.shape)[rank - 2])) pair.token_axis = rank - 2;
   }
-  require<InputError>(
-      !pairs.empty(),
-      "no input 'past...' has an output 'present...'; say with `carry` which output feeds which input");
   return pairs;
 }
-
-}  // namespace
 
 std::vector<CarriedPair> find_pairs(const Executable& model,
                                     const std::map<std::string, std::string>& carry) {
@@ -51,6 +48,9 @@ std::vector<CarriedPair> find_pairs(const Executable& model,
   for (const auto& [output, input] : carry)
     pairs.push_back(
         {position_of(model.inputs, input, "input"), position_of(model.outputs, output, "output")});
+  require<InputError>(
+      !pairs.empty(),
+      "no input 'past...' has an output 'present...'; say with `carry` which output feeds which input");
   std::unordered_set<size_t> fed;
   for (const CarriedPair& pair : pairs) {
     const TensorInfo &input = model.inputs[pair.input], &output = model.outputs[pair.output];

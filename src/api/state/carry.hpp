@@ -15,6 +15,9 @@ struct CarriedPair {
   std::optional<size_t> token_axis;
 };
 
+/// Each output `present...` with the input `past...` of the same ending.
+std::vector<CarriedPair> pairs_by_name(const Executable& model);
+
 /// Throws InputError if there are none, or if `carry` names tensors that cannot be a pair.
 std::vector<CarriedPair> find_pairs(const Executable& model, const std::map<std::string, std::string>& carry);
 

@@ -9,6 +9,7 @@
 #include "ops/math/reduce.hpp"
 #include "ops/movement/reshape.hpp"
 #include "ops/nn/cached_attention.hpp"
+#include "plan/kept/kept_program.hpp"
 
 namespace plait::detail {
 namespace {
@@ -130,6 +131,23 @@ std::optional<CachePlan> plan_caches(const Executable& model, std::span<const Ca
   plan.is_present.resize(graph.outputs().size());
   for (const CarriedPair& pair : pairs) plan.is_present[pair.output] = true;
   return plan;
+}
+
+std::shared_ptr<const KeptProgram> keep_joined_caches(const Executable& model, const Backend& cpu) {
+  const Program* program = model.pipeline.single_plan_on_cpu();
+  if (program == nullptr) return nullptr;
+  std::vector<CachePair> pairs;
+  for (const CarriedPair& pair : pairs_by_name(model)) {
+    if (pair.token_axis != 2) return nullptr;
+    pairs.push_back({pair.input, pair.output});
+  }
+  std::optional<size_t> mask;
+  if (const auto found = model.input_positions.find(mask_input); found != model.input_positions.end()) {
+    const Fact& fact = program->graph().inputs()[found->second]->fact;
+    if (fact.rank() != 2 || fact.shape[1].is_constant()) return nullptr;
+    mask = found->second;
+  }
+  return pairs.empty() ? nullptr : KeptProgram::make(*program, cpu, pairs, mask);
 }
 
 }  // namespace plait::detail

@@ -11,4 +11,8 @@ namespace plait::detail {
 /// and a mask as wide as its new tokens, so one plan serves every token.
 std::optional<CachePlan> plan_caches(const Executable& model, std::span<const CarriedPair> pairs);
 
+/// The same for a graph that extends its caches with Concat, with the pairs that their names give; or null.
+/// `cpu` has compiled the model.
+std::shared_ptr<const KeptProgram> keep_joined_caches(const Executable& model, const Backend& cpu);
+
 }  // namespace plait::detail

@@ -60,6 +60,7 @@ StateLayout::StateLayout(std::shared_ptr<const LoadedModel> loaded, const StateO
   positions = of_rank(positions_input, 2);
   branch = of_rank(branch_input, 1);
   caches = plan_caches(executable, pairs);
+  kept = executable.kept.get();
 }
 
 std::vector<Tensor> first_tensors(const StateLayout& layout, int64_t batch) {
@@ -86,8 +87,13 @@ CarriedState::CarriedState(std::shared_ptr<const LoadedModel> model, const State
 CarriedState::CarriedState(const CarriedState& other) : layout_(other.layout_) {
   const Use use(other);
   length_ = other.length();
+  copies_caches_ = other.copies_caches_.load();
   if (length_ == 0) return;
-  if (is_in_place()) start(std::ssize(other.caches_));
+  if (other.sequences_) {
+    sequences_ = std::make_unique<KeptSequences>(*layout_->kept, layout_->capacity);
+    sequences_->copy_from(*other.sequences_, length_);
+  }
+  if (layout_->caches) start(std::ssize(other.caches_));
   for (size_t i = 0; i < caches_.size(); ++i)
     std::memcpy(caches_[i].data(), other.caches_[i].data(), cache_bytes(length_));
   masks_ = other.masks_;
@@ -106,11 +112,22 @@ void CarriedState::start(int64_t batch) {
     tensors_ = first_tensors(*layout_, batch);
     return;
   }
+  if (!layout_->caches) {
+    if (!sequences_) sequences_ = std::make_unique<KeptSequences>(*layout_->kept, layout_->capacity);
+    sequences_->start(batch);
+    return;
+  }
   // A small model would not fill a huge page.
   const bool is_large = cache_bytes(1) >= size_t{1} << 20;
   while (std::ssize(caches_) < batch)
     caches_.push_back(Memory::reserved(cache_bytes(layout_->capacity), is_large));
   caches_.resize(batch);
+}
+
+void CarriedState::fall_back_to_copies() {
+  tensors_ = sequences_->pasts(length_);
+  sequences_.reset();
+  copies_caches_ = true;
 }
 
 void CarriedState::rewind(int64_t length) {
@@ -146,6 +163,7 @@ detail::CarriedState& State::carried() const {
 
 int64_t State::length() const { return carried().length(); }
 bool State::is_in_place() const { return carried().is_in_place(); }
+bool State::can_share_runs() const { return carried().can_share_runs(); }
 void State::rewind(int64_t length) { carried().rewind(length); }
 State State::clone() const { return State(std::make_unique<detail::CarriedState>(carried())); }
 

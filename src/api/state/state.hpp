@@ -7,6 +7,7 @@
 #include "api/state/in_place.hpp"
 #include "api/state/token_mask.hpp"
 #include "base/memory.hpp"
+#include "plan/kept/kept_sequences.hpp"
 
 namespace plait::detail {
 
@@ -21,7 +22,8 @@ struct StateLayout {
   const TensorInfo *tokens = nullptr, *mask = nullptr, *positions = nullptr,
                    *branch = nullptr;  ///< null if the model has none
   int64_t capacity = 0;
-  std::optional<CachePlan> caches;  ///< if they stay in place
+  std::optional<CachePlan> caches;    ///< if they are CachedAttentions', and stay in place
+  const KeptProgram* kept = nullptr;  ///< if the graph extends them with Concat, and they can stay in place
 };
 
 class CarriedState {
@@ -30,7 +32,8 @@ class CarriedState {
   CarriedState(const CarriedState& other);
 
   int64_t length() const { return length_; }
-  bool is_in_place() const { return layout_->caches.has_value(); }
+  bool is_in_place() const { return layout_->caches || (layout_->kept != nullptr && !copies_caches_); }
+  bool can_share_runs() const { return is_in_place() && (layout_->caches || layout_->kept->mixes_lengths()); }
   void rewind(int64_t length);
   /// With the state of `options`, or with its states. Throws InputError unless `model` is theirs.
   static Outputs run(const LoadedModel& model, std::span<const Input> inputs, const RunOptions& options);
@@ -41,13 +44,17 @@ class CarriedState {
 
   /// Makes the tensors or the caches for a first run.
   void start(int64_t batch);
+  /// Moves the tokens of `sequences_` to `tensors_`, for a run that the KeptProgram cannot take.
+  void fall_back_to_copies();
   /// The bytes of a sample's caches that hold so many tokens.
   size_t cache_bytes(int64_t tokens) const;
 
   std::shared_ptr<const StateLayout> layout_;
-  std::vector<Tensor> tensors_;   // by pair; empty where the caches stay in place
-  std::vector<Memory> caches_;    // by sample, if they do
-  std::vector<TokenMask> masks_;  // by sample
+  std::vector<Tensor> tensors_;               // by pair; empty where the caches stay in place
+  std::vector<Memory> caches_;                // by sample, if the layout has a CachePlan
+  std::unique_ptr<KeptSequences> sequences_;  // if it has a KeptProgram, and the state has not fallen back
+  std::atomic<bool> copies_caches_ = false;   // it has fallen back
+  std::vector<TokenMask> masks_;              // by sample
   std::atomic<int64_t> length_ = 0;
   mutable std::atomic<bool> is_in_use_ = false;
 
@@ -56,6 +63,7 @@ class CarriedState {
     std::vector<Input> feeds;
     std::vector<Tensor> empty_pasts;
     std::vector<SampleCache> samples;
+    std::vector<KeptSequences*> sequences;
     Tensor mask, positions, branch;
   } room_;
 };

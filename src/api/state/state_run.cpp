@@ -65,10 +65,16 @@ class CarriedState::Run {
                           "the state takes the output '{}', so it cannot be written elsewhere", output);
     }
     for (const TensorInfo& input : model_.optional_inputs) {
-      require<InputError>(!layout_.caches || find_name(inputs_, input.name) == nullptr,
+      require<InputError>(!(layout_.caches || is_shared()) || find_name(inputs_, input.name) == nullptr,
                           "the optional input '{}' cannot be fed beside a cache that is kept in place",
                           input.name);
     }
+  }
+
+  bool feeds_optional_input() const {
+    return std::ranges::any_of(model_.optional_inputs, [&](const TensorInfo& input) {
+      return find_name(inputs_, input.name) != nullptr;
+    });
   }
 
   void count_tokens() {
@@ -86,7 +92,9 @@ class CarriedState::Run {
   void prepare(CarriedState& own) const {
     const StateLayout& layout = *own.layout_;
     require<InputError>(layout.model.get() == &model_, "the state belongs to another model");
-    require<InputError>(!is_shared() || own.is_in_place(), "only states that are in place can share a run");
+    require<InputError>(!is_shared() || own.can_share_runs(),
+                        "only states that are in place, and whose model does not count positions by the "
+                        "cache's length, can share a run");
     const int64_t batch = is_shared() ? 1 : batch_, length = own.length();
     if (layout.tokens != nullptr) {
       require<InputError>(length == 0 || batch == std::ssize(own.masks_),
@@ -117,19 +125,32 @@ class CarriedState::Run {
     }
   }
 
-  /// Where the caches are in place, only each row's sum counts.
+  /// For CachedAttention only each row's sum counts, and a KeptProgram takes the mask from its sequences.
   void feed_mask() {
-    const int64_t width = layout_.caches ? steps_ : state(0).length() + steps_;
-    const std::span<int64_t> rows = integer_rows(room_.mask, batch_, width);
-    std::ranges::fill(rows, 0);
-    for (int64_t sample = 0; sample < batch_; ++sample) {
+    const int64_t width = layout_.caches ? steps_ : state(0).sequences_ ? 0 : state(0).length() + steps_;
+    const Shape shape{batch_, width};
+    if (!room_.mask || Shape(room_.mask.shape()) != shape)
+      room_.mask = Tensor(layout_.caches ? DataType::int64 : layout_.mask->dtype, shape);
+    for (int64_t sample = 0; sample < batch_ && width > 0; ++sample) {
       if (layout_.caches) {
-        rows[sample * width] = next_mask(sample).seen(owner(sample).length() + steps_);
+        const std::span<int64_t> row = room_.mask.values<int64_t>().subspan(sample * width, width);
+        std::ranges::fill(row, 0);
+        row[0] = next_mask(sample).seen(owner(sample).length() + steps_);
       } else {
-        next_mask(sample).fill(rows.subspan(sample * width, width));
+        next_mask(sample).fill(view_of(room_.mask), sample);
       }
     }
     room_.feeds.push_back({mask_input, room_.mask});
+  }
+
+  void prepare_sequences() {
+    room_.sequences.clear();
+    for (size_t i = 0; i < states_.size() && state(i).sequences_; ++i) {
+      room_.sequences.push_back(state(i).sequences_.get());
+      const TensorView mask = room_.sequences[i]->prepare(state(i).length(), steps_);
+      for (int64_t row = 0; mask && row < mask.shape[0]; ++row)
+        next_mask(static_cast<int64_t>(i) + row).fill(mask, row);
+    }
   }
 
   void feed_positions() {
@@ -151,15 +172,17 @@ class CarriedState::Run {
       room_.branch.values<bool>()[0] = state(0).length() > 0;
       room_.feeds.push_back({branch_input, room_.branch});
     }
+    const bool is_in_place = state(0).is_in_place();
+    if (is_in_place && (room_.empty_pasts.empty() || room_.empty_pasts[0].shape()[0] != batch_))
+      room_.empty_pasts = first_tensors(layout_, batch_);
+    prepare_sequences();
     if (layout_.caches) {
-      if (room_.empty_pasts.empty() || room_.empty_pasts[0].shape()[0] != batch_)
-        room_.empty_pasts = first_tensors(layout_, batch_);
       room_.samples.clear();
       for (int64_t sample = 0; sample < batch_; ++sample)
         room_.samples.push_back(
             {owner(sample).caches_[is_shared() ? 0 : sample].as<float>(), owner(sample).layout_->capacity});
     }
-    const std::vector<Tensor>& carried = layout_.caches ? room_.empty_pasts : state(0).tensors_;
+    const std::vector<Tensor>& carried = is_in_place ? room_.empty_pasts : state(0).tensors_;
     for (size_t i = 0; i < carried.size(); ++i)
       room_.feeds.push_back({model_.executable->inputs[layout_.pairs[i].input].name, carried[i]});
   }
@@ -187,6 +210,20 @@ class CarriedState::Run {
     require<InputError>(!is_shared() || batch_ == std::ssize(states_), "there are {} samples for {} states",
                         batch_, states_.size());
     for (size_t i = 0; i < states_.size(); ++i) prepare(state(i));
+    if (!state(0).sequences_ || is_shared()) return feed_and_run();
+    // An optional input makes another program of the graph.
+    if (!feeds_optional_input()) {
+      try {
+        return feed_and_run();
+      } catch (const Unfit&) {
+        given_masks_.clear();
+      }
+    }
+    state(0).fall_back_to_copies();
+    return feed_and_run();
+  }
+
+  Outputs feed_and_run() {
     // The caller's tensors are let go, however the run ends.
     const auto let_go = [](std::vector<Input>* feeds) { feeds->clear(); };
     const std::unique_ptr<std::vector<Input>, decltype(let_go)> feeds(&room_.feeds);
@@ -194,6 +231,7 @@ class CarriedState::Run {
     RunSettings settings = model_.settings(options_);
     const KeptCaches caches{layout_.caches ? &*layout_.caches : nullptr, room_.samples};
     if (layout_.caches) settings.caches = &caches;
+    settings.sequences = room_.sequences;
     return keep(model_.run(*feeds, settings, RunMode::sync, options_.out));
   }
 

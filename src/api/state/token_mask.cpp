@@ -18,9 +18,12 @@ int64_t TokenMask::seen(int64_t length) const {
   return length - (std::ranges::lower_bound(hidden_, length) - hidden_.begin());
 }
 
-void TokenMask::fill(std::span<int64_t> row) const {
-  std::ranges::fill(row, 1);
-  for (const int64_t position : hidden_) row[position] = 0;
+void TokenMask::fill(const TensorView& mask, int64_t sample) const {
+  const Line row{sample * mask.shape[1], 1, mask.shape[1]};
+  WideBlock<int64_t> ones;
+  ones.fill(1);
+  for (int64_t first = 0; first < row.count; first += block_size) store(mask, row.block(first), ones.data());
+  for (const int64_t position : hidden_) write<int64_t>(mask, row.at(position), 0);
 }
 
 }  // namespace plait::detail

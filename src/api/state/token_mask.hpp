@@ -1,8 +1,9 @@
 // What a State remembers of one sample's attention mask, from which it fills in a run's mask and positions.
 #pragma once
 
-#include <plait/tensor.hpp>
 #include <vector>
+
+#include "tensor/view.hpp"
 
 namespace plait::detail {
 
@@ -16,7 +17,8 @@ class TokenMask {
   /// How many of the first `length` tokens are seen.
   int64_t seen(int64_t length) const;
   void rewind(int64_t length) { hidden_.resize(length - seen(length)); }
-  void fill(std::span<int64_t> row) const;
+  /// Writes that row of a mask.
+  void fill(const TensorView& mask, int64_t sample) const;
 
  private:
   std::vector<int64_t> hidden_;  // in order

@@ -1,5 +1,6 @@
 // The key-value caches that a State keeps outside the graph. A run that has them feeds pasts of no tokens,
-// and leaves the presents out; each CachedAttention then appends to its part of these, and attends to that.
+// and leaves the presents out; each CachedAttention or KeptAttention then appends to its part of these, and
+// attends to that.
 #pragma once
 
 #include <span>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "kernels/cache_arguments.hpp"
+#include "tensor/room.hpp"
 
 namespace plait {
 
@@ -26,9 +28,22 @@ struct SampleCache {
   int64_t capacity = 0;  ///< in tokens
 };
 
+/// One sample in a run of KeptAttentions.
+struct KeptSample {
+  float* rows = nullptr;                       ///< see CachePart
+  int64_t capacity = 0, past = 0, length = 0;  ///< in tokens; the last two are before and after the run
+  std::span<const TensorView> tensors;         ///< those that were computed for its length, such as masks
+  int64_t index = 0;                           ///< among the samples of those
+};
+
 struct KeptCaches {
+  // For CachedAttention.
   const CachePlan* plan = nullptr;
   std::span<const SampleCache> samples;
+
+  // For KeptAttention, whose scratch memory grows with the cache and so is not the plan's.
+  std::span<const KeptSample> in_rows;
+  Room* scratch = nullptr;
 };
 
 }  // namespace plait

@@ -19,6 +19,7 @@ KernelPtr compile_resize(const Node& node, const Context& context);
 KernelPtr compile_conv(const Node& node, const Context& context);
 KernelPtr compile_dense(const Node& node, const Context& context);
 KernelPtr compile_cached_attention(const Node& node, const Context& context);
+KernelPtr compile_kept_attention(const Node& node, const Context& context);
 KernelPtr compile_matmul(const Node& node, const Context& context);
 KernelPtr compile_attention(const Node& node, const Context& context);
 KernelPtr compile_rotary_by_angles(const Node& node, const Context& context);

@@ -1,5 +1,6 @@
 #include "plan/run/program.hpp"
 
+#include "plan/kept/kept_sequences.hpp"
 #include "plan/run/constant_copies.hpp"
 #include "plan/run/interpreter.hpp"
 #include "tensor/budget.hpp"
@@ -65,8 +66,6 @@ void Program::compile(const Backend* backend, ConstantCopies& copies) {
   for (Value* output : graph_.outputs()) output->fact.constant = copies.own(output->fact.constant);
 }
 
-bool Program::has_tuned_kernel(const Node& node) const { return kernels_[node.output()->id] != nullptr; }
-
 const DynamicKernel& Program::dynamic_kernel(const Node& node) const {
   return static_cast<const DynamicKernel&>(*kernels_[node.output()->id]);
 }
@@ -86,6 +85,7 @@ void Program::run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
   team.check_stop();
   const Budget budget(settings.memory_limit);
   RunContext context{settings, team, *arenas_};
+  if (!settings.sequences.empty()) return KeptSequences::run(settings.sequences, inputs, outputs, context);
   if (whole_) return whole_->run(inputs, outputs, context);
   interpreter_->run(inputs, outputs, context);
   for (Tensor& output : outputs) output = unshared(std::move(output));

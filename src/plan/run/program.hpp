@@ -34,12 +34,16 @@ class RunObserver {
   virtual void stepped(const StepInfo& /*step*/, Clock::time_point /*start*/, Clock::time_point /*end*/) {}
 };
 
+class KeptSequences;
+
 struct RunSettings {
   unsigned threads = 0;     ///< 0: the whole pool
   size_t memory_limit = 0;  ///< bytes of arena and tensors; 0: none
   StopCondition stop;
   RunObserver* observer = nullptr;
   const KeptCaches* caches = nullptr;  ///< only if one plan on the CPU covers the graph
+  /// If there are any, their KeptProgram runs instead, which must have been made of this program.
+  std::span<KeptSequences* const> sequences;
 };
 
 class ArenaPool;
@@ -67,8 +71,11 @@ class Program {
   /// Weights that a kernel has packed are gone from their facts.
   const Graph& graph() const { return graph_; }
   bool is_one_plan() const { return whole_ != nullptr; }
-  /// False if the node runs its reference kernel.
-  bool has_tuned_kernel(const Node& node) const;
+  /// If it is.
+  const Segment& only_segment() const { return *whole_; }
+  /// Null if the node runs its reference kernel.
+  const Kernel* kernel(const Node& node) const { return kernels_[node.output()->id].get(); }
+  bool has_tuned_kernel(const Node& node) const { return kernel(node) != nullptr; }
   /// The bodies of a control-flow node, without any whose shapes are invalid.
   std::vector<const Program*> bodies(const Node& node) const;
 

@@ -43,7 +43,7 @@ void Segment::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Run
   const KeptCaches* caches = context.settings.caches;
   const auto is_given = [&](size_t i) {
     return outputs[i] ? Shape(outputs[i].shape()) == plan->outputs[i].shape
-                      : caches != nullptr && caches->plan->is_present[i];
+                      : caches != nullptr && caches->plan != nullptr && caches->plan->is_present[i];
   };
   auto output_bytes = static_cast<int64_t>(plan->output_bytes);
   for (size_t i = 0; i < outputs.size(); ++i)
