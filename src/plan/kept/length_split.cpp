@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "plan/kept/unplanned.hpp"
+
 namespace plait {
 namespace {
 
@@ -22,7 +24,7 @@ std::ranges::iota_view<size_t, size_t> output_slots(const ScheduledNode& schedul
 /// Floats that come from the tokens are where the heavy work begins. But a table that was cut to the cache's
 /// length is looked up in the prologue too, since the result has a steady shape and the table has not.
 Dependence dependence_of(const ScheduledNode& scheduled, std::span<const Dependence> known) {
-  Dependence result{.is_light = scheduled.node->op->is_foldable()};
+  Dependence result{.is_light = can_compute_unplanned(*scheduled.node)};
   for (size_t i = 0; i < scheduled.inputs.size(); ++i) {
     if (!slot_of_input(scheduled, i)) continue;
     const Dependence& input = known[scheduled.inputs[i]];
@@ -90,7 +92,7 @@ bool mark_prologue(const Schedule& whole, const JoinedCaches& caches, std::vecto
         scheduled.decides_shape ||
         std::ranges::any_of(output_slots(scheduled), [&](size_t slot) { return is_wanted[slot]; });
     if (!in_prologue[i]) continue;
-    if (!scheduled.node->op->is_foldable()) return false;
+    if (!can_compute_unplanned(*scheduled.node)) return false;
     for (size_t index = 0; index < scheduled.inputs.size(); ++index) {
       if (reads_elements(scheduled, index)) is_wanted[scheduled.inputs[index]] = true;
     }

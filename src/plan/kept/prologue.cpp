@@ -4,6 +4,7 @@
 
 #include "base/checked.hpp"
 #include "ops/support/elements.hpp"
+#include "plan/kept/unplanned.hpp"
 
 namespace plait {
 namespace {
@@ -112,7 +113,8 @@ void Prologue::compute(const ScheduledNode& scheduled, Growth growth) {
   for (Slot slot = first; slot < last; ++slot) {
     TensorView& tensor = tensors_[slot];
     // An axis that is as long as the cache will probably grow with it. Only the memory depends on this guess.
-    const bool grows = changes_[slot] == Change::shape && growth.length > 1 && std::ranges::count(tensor.shape, growth.length) > 0;
+    const bool grows = changes_[slot] == Change::shape && growth.length > 1 &&
+                       std::ranges::count(tensor.shape, growth.length) > 0;
     tensor.data = grows ? rooms_[slot].hold_growing(tensor.bytes(), growth.length, growth.capacity)
                         : rooms_[slot].hold(tensor.bytes());
     arguments_.push_back(tensor);
@@ -120,7 +122,8 @@ void Prologue::compute(const ScheduledNode& scheduled, Growth growth) {
   }
   const std::span<const TensorView> all(arguments_);
   if (!is_empty)
-    scheduled.node->op->compute({all.first(scheduled.inputs.size()), all.subspan(scheduled.inputs.size())});
+    compute_unplanned(*scheduled.node,
+                      {all.first(scheduled.inputs.size()), all.subspan(scheduled.inputs.size())});
 
   for (Slot slot = first; slot < last; ++slot) show_elements(slot);
   if (is_compared && std::memcmp(before, result.data, result.bytes()) == 0) return;
