@@ -199,6 +199,9 @@ bench-text-models: $(TORCH)  ## Build the language models that ARGS names
 bench-models: $(TORCH)  ## Export the benchmark's networks
 	$(WITH_TORCH) -m bench.export $(ARGS)
 
+bench-decoder: $(TORCH)
+	$(WITH_TORCH) -m bench.export_with_past $(ARGS)
+
 # Committed files that a script writes
 
 demo-model: $(TORCH)  ## Train the demo's model again

@@ -57,7 +57,15 @@ def measure_hub_model(model: HubModel, options: argparse.Namespace) -> Iterator[
         result = Result(model.name, 1, None, threads, reference.flop)
         print(f"measuring {result.label}, threads {threads}", file=sys.stderr)
         jobs = [
-            Job(runtime, path, threads, inputs, loop=model.loop, disabled_optimizers=model.broken_optimizers)
+            Job(
+                runtime,
+                path,
+                threads,
+                inputs,
+                loop=model.loop,
+                state_loop=model.state_loop,
+                disabled_optimizers=model.broken_optimizers,
+            )
             for runtime in ("plait", HUB_PEER)
         ]
         measure(result, jobs, reference, effort_for(options, model.most_rounds))

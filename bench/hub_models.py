@@ -1,5 +1,6 @@
 """The group `hubs`: trained models as people download them, each at one size and against onnxruntime."""
 
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +26,7 @@ class HubModel:
     tolerance: float = TOLERANCE
     most_rounds: int | None = None  # For one whose runs are so long that a few turns are steady.
     broken_optimizers: tuple[str, ...] = ()  # Those of onnxruntime with which it cannot load the model.
+    state_loop: loops.StateLoop | None = None  # How plait does the work of `loop`, if it uses a State.
 
 
 def _packaged(name: str, inputs: Callable[[], Arrays], loop: loops.Loop | None = None) -> HubModel:
@@ -77,6 +79,41 @@ def _prompt() -> Arrays:
     } | {f"past_key_values.{layer}.{part}": empty for layer in range(6) for part in ("key", "value")}
 
 
+def _with_past(name: str, inputs: Callable[[], Arrays]) -> HubModel:
+    def obtain(folder: Path) -> Path:
+        path = folder / f"{name}_with_past.onnx"
+        if not path.exists():
+            make("bench-decoder", f"ARGS={name} {shlex.quote(str(path.resolve()))}")
+        return path
+
+    return HubModel(
+        f"{name}_state", obtain, inputs, loops.decode, most_rounds=3, state_loop=loops.decode_with_state
+    )
+
+
+def _decoder_start(tokens: list[int], layers: int, heads: int, encoded: int) -> Arrays:
+    """Seeded noise stands for the keys and values of so many positions of the encoder."""
+    generator = np.random.default_rng(0)
+    return {"input_ids": np.array([tokens])} | {
+        f"past_key_values.{layer}.{side}.{part}": generator.standard_normal(
+            (1, heads, length, 64), np.float32
+        )
+        for layer in range(layers)
+        for side, length in (("decoder", 0), ("encoder", encoded))
+        for part in ("key", "value")
+    }
+
+
+def _whisper_start() -> Arrays:
+    # Transcribe English without timestamps, from 30 seconds of sound.
+    return _decoder_start([50258, 50259, 50359, 50363], layers=4, heads=6, encoded=1500)
+
+
+def _t5_start() -> Arrays:
+    mask = np.ones((1, 64), dtype=np.int64)
+    return _decoder_start([0], layers=6, heads=8, encoded=mask.size) | {"encoder_attention_mask": mask}
+
+
 def _ocr(image: Callable[[], Image], width: int, height: int) -> Arrays:
     return {"x": samples.ocr_input([image()], width, height)}
 
@@ -109,5 +146,15 @@ HUB_MODELS = {
         _minilm("int8", tolerance=INT8_TOLERANCE),
         HubModel("minilm_int4", _minilm_int4, NETWORKS["minilm"].inputs, tolerance=INT8_TOLERANCE),
         HubModel("distilgpt2", _distilgpt2, _prompt, loops.decode, most_rounds=3),
+        HubModel(
+            "distilgpt2_state",
+            _distilgpt2,
+            _prompt,
+            loops.decode,
+            most_rounds=3,
+            state_loop=loops.decode_with_state,
+        ),
+        _with_past("whisper_tiny", _whisper_start),
+        _with_past("t5_small", _t5_start),
     )
 }

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.loops import Loop, Session
+from bench.loops import Loop, Session, StateLoop
 from bench.networks import Arrays
 
 # Maps a network's inputs to its first output, in an array that the caller owns.
@@ -38,6 +38,7 @@ class Job:
     device: str = "cpu"  # plait's.
     precision: str = "highest"  # plait's.
     loop: Loop | None = None  # For plait and onnxruntime: what a run is, if not one call.
+    state_loop: StateLoop | None = None  # For plait, in place of `loop`.
     disabled_optimizers: tuple[str, ...] = ()  # For onnxruntime.
 
 
@@ -49,6 +50,8 @@ def load_plait(job: Job) -> Run:
     import plait
 
     model = plait.load(job.path, threads=job.threads, device=job.device, strict=True, precision=job.precision)
+    if job.state_loop:
+        return partial(job.state_loop, model)
     return _as_run(lambda inputs: list(model.run(inputs).values()), job.loop)
 
 

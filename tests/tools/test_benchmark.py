@@ -8,7 +8,7 @@ import onnx
 import onnx.parser
 import pytest
 
-from bench.loops import DECODED_TOKENS, decode
+from bench.loops import DECODED_TOKENS, decode, decode_with_state
 from bench.measure import Effort, measure
 from bench.options import parse_options
 from bench.reference import Reference, run_reference
@@ -76,23 +76,26 @@ def test_only_a_runtime_with_the_right_output_is_timed(network):
     assert len(result.measurements["plait"].turn_seconds) == 1
 
 
-def test_a_loop_is_checked_and_timed_as_one_run(tmp_path):
+@pytest.mark.parametrize("state_loop", [None, decode_with_state])
+def test_a_loop_is_checked_and_timed_as_one_run(tmp_path, state_loop):
     path, inputs = tmp_path / "decoder.onnx", prompt([[7, 8]])
     path.write_bytes(DECODER)
     reference = run_reference(path, inputs, decode)
     assert reference.output.shape[:2] == (1, DECODED_TOKENS)
     result = result_of()
-    measure(result, [Job("plait", path, 1, inputs, loop=decode)], reference, ONE_SHORT_TURN)
+    measure(
+        result, [Job("plait", path, 1, inputs, loop=decode, state_loop=state_loop)], reference, ONE_SHORT_TURN
+    )
     assert (list(result.measurements), result.failures) == (["plait"], {})
 
 
 @pytest.mark.parametrize(
     ("names", "counts"),
     [
-        ([], (27, 10)),
+        ([], (27, 13)),
         (["others"], (8, 0)),
         (["int8"], (5, 0)),
-        (["hubs"], (0, 10)),
+        (["hubs"], (0, 13)),
         (["networks"], (14, 0)),
         (["--quick"], (5, 0)),
     ],
