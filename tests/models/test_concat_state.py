@@ -132,6 +132,18 @@ def test_exports_keep_their_caches_in_place(path, tmp_path):
     assert_one_plan_serves_every_token(data, tmp_path)
 
 
+@pytest.mark.parametrize("shape", ["llama", "phi"])
+def test_only_the_last_token_may_reach_the_output_layer(shape):
+    path, ids = MODELS / shape / "onnx" / "model.onnx", np.arange(24).reshape(2, 12)
+    expected = ByHand(path.read_bytes(), batch=2).run(ids, np.ones_like(ids))[1]["logits"]
+    model = plait.load(path, last_token_only=True)
+    state = model.state()
+    for first, last in [(0, 7), (7, 8), (8, 12)]:
+        found = model.run({"input_ids": ids[:, first:last]}, state=state)["logits"]
+        assert relative_error(found, expected[:, last - 1 : last]) < 1e-4
+    assert state.is_in_place
+
+
 def test_an_export_with_capped_scores_is_carried_too():
     converse((MODELS / "gemma" / "onnx" / "model.onnx").read_bytes(), seed=1)
 
