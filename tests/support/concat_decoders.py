@@ -264,6 +264,13 @@ NEAR_MISSES = {
             bias# = Add(bias, row#)
             scores# = Add(products#, bias#)"""
     },
+    "noise shaped like a cache": {
+        "end": f"""
+            noise = RandomUniformLike<low = 1.0, high = 1.0>(present_value0)
+            total_noise = ReduceSum<keepdims = 0>(noise)
+            shifted = Add(x{LAYERS}, total_noise)
+            logits = MatMul(shifted, head)"""
+    },
     "weights returned": {"more_outputs": ", float[b, h, s, t] weights0"},
     "one bias for all keys": {"bias": "numbers = Cast<to = 1>(rows) bias = Cos(numbers)"},
     "one bias for all keys from the sixth on": {

@@ -22,6 +22,7 @@ from bench.results import (
 )
 from bench.runtimes import Job
 from bench.worker import Worker
+from language import MODELS
 from test_decoder import DECODER, prompt
 
 INPUTS = {"input": np.linspace(-1, 1, 2 * 4 * 5 * 5, dtype=np.float32).reshape(2, 4, 5, 5)}
@@ -76,26 +77,32 @@ def test_only_a_runtime_with_the_right_output_is_timed(network):
     assert len(result.measurements["plait"].turn_seconds) == 1
 
 
-@pytest.mark.parametrize("state_loop", [None, decode_with_state])
-def test_a_loop_is_checked_and_timed_as_one_run(tmp_path, state_loop):
+def test_a_loop_is_checked_and_timed_as_one_run(tmp_path):
     path, inputs = tmp_path / "decoder.onnx", prompt([[7, 8]])
     path.write_bytes(DECODER)
     reference = run_reference(path, inputs, decode)
     assert reference.output.shape[:2] == (1, DECODED_TOKENS)
     result = result_of()
-    measure(
-        result, [Job("plait", path, 1, inputs, loop=decode, state_loop=state_loop)], reference, ONE_SHORT_TURN
-    )
+    measure(result, [Job("plait", path, 1, inputs, loop=decode)], reference, ONE_SHORT_TURN)
+    assert (list(result.measurements), result.failures) == (["plait"], {})
+
+
+def test_a_loop_with_a_state_is_checked_against_the_plain_loop():
+    path, empty = MODELS / "llama" / "onnx" / "model.onnx", np.zeros((1, 1, 0, 16), np.float32)
+    inputs = {name: array for name, array in prompt([[7, 8]]).items() if not name.startswith("past")}
+    inputs |= {f"past_key_values.{layer}.{part}": empty for layer in range(2) for part in ("key", "value")}
+    result, job = result_of(), Job("plait", path, 1, inputs, state_loop=decode_with_state)
+    measure(result, [job], run_reference(path, inputs, decode), ONE_SHORT_TURN)
     assert (list(result.measurements), result.failures) == (["plait"], {})
 
 
 @pytest.mark.parametrize(
     ("names", "counts"),
     [
-        ([], (27, 13)),
+        ([], (27, 14)),
         (["others"], (8, 0)),
         (["int8"], (5, 0)),
-        (["hubs"], (0, 13)),
+        (["hubs"], (0, 14)),
         (["networks"], (14, 0)),
         (["--quick"], (5, 0)),
     ],

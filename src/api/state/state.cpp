@@ -29,6 +29,17 @@ std::optional<int64_t> fixed_size(const TensorInfo& info, size_t axis, size_t ra
   return size != nullptr ? std::optional(*size) : std::nullopt;
 }
 
+/// Whether each input is known to have the samples along its first axis, or to be one number for them all.
+bool knows_batch_axes(const StateLayout& layout) {
+  const std::vector<TensorInfo>& inputs = layout.model->executable->inputs;
+  const auto is_one = [](const Dimension& size) { return size == Dimension(int64_t{1}); };
+  const auto known = std::ranges::count_if(inputs, [&](const TensorInfo& input) {
+    return &input == layout.tokens || &input == layout.mask || &input == layout.positions ||
+           (input.shape && std::ranges::all_of(*input.shape, is_one));
+  });
+  return known + layout.pairs.size() == inputs.size();
+}
+
 }  // namespace
 
 StateLayout::StateLayout(std::shared_ptr<const LoadedModel> loaded, const StateOptions& options)
@@ -61,6 +72,7 @@ StateLayout::StateLayout(std::shared_ptr<const LoadedModel> loaded, const StateO
   branch = of_rank(branch_input, 1);
   caches = plan_caches(executable, pairs);
   kept = executable.kept.get();
+  mixes_lengths = caches || (kept != nullptr && kept->mixes_lengths() && knows_batch_axes(*this));
 }
 
 std::vector<Tensor> first_tensors(const StateLayout& layout, int64_t batch) {

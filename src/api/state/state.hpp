@@ -24,6 +24,7 @@ struct StateLayout {
   int64_t capacity = 0;
   std::optional<CachePlan> caches;    ///< if they are CachedAttentions', and stay in place
   const KeptProgram* kept = nullptr;  ///< if the graph extends them with Concat, and they can stay in place
+  bool mixes_lengths = false;         ///< samples of one run may then differ in length
 };
 
 class CarriedState {
@@ -33,7 +34,7 @@ class CarriedState {
 
   int64_t length() const { return length_; }
   bool is_in_place() const { return layout_->caches || (layout_->kept != nullptr && !copies_caches_); }
-  bool can_share_runs() const { return is_in_place() && (layout_->caches || layout_->kept->mixes_lengths()); }
+  bool can_share_runs() const { return is_in_place() && layout_->mixes_lengths; }
   void rewind(int64_t length);
   /// With the state of `options`, or with its states. Throws InputError unless `model` is theirs.
   static Outputs run(const LoadedModel& model, std::span<const Input> inputs, const RunOptions& options);

@@ -93,8 +93,8 @@ class CarriedState::Run {
     const StateLayout& layout = *own.layout_;
     require<InputError>(layout.model.get() == &model_, "the state belongs to another model");
     require<InputError>(!is_shared() || own.can_share_runs(),
-                        "only states that are in place, and whose model does not count positions by the "
-                        "cache's length, can share a run");
+                        "these states cannot share a run: they must be in place, and only attention may "
+                        "depend on their lengths");
     const int64_t batch = is_shared() ? 1 : batch_, length = own.length();
     if (layout.tokens != nullptr) {
       require<InputError>(length == 0 || batch == std::ssize(own.masks_),

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "kernels/cache_arguments.hpp"
-#include "tensor/room.hpp"
+#include "tensor/reused_memory.hpp"
 
 namespace plait {
 
@@ -43,7 +43,7 @@ struct KeptCaches {
 
   // For KeptAttention, whose scratch memory grows with the cache and so is not the plan's.
   std::span<const KeptSample> in_rows;
-  Room* scratch = nullptr;
+  ReusedMemory* scratch = nullptr;
 };
 
 }  // namespace plait

@@ -54,7 +54,7 @@ class KeptSequences {
   TensorView mask_;
 
   // Kept for their room.
-  Room mask_room_, scratch_;
+  ReusedMemory mask_room_, scratch_;
   std::vector<TensorView> prologue_inputs_;
   std::vector<KeptSample> samples_;
   std::vector<Tensor> border_, trunk_tensors_;

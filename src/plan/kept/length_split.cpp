@@ -65,7 +65,7 @@ std::vector<Dependence> find_dependences(const Schedule& whole, const JoinedCach
 std::vector<bool> mark_trunk(const Schedule& whole, const JoinedCaches& caches,
                              std::span<const Dependence> known, std::vector<bool>& in_trunk) {
   std::vector<bool> is_read(whole.values.size());
-  for (const Schedule::Slot slot : whole.outputs) is_read[slot] = true;
+  for (const Schedule::Slot slot : whole.outputs) is_read[slot] = !caches.holds(slot);
   for (size_t pair = 0; pair < caches.parts().size(); ++pair) is_read[caches.fresh(pair)] = true;
   for (const ScheduledNode* attention : caches.attentions()) {
     in_trunk[attention - whole.nodes.data()] = true;
@@ -113,7 +113,7 @@ std::optional<LengthSplit> LengthSplit::make(const Schedule& whole, const Joined
   const std::vector<bool> is_read = mark_trunk(whole, caches, known, split.in_trunk);
   std::vector<bool> is_wanted(whole.values.size());
   for (Schedule::Slot slot = 0; slot < is_read.size(); ++slot) {
-    is_wanted[slot] = is_read[slot] && known[slot].on_length && !caches.holds(slot);
+    is_wanted[slot] = is_read[slot] && known[slot].on_length;
     if (is_wanted[slot]) split.border.push_back(slot);
   }
   for (const ScheduledNode* attention : caches.attentions()) {

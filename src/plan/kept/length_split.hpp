@@ -9,8 +9,8 @@ namespace plait {
 /// A node may be in both parts, or in neither. The split decides only speed: whatever the trunk takes from
 /// the prologue is in its signature.
 struct LengthSplit {
-  /// None if an attention's mask needs a cache's elements, or a node that has no reference kernel. `mask` is
-  /// the input that grows with the caches, if there is one.
+  /// None if the trunk reads a cache, or if an attention's mask needs one or a node that needs a plan. `mask`
+  /// is the input that grows with the caches, if there is one.
   static std::optional<LengthSplit> make(const Schedule& whole, const JoinedCaches& caches,
                                          std::optional<size_t> mask);
 

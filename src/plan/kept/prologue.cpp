@@ -29,6 +29,8 @@ Prologue::Prologue(const Schedule& whole, const std::vector<bool>& is_computed)
       tensors_[slot] = {fact.type, fact.concrete_shape().value(), fact.constant.data()};
     } else {
       tensors_[slot].type = facts_[slot].type = fact.type;
+      // A rule tracks the elements of a list that is short for now, which would grow a token at a time.
+      if (is_index(fact.type) && !fact.is_small()) facts_[slot].tracked.reserve(max_tracked_values);
     }
   }
   for (const ScheduledNode& scheduled : whole.nodes) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "plan/specialise/schedule.hpp"
-#include "tensor/room.hpp"
+#include "tensor/reused_memory.hpp"
 
 namespace plait {
 
@@ -43,7 +43,7 @@ class Prologue {
   std::vector<bool> decides_shape_;  // by slot, as are the next four
   std::vector<TensorView> tensors_;
   std::vector<Fact> facts_;
-  std::vector<Room> rooms_;
+  std::vector<ReusedMemory> rooms_;
   std::vector<Change> changes_;
   bool is_complete_ = false;  // the last run came to its end
 

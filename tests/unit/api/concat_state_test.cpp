@@ -49,13 +49,15 @@ TEST_P(ConcatState, SequencesOfDifferentLengthsShareARun) {
     alone.push_back(state.clone());
   }
   State* const states[] = {&together[0], &together[1], &together[2]};
-  for (const int64_t steps : {1, 1, 4, 1}) {
+  for (const int64_t steps : {1, 1, 1, 4}) {
+    // Many rows may go to a matrix unit.
+    const double tolerance = steps == 1 ? 0 : 1e-5;
     const std::vector<float> all =
         floats(model.run({{"input_ids", counting_ids(3, steps, 50)}}, {.states = states})[0]);
     for (int64_t i = 0; i < 3; ++i) {
       const std::vector<float> own =
           floats(model.run({{"input_ids", counting_ids(1, steps, 50 + i * steps)}}, {.state = &alone[i]})[0]);
-      for (size_t j = 0; j < own.size(); ++j) ASSERT_NEAR(all[i * own.size() + j], own[j], 1e-5);
+      for (size_t j = 0; j < own.size(); ++j) ASSERT_NEAR(all[i * own.size() + j], own[j], tolerance);
     }
   }
 }

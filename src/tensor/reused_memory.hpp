@@ -8,7 +8,7 @@
 namespace plait {
 
 /// It counts against `memory_limit` as a tensor does.
-class Room {
+class ReusedMemory {
  public:
   /// At least so many bytes. The contents last unless it has to grow, or is much too large and shrinks.
   std::byte* hold(size_t bytes) {
