@@ -9,7 +9,7 @@ import onnxruntime
 import pytest
 
 import plait
-from concat_decoders import CONTEXT, IN_PLACE, NEAR_MISSES, REPLANNED, WORDS, decoder
+from concat_decoders import CONTEXT, IN_PLACE, NEAR_MISSES, REPLANNED, WORDS, decoder, merged_decoder
 from graphs import ROOT, relative_error
 from language import MODELS
 
@@ -38,6 +38,8 @@ class ByHand:
         self.mask = np.concatenate([self.mask, shown.astype(self.mask.dtype)], axis=1)
         positions = (self.mask.cumsum(axis=1) - self.mask).astype(np.int64)[:, -ids.shape[1] :]
         inputs = {"input_ids": ids, "attention_mask": self.mask, "position_ids": positions} | self.pasts
+        if any(each.name == "use_cache_branch" for each in self.model.inputs):
+            inputs["use_cache_branch"] = np.array([self.mask.shape[1] > ids.shape[1]])
         own = dict(self.model.run(inputs))
         peers = dict(zip(own, self.peer.run(None, inputs), strict=True))
         self.pasts = {name: own.pop(re.sub("^past(_key_values)?", "present", name)) for name in self.pasts}
@@ -169,6 +171,11 @@ def test_near_misses_copy_their_caches(variant):
         assert not converse(data, seed).is_in_place
 
 
+def test_a_merged_decoder_copies_its_caches():
+    for seed in range(4):
+        assert not converse(merged_decoder(), seed).is_in_place
+
+
 def test_a_state_falls_back_with_the_tokens_that_it_has():
     by_hand = ByHand(decoder(**NEAR_MISSES["one bias for all keys from the sixth on"]), batch=2)
     state = by_hand.model.state()
@@ -213,3 +220,13 @@ def test_a_run_that_fails_after_its_attentions_leaves_the_state_as_it_was():
         model.run({"input_ids": np.array([[7] * 5]), "picks": inputs["picks"] + 1}, state=state)
     assert state.length == 3
     np.testing.assert_array_equal(model.run(inputs, state=state)["logits"], expected)
+
+
+def test_a_run_that_is_stopped_in_its_prologue_leaves_the_state_as_it_was():
+    model = plait.load(decoder(positions="placed = Gather(places, input_ids)"))
+    state, ids = model.state(capacity=10**4), {"input_ids": np.array([[1, 2, 3]])}
+    model.run(ids, state=state)
+    expected = model.run(ids, state=state.clone())["logits"]
+    with pytest.raises(plait.Timeout):
+        model.run({"input_ids": np.ones((1, 5000), np.int64)}, state=state, timeout=0.002)
+    np.testing.assert_array_equal(model.run(ids, state=state)["logits"], expected)

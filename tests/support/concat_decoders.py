@@ -5,7 +5,7 @@ A decoder is the parts below, in order, any of which a variant replaces. In a la
 
 import numpy as np
 import onnx.parser
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 
 from graphs import normal
 
@@ -112,6 +112,23 @@ def decoder(opset=20, mask_type="int64", more_inputs="", more_outputs="", **chan
     model.graph.initializer.extend(
         numpy_helper.from_array(np.asarray(value), name) for name, value in CONSTANTS.items() if name in read
     )
+    return model.SerializeToString()
+
+
+def merged_decoder():
+    """As optimum merges them: `use_cache_branch` chooses between the graphs with a past and without."""
+    without_past = decoder(join="present_key# = Identity(k#) present_value# = Identity(v#)")
+    model = onnx.load_from_string(decoder())
+    branches = {}
+    for name, data in (("then_branch", decoder()), ("else_branch", without_past)):
+        graph = onnx.load_from_string(data).graph
+        branches[name] = helper.make_graph(graph.node, name, [], graph.output)
+    choice = helper.make_node(
+        "If", ["use_cache_branch"], [each.name for each in model.graph.output], **branches
+    )
+    del model.graph.node[:]
+    model.graph.node.append(choice)
+    model.graph.input.append(helper.make_tensor_value_info("use_cache_branch", onnx.TensorProto.BOOL, [1]))
     return model.SerializeToString()
 
 
