@@ -8,7 +8,7 @@ import onnx
 import onnx.parser
 import pytest
 
-from bench.loops import DECODED_TOKENS, decode
+from bench.loops import DECODED_TOKENS, decode, decode_with_state
 from bench.measure import Effort, measure
 from bench.options import parse_options
 from bench.reference import Reference, run_reference
@@ -22,6 +22,7 @@ from bench.results import (
 )
 from bench.runtimes import Job
 from bench.worker import Worker
+from language import MODELS
 from test_decoder import DECODER, prompt
 
 INPUTS = {"input": np.linspace(-1, 1, 2 * 4 * 5 * 5, dtype=np.float32).reshape(2, 4, 5, 5)}
@@ -86,13 +87,22 @@ def test_a_loop_is_checked_and_timed_as_one_run(tmp_path):
     assert (list(result.measurements), result.failures) == (["plait"], {})
 
 
+def test_a_loop_with_a_state_is_checked_against_the_plain_loop():
+    path, empty = MODELS / "llama" / "onnx" / "model.onnx", np.zeros((1, 1, 0, 16), np.float32)
+    inputs = {name: array for name, array in prompt([[7, 8]]).items() if not name.startswith("past")}
+    inputs |= {f"past_key_values.{layer}.{part}": empty for layer in range(2) for part in ("key", "value")}
+    result, job = result_of(), Job("plait", path, 1, inputs, state_loop=decode_with_state)
+    measure(result, [job], run_reference(path, inputs, decode), ONE_SHORT_TURN)
+    assert (list(result.measurements), result.failures) == (["plait"], {})
+
+
 @pytest.mark.parametrize(
     ("names", "counts"),
     [
-        ([], (27, 10)),
+        ([], (27, 14)),
         (["others"], (8, 0)),
         (["int8"], (5, 0)),
-        (["hubs"], (0, 10)),
+        (["hubs"], (0, 14)),
         (["networks"], (14, 0)),
         (["--quick"], (5, 0)),
     ],
