@@ -84,12 +84,16 @@ HWY_INLINE void add_sixteen(Words (&sums)[rows][vectors], const RoundedGroup* le
 
 /// What turns the sums of one plane of one group into real numbers.
 struct PlaneFactors {
+  /// Sets what all blocks have in common.
+  HWY_INLINE void start(const BlockLayout& layout, int plane) { std::fill_n(zeros, block_panel_width, plane == 0 ? layout.default_zero() : 0); }
+
   HWY_INLINE void set(const PanelBlock& block, int plane) {
-    PLAIT_UNROLL
-    for (int v = 0; v < vectors; ++v) {
-      store(plane == 0 ? block.scales(v) : hn::Mul(block.scales(v), splat(16)), scales + v * lanes);
-      store(plane == 0 ? block.zeros(v) : zero(), zeros + v * lanes);
-    }
+    const Vec first = block.scales(0), second = block.scales(1);
+    store(plane == 0 ? first : hn::Mul(first, splat(16)), scales);
+    store(plane == 0 ? second : hn::Mul(second, splat(16)), scales + lanes);
+    if (plane > 0 || !block.layout.has_zeros) return;
+    store(block.zeros(0), zeros);
+    store(block.zeros(1), zeros + lanes);
   }
 
   alignas(64) float scales[block_panel_width];
@@ -175,13 +179,14 @@ HWY_NOINLINE void multiply_few(const BlockProduct& job, int64_t row) {
   const RoundedGroup* left =
       job.left + row / block_tile_rows * block_tile_rows * job.layout.groups() + row % block_tile_rows;
   const bool has_second_half = job.layout.block > 16;
+  PlaneFactors factors[planes<bits>];
+  for (int plane = 0; plane < planes<bits>; ++plane) factors[plane].start(job.layout, plane);
   for_groups<bits>(job, [&](const PanelBlock& block, const uint32_t* words, int64_t group) PLAIT_LAMBDA {
     PLAIT_UNROLL
     for (int plane = 0; plane < planes<bits>; ++plane) {
-      PlaneFactors factors;
-      factors.set(block, plane);
+      factors[plane].set(block, plane);
       add_plane<by_dot, bits, rows>(totals, left + group * block_tile_rows, words, plane, has_second_half,
-                                    &factors);
+                                    factors + plane);
     }
   });
   finish_rows(job, row, rows, totals);
@@ -222,6 +227,7 @@ void multiply_many(const BlockProduct& job, int64_t row, int64_t rows) {
     PLAIT_UNROLL
     for (int plane = 0; plane < planes<bits>; ++plane) {
       UnpackedPlane& out = stretch[count++];
+      out.factors.start(job.layout, plane);
       out.factors.set(block, plane);
       out.left = group * block_tile_rows;
       for (int64_t half = 0; half < halves; ++half) {
