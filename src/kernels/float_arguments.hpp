@@ -18,6 +18,8 @@ inline constexpr int64_t longest_running_sum = 4096;
 inline constexpr int64_t float_tile_rows = 6;
 /// A product with this many rows or fewer is thin: it has too few sums for one panel to hide their latency.
 inline constexpr int64_t thin_rows = 2;
+/// Narrow weights would otherwise be widened into memory first, which a few more rows do not repay.
+inline constexpr int64_t narrow_thin_rows = 4;
 
 /// The left factor of a product: plain rows, or, for a convolution, rows gathered from several taps.
 struct Left {

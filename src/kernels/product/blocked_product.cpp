@@ -181,7 +181,7 @@ void BlockedProduct::multiply(PanelJob& job, int64_t rows, int64_t first, int64_
 
 void BlockedProduct::sum_chunks(PanelJob& job, int64_t rows, int64_t first, int64_t last) const {
   const int64_t panel_width = kernel_->tile.columns;
-  const int64_t thin_unit = rows <= thin_rows ? job.thin_panels() * panel_width : 0;
+  const int64_t thin_unit = job.thin_panels(rows) * panel_width;
   for (PanelCall call; !call.is_last;) {
     call.taps = std::min(chunk_taps_, size_.taps - call.tap);
     call.depth = std::min(chunk_depth_, size_.depth - call.offset);

@@ -46,8 +46,8 @@ class PanelJob {
   /// Called once these columns' sums are whole. Unless they are exact, that is outside the micro-kernel's
   /// thread set-up.
   virtual void finish(int64_t column, int64_t columns) = 0;
-  /// If not 0, a thin call has a multiple of so many panels.
-  virtual int64_t thin_panels() const { return 0; }
+  /// If not 0, so many rows take thin calls, each of a multiple of this many panels.
+  virtual int64_t thin_panels(int64_t /*rows*/) const { return 0; }
 
  protected:
   ~PanelJob() = default;

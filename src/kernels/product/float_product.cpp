@@ -48,7 +48,8 @@ class FloatJob final : public PanelJob {
     simd_.float_product.multiply(product_, {});
   }
 
-  int64_t thin_panels() const override {
+  int64_t thin_panels(int64_t rows) const override {
+    if (rows > (panels_.form.storage == Storage::floats ? thin_rows : narrow_thin_rows)) return 0;
     if (panels_.form.storage != Storage::blocks) return panels_.form.is_in_panels() ? 1 : 0;
     return panels_.depth % 16 == 0 ? 4 * simd_.lanes / simd_.panel_width : 0;
   }

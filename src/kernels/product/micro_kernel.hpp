@@ -76,7 +76,7 @@ struct MicroKernel {
 
 struct FloatMicroKernel : MicroKernel {
   void (*multiply)(const PanelProduct&, const ProductSeries&) = nullptr;
-  /// Gives the same bits, for at most `thin_rows` rows and any number of columns.
+  /// Gives the same bits, for at most `thin_rows` rows, or `narrow_thin_rows`, and any number of columns.
   void (*multiply_thin)(const PanelProduct&, RightSteps) = nullptr;
 };
 

@@ -25,21 +25,13 @@ HWY_INLINE Vec pair_element(const float* pairs, int which) {
   return to_float(which == 0 ? words : hn::ShiftLeft<16>(words));
 }
 
-/// On a copy, since as an operand of the assembly a tile's sum would stay on the stack.
-HWY_INLINE void add_product(Vec& sum, Vec a, Vec b) {
-  Vec copy;
-  copy.raw = sum.raw;
-  accumulate(copy, a, b);
-  sum.raw = copy.raw;
-}
-
 template <int rows>
 HWY_INLINE void add_products(Vec (&sums)[rows][2], const float* left, int64_t stride, Vec first, Vec second) {
   PLAIT_UNROLL
   for (int r = 0; r < rows; ++r) {
     const Vec x = splat(left[r * stride]);
-    add_product(sums[r][0], x, first);
-    add_product(sums[r][1], x, second);
+    accumulate_copy(sums[r][0], x, first);
+    accumulate_copy(sums[r][1], x, second);
   }
 }
 

@@ -1,4 +1,4 @@
-// Products with one or two rows. They use each weight once, so they should wait for nothing but the memory.
+// Products with a few rows. They use each weight once, so they should wait for nothing but the memory.
 #include "kernels/simd/pieces.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -79,7 +79,11 @@ void multiply_groups(const PanelProduct& job, RightSteps steps, int64_t column) 
 
 template <Storage storage>
 void multiply_rows(const PanelProduct& product, RightSteps steps) {
-  static_assert(thin_rows == 2);
+  static_assert(thin_rows == 2 && narrow_thin_rows == 4);
+  if constexpr (storage != Storage::floats) {
+    if (product.extent.rows == 3) return multiply_groups<storage, 3, sum_count / 4>(product, steps, 0);
+    if (product.extent.rows == 4) return multiply_groups<storage, 4, sum_count / 4>(product, steps, 0);
+  }
   if (product.extent.rows == 1) return multiply_groups<storage, 1, sum_count>(product, steps, 0);
   multiply_groups<storage, 2, sum_count / 2>(product, steps, 0);
 }

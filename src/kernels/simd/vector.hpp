@@ -43,6 +43,15 @@ HWY_INLINE void accumulate(Vec& sum, Vec a, Vec b) {
 #endif
 }
 
+/// The same on a copy, for a tile that is passed by reference. As an operand of the assembly, its sum would
+/// stay on the stack.
+HWY_INLINE void accumulate_copy(Vec& sum, Vec a, Vec b) {
+  Vec copy;
+  copy.raw = sum.raw;
+  accumulate(copy, a, b);
+  sum.raw = copy.raw;
+}
+
 /// Hides where a pointer or an index came from. Otherwise g++ computes every address of an unrolled loop
 /// beforehand, onto the stack, which costs a short loop more than its work.
 template <class T>

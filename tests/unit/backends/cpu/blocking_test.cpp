@@ -31,7 +31,7 @@ class CountingJob final : public PanelJob {
     advance(call.column, call.columns, call.done, call.done + call.taps * call.depth);
   }
 
-  int64_t thin_panels() const override { return kernel_.is_exact ? 0 : 1; }
+  int64_t thin_panels(int64_t rows) const override { return kernel_.is_exact || rows > thin_rows ? 0 : 1; }
 
   void finish(int64_t column, int64_t columns) override {
     EXPECT_EQ(is_set_up, kernel_.is_exact);
