@@ -48,7 +48,7 @@ class CpuBackend final : public Backend {
     if (!computes_in_float(node)) return nullptr;
     if (KernelPtr experts = compile_experts(node, context)) return experts;
     for (const auto family :
-         {compile_conv, compile_dense, compile_matmul, compile_attention, compile_rotary_by_angles,
+         {compile_conv, compile_dense, compile_matmul, compile_attention, compile_rotary,
           compile_cached_attention, compile_kept_attention, compile_elementwise, compile_pool, compile_resize,
           compile_normalization, compile_recurrent, compile_conv_transpose, compile_lookup}) {
       if (KernelPtr kernel = family(node, context)) return kernel;

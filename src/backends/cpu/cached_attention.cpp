@@ -1,79 +1,15 @@
-// Attention over a key-value cache, and the rotation of heads before it.
+// Attention over a key-value cache.
 #include "ops/nn/cached_attention.hpp"
 
 #include <cmath>
-#include <cstring>
 
 #include "backends/common/kept_caches.hpp"
-#include "backends/cpu/product.hpp"
+#include "backends/cpu/head_places.hpp"
 #include "kernels/loops.hpp"
-#include "ops/nn/rotary.hpp"
 #include "ops/support/elements.hpp"
 
 namespace plait::cpu {
 namespace {
-
-/// A tensor of rank 4 whose last axis is consecutive, as a step keeps it.
-struct HeadsAt {
-  HeadsAt() = default;
-  explicit HeadsAt(const Place& place)
-      : address(place.address), strides{place.strides[0], place.strides[1], place.strides[2]} {}
-
-  /// The rows along the third axis.
-  kernels::Rows in(const Frame& frame, int64_t first, int64_t second) const {
-    return kernels::Rows{frame.at(address), strides[2]}.at(0, first * strides[0] + second * strides[1]);
-  }
-
-  Address address;
-  std::array<int64_t, 3> strides{};
-};
-
-/// A dense tensor of integers, as a step keeps it.
-struct IntegersAt {
-  IntegersAt(Lowering& lowering, size_t index) {
-    const Place place = lowering.input(index, row_major(lowering.facts()[index]->rank()), Spacing::dense);
-    address = place.address;
-    type = place.type;
-    count = place.size();
-  }
-  TensorView in(const Frame& frame) const { return {type, {count}, frame.at<std::byte>(address)}; }
-
-  Address address;
-  DataType type;
-  int64_t count;
-};
-
-bool lower_rotary(Lowering& lowering, const kernels::SimdTarget& simd, const Rotary& op) {
-  const Shape shape = lowering.output_shape();
-  const Place cosines = lowering.input(Rotary::cosines, {0, 1}, Spacing::dense);
-  const Address sines = lowering.input(Rotary::sines, {0, 1}, Spacing::dense).address;
-  const IntegersAt positions(lowering, Rotary::positions);
-  const HeadsAt in(with_whole_rows(lowering, Rotary::x)),
-      out(lowering.output(0, row_major(4), Spacing::rows));
-  lowering.emit("rotary", 0, [=, &simd, &op](const Frame& frame) {
-    const int64_t steps = shape[1], tokens = shape[0] * steps, pairs = cosines.shape[1];
-    const TensorView numbers = positions.in(frame);
-    const auto angles = [&](int64_t token) {
-      return op.position(numbers, token / steps, token % steps, steps, cosines.shape[0]) * pairs;
-    };
-    // The tasks must not throw.
-    for (int64_t token = 0; token < tokens; ++token) angles(token);
-    kernels::for_runs(frame.parallel, tokens, shape[2] * shape[3],
-                      [&](int64_t first, int64_t count, std::byte*) {
-                        for (int64_t token = first; token < first + count; ++token) {
-                          const int64_t start = angles(token);
-                          simd.rotate({{shape[2], shape[3]},
-                                       in.in(frame, token / steps, token % steps),
-                                       out.in(frame, token / steps, token % steps),
-                                       pairs,
-                                       frame.at(cosines.address) + start,
-                                       frame.at(sines) + start,
-                                       op.interleaved});
-                        }
-                      });
-  });
-  return true;
-}
 
 /// A CachedAttention for one signature. The queries that share a head of keys are counted by step and then by
 /// head. Without a State, it first lays the whole cache out in blocks of its own.
@@ -349,11 +285,8 @@ class CacheStep {
 }  // namespace
 
 KernelPtr compile_cached_attention(const Node& node, const Context& context) {
-  const kernels::SimdTarget& simd = *context.machine.simd;
-  if (const auto* op = node.op->as<Rotary>())
-    return make_kernel([&simd, op](Lowering& lowering) { return lower_rotary(lowering, simd, *op); });
   if (node.op->as<CachedAttention>() == nullptr) return nullptr;
-  return make_kernel([&simd, &node](Lowering& lowering) {
+  return make_kernel([&simd = *context.machine.simd, &node](Lowering& lowering) {
     const CacheStep step(lowering, simd, node);
     lowering.emit("attention.cached", step.flops(), [step](const Frame& frame) { step.run(frame); });
     return true;

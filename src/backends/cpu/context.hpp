@@ -22,7 +22,7 @@ KernelPtr compile_cached_attention(const Node& node, const Context& context);
 KernelPtr compile_kept_attention(const Node& node, const Context& context);
 KernelPtr compile_matmul(const Node& node, const Context& context);
 KernelPtr compile_attention(const Node& node, const Context& context);
-KernelPtr compile_rotary_by_angles(const Node& node, const Context& context);
+KernelPtr compile_rotary(const Node& node, const Context& context);
 KernelPtr compile_elementwise(const Node& node, const Context& context);
 KernelPtr compile_pool(const Node& node, const Context& context);
 KernelPtr compile_normalization(const Node& node, const Context& context);

@@ -87,6 +87,7 @@ class LoadOptions(ctypes.Structure):
         ("threads", c_uint),
         ("flags", c_int * 2),
         ("precision", c_char_p),
+        ("last_token_only", c_int),
     )
 
 

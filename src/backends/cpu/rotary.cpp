@@ -1,11 +1,45 @@
-// The rotation of heads by angles that the graph has picked for each token.
-#include "ops/nn/rotary_by_angles.hpp"
+// The rotation of heads by the angles of their positions, or by angles that the graph has picked for each
+// token.
+#include "ops/nn/rotary.hpp"
 
-#include "backends/cpu/product.hpp"
+#include "backends/cpu/head_places.hpp"
 #include "kernels/loops.hpp"
+#include "ops/nn/rotary_by_angles.hpp"
 
 namespace plait::cpu {
 namespace {
+
+bool lower_rotary(Lowering& lowering, const kernels::SimdTarget& simd, const Rotary& op) {
+  const Shape shape = lowering.output_shape();
+  const Place cosines = lowering.input(Rotary::cosines, {0, 1}, Spacing::dense);
+  const Address sines = lowering.input(Rotary::sines, {0, 1}, Spacing::dense).address;
+  const IntegersAt positions(lowering, Rotary::positions);
+  const HeadsAt in(with_whole_rows(lowering, Rotary::x)),
+      out(lowering.output(0, row_major(4), Spacing::rows));
+  lowering.emit("rotary", 0, [=, &simd, &op](const Frame& frame) {
+    const int64_t steps = shape[1], tokens = shape[0] * steps, pairs = cosines.shape[1];
+    const TensorView numbers = positions.in(frame);
+    const auto angles = [&](int64_t token) {
+      return op.position(numbers, token / steps, token % steps, steps, cosines.shape[0]) * pairs;
+    };
+    // The tasks must not throw.
+    for (int64_t token = 0; token < tokens; ++token) angles(token);
+    kernels::for_runs(frame.parallel, tokens, shape[2] * shape[3],
+                      [&](int64_t first, int64_t count, std::byte*) {
+                        for (int64_t token = first; token < first + count; ++token) {
+                          const int64_t start = angles(token);
+                          simd.rotate({{shape[2], shape[3]},
+                                       in.in(frame, token / steps, token % steps),
+                                       out.in(frame, token / steps, token % steps),
+                                       pairs,
+                                       frame.at(cosines.address) + start,
+                                       frame.at(sines) + start,
+                                       op.interleaved});
+                        }
+                      });
+  });
+  return true;
+}
 
 bool lower_rotary_by_angles(Lowering& lowering, const kernels::SimdTarget& simd, const RotaryByAngles& op) {
   const Shape shape = lowering.output_shape();
@@ -57,12 +91,13 @@ bool lower_rotary_by_angles(Lowering& lowering, const kernels::SimdTarget& simd,
 
 }  // namespace
 
-KernelPtr compile_rotary_by_angles(const Node& node, const Context& context) {
+KernelPtr compile_rotary(const Node& node, const Context& context) {
+  const kernels::SimdTarget& simd = *context.machine.simd;
+  if (const auto* op = node.op->as<Rotary>())
+    return make_kernel([&simd, op](Lowering& lowering) { return lower_rotary(lowering, simd, *op); });
   const auto* op = node.op->as<RotaryByAngles>();
   if (op == nullptr) return nullptr;
-  return make_kernel([&simd = *context.machine.simd, op](Lowering& lowering) {
-    return lower_rotary_by_angles(lowering, simd, *op);
-  });
+  return make_kernel([&simd, op](Lowering& lowering) { return lower_rotary_by_angles(lowering, simd, *op); });
 }
 
 }  // namespace plait::cpu
