@@ -119,8 +119,7 @@ class CarriedState::Run {
       // Such a cache holds only the tokens that are seen.
       require<InputError>(!layout_.caches || (length == 0 || seen == held + steps_),
                           "the mask of sample {} shows {} tokens, but the state holds {} and {} are new; "
-                          "this model takes padding only "
-                          "behind the first prompt",
+                          "this model takes padding only behind the first prompt",
                           sample, seen, held, steps_);
     }
   }
@@ -162,8 +161,8 @@ class CarriedState::Run {
 
   void feed() {
     for (const Input& input : inputs_) {
-      layout_.mask != nullptr&& input.name == mask_input ? read_mask(input.tensor)
-                                                         : room_.feeds.push_back(input);
+      const bool is_mask = layout_.mask != nullptr && input.name == mask_input;
+      is_mask ? read_mask(input.tensor) : room_.feeds.push_back(input);
     }
     if (layout_.mask != nullptr) feed_mask();
     if (layout_.positions != nullptr && find_name(inputs_, positions_input) == nullptr) feed_positions();

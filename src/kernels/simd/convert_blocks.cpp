@@ -57,14 +57,14 @@ HWY_INLINE void round_group(const float* in, const uint8_t* order, RoundedGroup&
 /// x86 packs bytes in a way that Highway lacks.
 HWY_INLINE void round_four_groups(const float* in, const uint8_t* order, RoundedGroup* out) {
   // Reduces each of four vectors to one lane.
-  const auto across = [](const __m256i(&v)[4], auto combine) PLAIT_LAMBDA {
+  const auto across = [&](const __m256i(&v)[4], auto combine) PLAIT_LAMBDA {
     const __m256i first = combine(_mm256_unpacklo_epi32(v[0], v[1]), _mm256_unpackhi_epi32(v[0], v[1])),
                   second = combine(_mm256_unpacklo_epi32(v[2], v[3]), _mm256_unpackhi_epi32(v[2], v[3]));
     const __m256i all = combine(_mm256_unpacklo_epi64(first, second), _mm256_unpackhi_epi64(first, second));
     return _mm256_castsi256_si128(combine(all, _mm256_permute2x128_si256(all, all, 1)));
   };
-  const auto greater = [](__m256i a, __m256i b) PLAIT_LAMBDA { return _mm256_max_epi32(a, b); };
-  const auto added = [](__m256i a, __m256i b) PLAIT_LAMBDA { return _mm256_add_epi32(a, b); };
+  const auto greater = [&](__m256i a, __m256i b) PLAIT_LAMBDA { return _mm256_max_epi32(a, b); };
+  const auto added = [&](__m256i a, __m256i b) PLAIT_LAMBDA { return _mm256_add_epi32(a, b); };
   __m256i parts[4];
   PLAIT_UNROLL
   for (int64_t g = 0; g < 4; ++g) {
