@@ -1,6 +1,7 @@
 #include "api/given_outputs.hpp"
 
 #include <cstring>
+#include <utility>
 
 #include "api/names.hpp"
 #include "tensor/view.hpp"

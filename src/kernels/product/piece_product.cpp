@@ -54,8 +54,8 @@ bool prefers_pieces(const Machine& machine, const ProductSize& size, PanelForm f
                              static_cast<double>(size.taps * size.depth) / (side * side * side);
   // A few rows gain little, and those of a shared decoding step must get the bits that one would get alone.
   constexpr int64_t few_rows = 16;
-  const bool wins = size.rows > few_rows &&
-      piece_cost(*kernel, machine.pieces(), size, form) < vector_cost * std::min(rival_cost, 1.0);
+  const bool wins = size.rows > few_rows && piece_cost(*kernel, machine.pieces(), size, form) <
+                                                vector_cost * std::min(rival_cost, 1.0);
   return (wins || !machine.forced.empty()) && kernel->is_permitted();
 }
 

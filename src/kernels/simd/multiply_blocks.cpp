@@ -85,7 +85,9 @@ HWY_INLINE void add_sixteen(Words (&sums)[rows][vectors], const RoundedGroup* le
 /// What turns the sums of one plane of one group into real numbers.
 struct PlaneFactors {
   /// Sets what all blocks have in common.
-  HWY_INLINE void start(const BlockLayout& layout, int plane) { std::fill_n(zeros, block_panel_width, plane == 0 ? layout.default_zero() : 0); }
+  HWY_INLINE void start(const BlockLayout& layout, int plane) {
+    std::fill_n(zeros, block_panel_width, plane == 0 ? layout.default_zero() : 0);
+  }
 
   HWY_INLINE void set(const PanelBlock& block, int plane) {
     const Vec first = block.scales(0), second = block.scales(1);

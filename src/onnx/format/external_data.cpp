@@ -57,8 +57,11 @@ std::filesystem::path ExternalData::resolve(const std::filesystem::path& path) c
   require(error != std::errc::no_such_file_or_directory, "no such file");
   require(!error, "it cannot be read: {}", error.message());
   const std::filesystem::path store = real.parent_path().parent_path();
-  const bool is_near_model = !model_.empty() && (lies_under(real, followed(model_.parent_path())) || lies_under(real, followed(model_).parent_path()) ||
-      (store == followed(model_).parent_path().parent_path() && std::filesystem::exists(store / ".huggingface-shared-blobs", error)));
+  const bool is_near_model =
+      !model_.empty() &&
+      (lies_under(real, followed(model_.parent_path())) || lies_under(real, followed(model_).parent_path()) ||
+       (store == followed(model_).parent_path().parent_path() &&
+        std::filesystem::exists(store / ".huggingface-shared-blobs", error)));
   require(is_near_model || lies_under(real, followed(*folder_)),
           "a link leads out of the model's folder, to '{}'; if you trust that file, copy it there",
           real.native());
