@@ -7,7 +7,7 @@
 namespace plait::detail {
 namespace {
 
-const Model& require_decoder(const Model& model) {
+State empty_state(const Model& model, int64_t context) {
   const auto logits = std::ranges::find(model.outputs(), "logits", &TensorInfo::name);
   require<InputError>(model.find_input("input_ids") != nullptr && logits != model.outputs().end() &&
                           is_floating(logits->dtype),
@@ -22,15 +22,13 @@ const Model& require_decoder(const Model& model) {
     require<InputError>(is_past(input) || std::ranges::count(known, input.name) > 0,
                         "generation has nothing to feed to the input '{}'", input.name);
   }
-  return model;
+  return model.state({.capacity = context});
 }
 
 }  // namespace
 
 Decoder::Decoder(Model model, int64_t context)
-    : model_(std::move(model)),
-      empty_(require_decoder(model_).state({.capacity = context})),
-      inputs_{{"input_ids", {}}} {
+    : model_(std::move(model)), empty_(empty_state(model_, context)), inputs_{{"input_ids", {}}} {
   if (const TensorInfo* count = model_.find_input("num_logits_to_keep")) {
     const Tensor one(DataType::int64, std::vector<int64_t>(count->shape ? count->shape->size() : 0, 1));
     one.values<int64_t>()[0] = 1;

@@ -76,7 +76,8 @@ PLAIT_UNSANITIZED void add_bytes(Tile& sums, const Tile& left, const Tile& right
   int16_t columns[words][4 * words];
   for (int n = 0; n < words; ++n) {
     for (int k = 0; k < 4 * words; ++k)
-      columns[n][k] = static_cast<int8_t>(right.lines[k / 4][n] >> k % 4 * 8);
+      columns[n][k] =
+          static_cast<int16_t>(static_cast<int32_t>(right.lines[k / 4][n] << (24 - k % 4 * 8)) >> 24);
   }
   for (int row = 0; row < tile_lines; ++row) {
     int16_t x[4 * words];

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <plait/plait.h>
 
+#include <algorithm>
 #include <numeric>
 #include <plait/plait.hpp>
 #include <thread>
@@ -77,6 +78,7 @@ TEST(Generator, ThreadsGetTheirOwnTokensWhileOthersFailOrAreStopped) {
   const Model model = load_llama();
   const Generator generator(model, 256);
   std::vector<std::jthread> threads;
+  threads.reserve(3);
   for (int64_t i = 0; i < 3; ++i) {
     threads.emplace_back([&, i] {
       const Tokens prompt = counted_from(9, 1 + 20 * i);
