@@ -1,5 +1,5 @@
 # Parsing the standard library's headers is most of the work of compiling a typical file, so it is done once.
-# clang-tidy reads each file without them (scripts/tidy.py), which keeps its includes honest.
+# clang-tidy reads the files without them (scripts/tidy.py).
 
 # Makes the target `name`, which precompiles the standard headers and those that follow.
 function(plait_precompile name)

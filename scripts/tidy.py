@@ -2,6 +2,9 @@
 
 Usage: python scripts/tidy.py [FILE...], after `cmake --preset release`. Files in a folder `acl` are checked
 only when named, after `cmake --preset arm64`.
+
+A named file is checked alone, which also shows an include that it lacks. Without names, files are checked in
+the batches in which they are compiled, which takes a third of the time.
 """
 
 import json
@@ -37,6 +40,13 @@ def files_compiled_by(unit: Path) -> list[str]:
     return re.findall(r'#include "(.+)"', unit.read_text()) if unit.parent.name == "Unity" else [str(unit)]
 
 
+def in_batches(sources: list[Path], database: Path) -> list[Path]:
+    """The unity files that include these sources, and the sources that none includes."""
+    units = (Path(entry["file"]) for entry in json.loads(database.read_text()))
+    unit_of = {Path(file): unit for unit in units for file in files_compiled_by(unit)}
+    return list(dict.fromkeys(unit_of.get(source, source) for source in sources))
+
+
 def write_database(original: Path, folder: Path) -> None:
     """Keeps one command per file: clang-tidy would check a kernel again for each SIMD target."""
     commands = json.loads(original.read_text())
@@ -44,7 +54,7 @@ def write_database(original: Path, folder: Path) -> None:
         file: entry
         | {"file": file, "command": GCC_ONLY.sub("", entry["command"]).replace(entry["file"], file)}
         for entry in commands
-        for file in files_compiled_by(Path(entry["file"]))
+        for file in [entry["file"], *files_compiled_by(Path(entry["file"]))]
     }
     (folder / DATABASE).write_text(json.dumps(list(by_file.values())))
 
@@ -65,11 +75,13 @@ def main() -> int:
     build, target = ("build-arm64", "build-arm") if any(map(is_for_arm, sources)) else ("build", "configure")
     if not (ROOT / build / DATABASE).exists():
         sys.exit(f"{build}/{DATABASE} is missing; run `make {target}` first")
+    if not sys.argv[1:]:
+        sources = in_batches(sources, ROOT / build / DATABASE)
     cores = len(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(cores) as pool:
         write_database(ROOT / build / DATABASE, Path(database))
         passed = sum(pool.map(partial(passes, database), sources))
-    print(f"clang-tidy: {passed} of {len(sources)} files pass")
+    print(f"clang-tidy: {passed} of {len(sources)} files or batches pass")
     return 0 if passed == len(sources) else 1
 
 

@@ -58,6 +58,9 @@ HWY_INLINE void multiply_broadcast(Broadcast left, const float* panel, const Vec
 /// The softmax of one vector of queries over the keys so far.
 class RunningSoftmax {
  public:
+  // An implicit one would lack the target's attributes.
+  HWY_INLINE RunningSoftmax() : peak_(zero()), total_(zero()) {}
+
   HWY_INLINE void start(const QueryPanel& job, int64_t lane) {
     const Vec sinks = load(job.sinks + lane);
     // Finite, so that a hidden key's distance from it is minus infinity and not NaN.
