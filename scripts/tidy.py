@@ -19,6 +19,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 DATABASE = "compile_commands.json"
+SETTINGS = ".clang-tidy"
 # Debian's default, 14, searches the system headers too, which takes most of its time.
 CLANG_TIDY = os.environ.get("CLANG_TIDY", "clang-tidy-22")
 # Clang knows neither g++'s scheduling flags nor its precompiled headers.
@@ -64,6 +65,10 @@ def passes(database: str, source: Path) -> bool:
     command = [CLANG_TIDY, "--quiet", "-p", database, "--extra-arg=-w", str(source)]
     # A benchmark that make compiles by itself is not in the database.
     command.append(f"--extra-arg=-I{ROOT / 'include'}")
+    # A unity file lies in the build folder, where clang-tidy would not find its sources' settings.
+    folders = Path(files_compiled_by(source)[0]).resolve().parents
+    settings = next(folder / SETTINGS for folder in folders if (folder / SETTINGS).exists())
+    command.append(f"--config-file={settings}")
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
         print(result.stdout + result.stderr, end="", flush=True)

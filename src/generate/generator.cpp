@@ -16,6 +16,9 @@ class GeneratorCore {
     return scheduler_.get_or([&] { return std::make_shared<StepScheduler>(model_, context); });
   }
 
+  /// For a sequence that was begun in this process, which therefore has its scheduler.
+  void close(Sequence& sequence) { scheduler_.get()->close(sequence); }
+
   const int64_t context;
 
  private:
@@ -37,6 +40,7 @@ class GenerationCore {
 
   std::optional<int64_t> next(const RunOptions& options) {
     if (finish != Finish::running) return std::nullopt;
+    const auto scheduler = generator_->scheduler();
     const auto sequence = sequence_.get_or([&] {
       const std::lock_guard lock(mutex_);
       auto made = std::make_shared<Sequence>(sampling_, tokens_, end_);
@@ -45,7 +49,7 @@ class GenerationCore {
     });
     // Another thread may have closed it before there was a sequence to end.
     if (finish != Finish::running) close();
-    const auto result = generator_->scheduler()->next(sequence, options);
+    const auto result = scheduler->next(sequence, options);
     if (const auto* token = std::get_if<int64_t>(&result)) {
       const std::lock_guard lock(mutex_);
       tokens_.push_back(*token);
@@ -57,7 +61,7 @@ class GenerationCore {
 
   void close() {
     end_with(Finish::stop);
-    if (const auto sequence = sequence_.get()) generator_->scheduler()->close(*sequence);
+    if (const auto sequence = sequence_.get()) generator_->close(*sequence);
   }
 
   int64_t reused() const {

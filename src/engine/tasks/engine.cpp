@@ -38,6 +38,7 @@ struct Completion::State {
     Task* held = task.exchange(nullptr);
     if (held != nullptr) scheduler.release(*held, outcome, std::move(failure));
   }
+  // NOLINTNEXTLINE(bugprone-exception-escape): only a wrong lane name throws, and this asks for "host"
   ~State() { end(Scheduler::Outcome::dropped); }
 };
 
