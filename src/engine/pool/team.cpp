@@ -18,6 +18,36 @@ using Clock = std::chrono::steady_clock;
 // The pool in which this thread counts as a caller, so that nested teams count it once.
 constinit thread_local const Pool* calling_pool = nullptr;
 
+/// What the workers read for each index. It lies on the caller's stack, in cache lines of its own, since the
+/// caller keeps writing to those around it.
+class alignas(128) SharedLoop {
+ public:
+  explicit SharedLoop(WorkQueue::Body body) : body_(body) {}
+
+  /// Only the caller can tell that the run should stop. A worker in a long task learns it at its next
+  /// checkpoint.
+  void stop() { is_stopping_ = true; }
+
+  void operator()(int64_t index, unsigned member) const {
+    if (member == 0) return body_(index, member);
+    const auto leave_if_stopping = [this] {
+      if (is_stopping_.load(std::memory_order_relaxed)) throw Abandoned();
+    };
+    const FunctionRef<void()> check(leave_if_stopping);
+    const ScopedCheck stoppable(&check);
+    try {
+      body_(index, member);
+    } catch (const Abandoned&) {  // NOLINT(bugprone-empty-catch): the caller is already throwing the reason
+    }
+  }
+
+ private:
+  struct Abandoned : std::exception {};
+
+  WorkQueue::Body body_;
+  std::atomic<bool> is_stopping_ = false;
+};
+
 }  // namespace
 
 unsigned pool_size() { return Pool::instance().size(); }
@@ -56,23 +86,8 @@ void Team::for_each(int64_t count, FunctionRef<void(int64_t index, unsigned memb
 void Team::share(int64_t first, uint32_t count, FunctionRef<void(int64_t, unsigned)> body) {
   if (group_ == nullptr) group_ = &pool_.open_group(size_);
   WorkQueue& queue = group_->queue;
-  // Only the caller can tell that the run should stop. A worker in a long task learns it at its next
-  // checkpoint.
-  struct Abandoned : std::exception {};
-  std::atomic<bool> is_stopping = false;
-  const auto leave_if_stopping = [&] {
-    if (is_stopping.load(std::memory_order_relaxed)) throw Abandoned();
-  };
-  const FunctionRef<void()> workers_check(leave_if_stopping);
-  const auto stoppable_body = [&](int64_t index, unsigned member) {
-    if (member == 0) return body(index, member);
-    const ScopedCheck stoppable(&workers_check);
-    try {
-      body(index, member);
-    } catch (const Abandoned&) {  // NOLINT(bugprone-empty-catch): the caller is already throwing the reason
-    }
-  };
-  queue.post(first, count, stoppable_body);
+  SharedLoop loop(body);
+  queue.post(first, count, loop);
   try {
     pool_.recruit(*group_);
     queue.work(0, [&] {
@@ -83,7 +98,7 @@ void Team::share(int64_t first, uint32_t count, FunctionRef<void(int64_t, unsign
     for (Spin spin; !queue.finished(); spin.pause()) check_stop();
   } catch (...) {
     // Workers may still be inside `body`, which lives on the stack that is about to unwind.
-    is_stopping = true;
+    loop.stop();
     queue.drop_unclaimed();
     for (Spin spin; !queue.finished() && generation_ == fork_generation();) spin.pause();
     throw;

@@ -12,7 +12,7 @@ namespace {
 /// Three widened lines of this many elements, and one of sums, fit a 32 KiB L1.
 constexpr int64_t line_elements = 1792;
 /// A task widens two lines more than it computes.
-constexpr int64_t most_task_lines = 32;
+constexpr int64_t most_task_lines = 32, fewest_thread_lines = 6;
 
 }  // namespace
 
@@ -41,8 +41,12 @@ IntegerDepthwise::IntegerDepthwise(const Machine& machine, const ConvSize& size,
       pixels_(even_share(size.width.output, line_elements / channels_)) {
   const int64_t others =
       size.images * ceil_div(size.groups, channels_) * ceil_div(size.width.output, pixels_);
-  const int64_t bands = machine.threads > 1 ? ceil_div(4 * machine.threads, std::max<int64_t>(others, 1)) : 1;
-  lines_ = even_share(size.height.output, std::min(most_task_lines, ceil_div(size.height.output, bands)));
+  int64_t bands = machine.threads > 1 ? ceil_div(4 * machine.threads, std::max<int64_t>(others, 1)) : 1;
+  bands = std::max(bands, ceil_div(size.height.output, most_task_lines));
+  // The products before and after give each thread some of the lines, so it gets the same ones here.
+  if (size.images * size.height.output >= fewest_thread_lines * machine.threads)
+    bands = round_up(bands, machine.threads / std::gcd<int64_t>(size.images, machine.threads));
+  lines_ = even_share(size.height.output, ceil_div(size.height.output, bands));
 
   const int64_t spacing = std::gcd(size.width.stride, 2 * size.width.dilation);
   pixel_step_ = size.width.stride / spacing;

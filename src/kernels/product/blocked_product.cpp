@@ -122,7 +122,7 @@ void BlockedProduct::cut_for_threads(int64_t threads) {
   };
   while (!is_enough(block_count())) {
     const bool can_cut_rows = block_.rows > 2 * tile.rows;
-    if (block_.columns > tile.columns && (size_.columns > size_.rows || !can_cut_rows)) {
+    if (block_.columns > tile.columns && (shares_by_columns() || !can_cut_rows)) {
       block_.columns = even_share(size_.columns, block_.columns - tile.columns, tile.columns);
     } else if (can_cut_rows) {
       block_.rows = even_share(size_.rows, block_.rows - tile.rows, tile.rows);
@@ -130,6 +130,14 @@ void BlockedProduct::cut_for_threads(int64_t threads) {
       return;
     }
   }
+}
+
+// Bytes take so little time to multiply that their way between the cores' caches counts too: a thread that
+// keeps its rows from layer to layer finds them in its own.
+bool BlockedProduct::shares_by_columns() const {
+  const int64_t depth = size_.taps * size_.depth;
+  return kernel_->is_exact ? depth * size_.columns > size_.rows * (depth + size_.columns)
+                           : size_.columns > size_.rows;
 }
 
 int64_t BlockedProduct::block_count() const {
@@ -149,7 +157,7 @@ ProductBlock BlockedProduct::block(int64_t index) const {
   const int64_t down = ceil_div(size_.rows, block_.rows);
   // A thread takes neighbouring tasks. They share their rows, or, where the weights are the larger, their
   // columns.
-  const bool by_columns = size_.columns > size_.rows;
+  const bool by_columns = shares_by_columns();
   const int64_t group = index / across / down * block_groups_;
   const int64_t row = (by_columns ? index : index / across) % down * block_.rows;
   const int64_t column = (by_columns ? index / down : index) % across * block_.columns;

@@ -91,6 +91,7 @@ class BlockedProduct {
   void cut_depth();
   void cut_for_cache(int64_t l2_bytes);
   void cut_for_threads(int64_t threads);
+  bool shares_by_columns() const;
   void sum_chunks(PanelJob& job, int64_t rows, int64_t first, int64_t last) const;
 
   const MicroKernel* kernel_;

@@ -65,6 +65,12 @@ void pair_inside(const PairedPixels& job, int64_t first, int64_t last) {
   });
 }
 
+void pair_in_padding(const PairedPixels& job) {
+  const Words zero = splat_word(job.levels.unsigned_zero()), padding = pair_of(zero, zero);
+  uint32_t* const end = job.out.at(job.count - 1, job.channels).data;
+  for (uint32_t* to = job.out.data; to < end; to += lanes) store_words(padding, to, Whole());
+}
+
 void pair_at_border(const PairedPixels& job, int64_t first, int64_t last) {
   const Words signs = splat_word(job.levels.sign_bit()), padding = splat_word(job.levels.unsigned_zero());
   const auto pixel = [&](int64_t x) {
@@ -87,6 +93,7 @@ void pair_at_border(const PairedPixels& job, int64_t first, int64_t last) {
 }  // namespace
 
 void pair_pixels(const PairedPixels& job) {
+  if (job.width == 0) return pair_in_padding(job);
   int64_t first = 0, last = job.count;
   while (first < last && job.first + first * job.step < 0) ++first;
   while (first < last && job.first + (last - 1) * job.step + job.dilation >= job.width) --last;
