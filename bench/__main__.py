@@ -6,6 +6,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from dataclasses import asdict, replace
 from importlib import metadata
 
@@ -37,6 +38,9 @@ def measure_network(network: Network, options: argparse.Namespace) -> Iterator[R
     for batch, tokens in itertools.product(options.batch, lengths):
         inputs = network.inputs(batch, tokens)
         reference = run_reference(path, inputs, tolerance=tolerance)
+        if network.quantized_from:
+            # With seeded weights, any two runtimes put a few outputs many levels apart.
+            reference = replace(reference, norm=2)
         for precision, threads in itertools.product(options.precision, options.threads):
             result = Result(network.name, batch, tokens, threads, reference.flop, precision)
             print(f"measuring {result.label}, batch {batch}, threads {threads}, {precision}", file=sys.stderr)

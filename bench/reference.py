@@ -26,23 +26,19 @@ class Reference:
     output: NDArray[Any]
     flop: int  # Two per multiply-add in convolutions and matrix products; the rest is negligible.
     tolerance: float = TOLERANCE
+    # With 2, the error is the norm of the differences over that of the values.
+    norm: float = math.inf
 
     @property
     def is_8_bit(self) -> bool:
         return self.tolerance == INT8_TOLERANCE
 
     def check(self, output: NDArray[Any], tolerance: float | None = None) -> float:
-        """Returns the largest difference over the largest expected value; raises if too large.
-
-        For 8-bit networks it is the norm of the differences over that of the values, since any two runtimes
-        put a few outputs many levels apart.
-        """
+        """Returns the largest difference over the largest expected value; raises if too large."""
         if output.shape != self.output.shape:
             raise RuntimeError(f"output of shape {output.shape}, expected {self.output.shape}")
-        order = 2 if self.is_8_bit else np.inf
-        error = float(
-            np.linalg.norm((output - self.output).ravel(), order) / np.linalg.norm(self.output.ravel(), order)
-        )
+        difference = np.linalg.norm((output - self.output).ravel(), self.norm)
+        error = float(difference / np.linalg.norm(self.output.ravel(), self.norm))
         tolerance = tolerance or self.tolerance
         if not error <= tolerance:  # Written so that NaN fails.
             raise RuntimeError(f"relative error {error:.1e}, expected at most {tolerance:.0e}")
