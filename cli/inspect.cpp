@@ -19,6 +19,20 @@ void print_counts(std::string_view title, const Counts& counts) {
   for (const auto& [name, count] : sorted) fmt::print("  {:>5}  {}\n", count, name);
 }
 
+void print_untuned(const Json& nodes) {
+  constexpr size_t most_shown = 20;
+  std::multimap<double, const Json*, std::greater<>> by_cost;
+  for (const Json& node : nodes) {
+    if (!node["tuned"].get<bool>()) by_cost.emplace(node["elements"].get<double>(), &node);
+  }
+  if (!by_cost.empty()) fmt::print("\nwithout a tuned kernel, by the elements that each reads and writes\n");
+  size_t shown = 0;
+  for (const auto& [elements, node] : by_cost) {
+    if (shown++ == most_shown) return fmt::print("  and {} more\n", by_cost.size() - most_shown);
+    fmt::print("  {:>12.0f}  {} ({})\n", elements, text_of(*node, "name"), text_of(*node, "op"));
+  }
+}
+
 void print_text(const Json& model) {
   fmt::print("opset {}, IR version {}", model["opset"].get<int64_t>(), model["ir_version"].get<int64_t>());
   const std::string producer = text_of(model, "producer");
@@ -32,16 +46,15 @@ void print_text(const Json& model) {
       fmt::print("  {}  {}\n", text_of(tensor, "name"), text_of(tensor, "type"));
   }
 
-  Counts fusions, placement, untuned;
+  Counts fusions, placement;
   for (const Json& node : model["nodes"]) {
     if (node["origins"].size() > 1) ++fusions[text_of(node, "op")];
     ++placement[text_of(node, "device")];
-    if (!node["tuned"].get<bool>()) ++untuned[text_of(node, "op")];
   }
   print_counts("operators", model["operators"].get<Counts>());
   print_counts("fusions", fusions);
   print_counts("placement of the optimised nodes", placement);
-  print_counts("without a tuned kernel", untuned);
+  print_untuned(model["nodes"]);
 
   const char* title = "\nfell back to the CPU\n";
   for (const Json& node : model["nodes"]) {

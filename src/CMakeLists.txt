@@ -34,3 +34,11 @@ plait_layer(plugin backends/plugin plait_backends)
 plait_layer(plan plan plait_backends plait_passes)
 plait_layer(generate generate plait_ops)
 plait_layer(api api plait_generate plait_plan plait_cpu plait_opencl plait_plugin plait_passes plait_onnx plait_json plait_dlpack)
+
+# Plain loops that choose between floats are vectorised only if a comparison or conversion may be done in vain. The
+# flags change no value, but they need a precompiled header of their own.
+plait_precompile(plait_cpu_headers)
+plait_use_precompiled(plait_cpu plait_cpu_headers)
+foreach(target plait_cpu plait_cpu_headers)
+  target_compile_options(${target} PRIVATE -fno-trapping-math -fno-math-errno)
+endforeach()

@@ -98,6 +98,7 @@ class PLAIT_API Tensor {
  private:
   struct Storage;
   friend Tensor unshared(Tensor value);
+  friend Tensor appended(const Tensor& sequence, Tensor item);
   void require_type(DataType wanted) const;
 
   std::shared_ptr<const Storage> storage_;

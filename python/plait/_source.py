@@ -10,8 +10,21 @@ from plait._errors import ModelError
 
 Path = str | os.PathLike[str]
 
+# Files up to this total are kept in memory, so that a small model needs no descriptor.
+_MOST_COPIED = 1 << 20
 # Some exporters write a file for each tensor, which would use up the process's descriptors.
 _MOST_OPEN = 16
+_open_descriptors: set[int] = set()
+
+
+def _may_open_another() -> bool:
+    """All models together take at most a quarter of the descriptors that the process may have."""
+    return len(_open_descriptors) < os.sysconf("SC_OPEN_MAX") // 4
+
+
+def _close(descriptor: int) -> None:
+    _open_descriptors.discard(descriptor)
+    os.close(descriptor)
 
 
 def _identity(status: os.stat_result) -> tuple[int, ...]:
@@ -30,9 +43,10 @@ class _File:
             status = os.stat(path)
             if stat.S_ISREG(status.st_mode):
                 self._identity = _identity(status)
-                if hold:
+                if hold and _may_open_another():
                     self.descriptor = os.open(path, os.O_RDONLY)
-                    weakref.finalize(self, os.close, self.descriptor).atexit = False
+                    _open_descriptors.add(self.descriptor)
+                    weakref.finalize(self, _close, self.descriptor).atexit = False
 
     def read(self) -> bytes:
         refusal = f"the model cannot be pickled, since '{self._path}'"
@@ -64,21 +78,27 @@ def _read(kept: bytes | _File) -> bytes:
     return kept if isinstance(kept, bytes) else kept.read()
 
 
+def _keep(paths: list[Path]) -> list[bytes | _File]:
+    with contextlib.suppress(OSError, ModelError):
+        if sum(map(os.path.getsize, paths)) <= _MOST_COPIED:
+            return [_File(path, hold=False).read() for path in paths]
+    return [_File(path, hold=count < _MOST_OPEN) for count, path in enumerate(paths)]
+
+
 class Source:
     """A model's file or bytes, and the files of its external data."""
 
     def __init__(
         self, model: Path | bytes | bytearray | memoryview, data_dir: Path | None, data_files: Iterable[Path]
     ) -> None:
-        self._model: bytes | _File
+        paths = list(data_files)
         if isinstance(model, str | os.PathLike):
-            self._model = _File(model, hold=True)
+            self._model, *data = _keep([model, *paths])
             data_dir = os.path.dirname(model) if data_dir is None else data_dir
         else:
-            self._model = bytes(model)
-        self._data: dict[str, bytes | _File] = {
-            os.path.relpath(path, data_dir or "."): _File(path, hold=count < _MOST_OPEN)
-            for count, path in enumerate(data_files, start=1)
+            self._model, data = bytes(model), _keep(paths)
+        self._data = {
+            os.path.relpath(path, data_dir or "."): kept for path, kept in zip(paths, data, strict=True)
         }
 
     def read(self) -> tuple[bytes, dict[str, bytes]]:

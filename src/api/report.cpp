@@ -5,6 +5,7 @@
 
 #include "api/check.hpp"
 #include "api/loaded_model.hpp"
+#include "graph/analysis.hpp"
 #include "graph/near_misses.hpp"
 #include "ops/control/flow.hpp"
 
@@ -14,6 +15,23 @@ namespace {
 using Json = nlohmann::ordered_json;
 using Path = std::filesystem::path;
 using Runs = std::span<const std::vector<Input>>;
+
+/// The elements that a node reads and writes. A size that only a run knows counts as 1 for a batch, and else
+/// as 128.
+double estimated_elements(const Node& node) {
+  double total = 0;
+  for (const auto* values : {&node.inputs, &node.outputs}) {
+    for (const Value* value : *values) {
+      double elements = value != nullptr ? 1 : 0;
+      for (size_t axis = 0; value != nullptr && axis < value->fact.rank(); ++axis) {
+        const Dim size = value->fact.shape[axis];
+        elements *= size.is_constant() ? static_cast<double>(size.value()) : axis == 0 ? 1 : 128;
+      }
+      total += elements;
+    }
+  }
+  return total;
+}
 
 /// Gives each value of a pipeline one number, whichever stages it passes through.
 class Description {
@@ -56,6 +74,7 @@ class Description {
   /// The nodes of a body come before the node that holds it, which is shown to read their results.
   void add_nodes(const Program& program, const std::vector<size_t>& ids, const std::string& device,
                  FunctionRef<std::string(const Node&)> reason) {
+    ShapeArithmetic arithmetic;
     for (const Node& node : program.graph().nodes()) {
       Json origins = Json::array(), read = Json::array(), written = Json::array();
       for (const auto& [name, op] : node.origins) origins.push_back({{"name", name}, {"op", op}});
@@ -78,7 +97,8 @@ class Description {
                        {"op", detail::fused_name(node)},
                        {"device", device},
                        {"reason", reason(node)},
-                       {"tuned", node.on_host || program.has_tuned_kernel(node)},
+                       {"tuned", arithmetic.includes(node) || node.on_host || program.has_tuned_kernel(node)},
+                       {"elements", estimated_elements(node)},
                        {"origins", origins},
                        {"inputs", read},
                        {"outputs", written}});

@@ -32,12 +32,12 @@ Targets::Targets(const LoadOptions& options) : optimize_(options.optimize) {
   // A wrong name is an error even behind the CPU, which leaves nothing for it.
   for (const std::string& name : options.device) find_kind(name);
 
-  fall_back_.make_cpu = [optimize = optimize_,
+  fall_back_.make_cpu = [optimize = optimize_, threads = options.threads,
                          precision = precision_of(options)]() -> std::unique_ptr<Backend> {
     if (!optimize) return nullptr;
     kernels::Machine machine = cpu::chosen_machine();
     machine.precision = precision;
-    return cpu::make_backend(machine);
+    return cpu::make_backend(machine, threads);
   };
   if (options.strict) fall_back_.policy = FallBack::Policy::forbid;
   for (const std::string& name : options.device) {

@@ -1,13 +1,14 @@
 #include "base/memory.hpp"
 
 #include <sys/mman.h>
-#include <sys/sysinfo.h>
+#include <sys/resource.h>
 
 #include <algorithm>
-#include <atomic>
+#include <bit>
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "base/memory_room.hpp"
 #include "base/recycling.hpp"
 #include "base/thread_registry.hpp"
 
@@ -18,28 +19,17 @@ namespace {
 constexpr size_t recyclable = SIZE_MAX;
 constexpr size_t huge_page = size_t{2} << 20;
 
-size_t machine_bytes() {
-  static constinit std::atomic<size_t> known = 0;
-  struct sysinfo machine {};
-  if (known == 0)
-    known = sysinfo(&machine) == 0 ? (machine.totalram + machine.totalswap) * machine.mem_unit : SIZE_MAX;
-  return known;
-}
-
-/// Linux may promise memory that it lacks, and kills the process that goes on to use it.
-void require_room_in_machine(size_t bytes) {
-  constexpr size_t least_checked = size_t{1} << 20;
-  if (bytes < least_checked) return;
-  const size_t total = machine_bytes(), held = host_memory().live;
-  require<LimitError>(bytes <= total && held <= total - bytes,
-                      "cannot allocate {} bytes beside the {} in use: out of memory, as the machine has {}",
-                      bytes, held, total);
+/// Addresses cost nothing unless they are limited.
+bool addresses_are_free() {
+  rlimit space{}, data{};
+  return getrlimit(RLIMIT_AS, &space) == 0 && getrlimit(RLIMIT_DATA, &data) == 0 &&
+         space.rlim_cur == RLIM_INFINITY && data.rlim_cur == RLIM_INFINITY;
 }
 
 }  // namespace
 
 Memory::Memory(size_t bytes) : size_(bytes) {
-  require_room_in_machine(bytes);
+  require_memory_room(bytes);
   void* block = take_recyclable(bytes);
   if (block != nullptr) mapped_ = recyclable;
   // Even an empty tensor gets an address, which memcpy and numpy expect.
@@ -52,12 +42,36 @@ Memory::Memory(size_t bytes) : size_(bytes) {
 
 Memory Memory::lasting(size_t bytes) {
   if (bytes < huge_page / 2 || bytes > SIZE_MAX / 2) return Memory(bytes);
-  require_room_in_machine(bytes);
+  require_memory_room(bytes);
   Memory memory = map(bytes, 0, true);
   memory.size_ = bytes;
   count_memory(static_cast<int64_t>(bytes));
   return memory;
 }
+
+Memory Memory::growing(size_t bytes) {
+  if (bytes < huge_page / 2) return lasting(std::bit_ceil(bytes));
+  if (bytes > SIZE_MAX / 2 || !addresses_are_free()) return lasting(bytes);
+  Memory memory;
+  try {
+    memory = reserved(bytes + bytes / 2, true);
+  } catch (const LimitError&) {  // as where the system does not overcommit
+    return lasting(bytes);
+  }
+  memory.grow_to(bytes);
+  return memory;
+}
+
+bool Memory::grow_to(size_t bytes) {
+  if (bytes <= size_) return true;
+  if (bytes > capacity()) return false;
+  require_memory_room(bytes - size_);
+  count_memory(static_cast<int64_t>(bytes - size_));
+  size_ = bytes;
+  return true;
+}
+
+size_t Memory::capacity() const { return mapped_ == 0 || mapped_ == recyclable ? size_ : mapped_; }
 
 Memory Memory::reserved(size_t bytes, bool huge_pages) { return map(bytes, MAP_NORESERVE, huge_pages); }
 

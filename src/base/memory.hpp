@@ -18,6 +18,8 @@ class Memory {
   /// For weights and arenas: a large block is mapped by itself, on huge pages where the system allows, and
   /// goes back to the system when it is freed.
   static Memory lasting(size_t bytes);
+  /// The same, with room to grow behind it, if that costs only addresses.
+  static Memory growing(size_t bytes);
   /// Addresses for memory that may never be needed in full. Pages come as they are touched, and it counts as
   /// none.
   static Memory reserved(size_t bytes, bool huge_pages);
@@ -30,6 +32,9 @@ class Memory {
 
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
+  size_t capacity() const;
+  /// False beyond its capacity. Throws as the constructor does.
+  bool grow_to(size_t bytes);
   template <class T>
   T* as() const {
     return reinterpret_cast<T*>(data_);

@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <cstdlib>
 #include <mutex>
+#include <optional>
 #include <utility>
 
+#include "base/fork.hpp"
 #include "base/leaf_mutex.hpp"
 #include "base/memory.hpp"
 
@@ -17,10 +19,12 @@ namespace {
 constexpr size_t least_bytes = size_t{64} << 10;
 /// The keys and values of 128 layers.
 constexpr size_t most_blocks = 256;
+constexpr size_t most_surplus = size_t{256} << 20;
 
 struct Spare {
   void* block;
   size_t capacity;
+  unsigned sweeps = 0;
 };
 
 thread_local bool is_recycling = false;
@@ -28,6 +32,7 @@ thread_local bool is_recycling = false;
 LeafMutex spares_mutex;     // guards what follows
 Spare spares[most_blocks];  // oldest first
 size_t spare_count = 0, spare_bytes = 0, live_bytes = 0;
+std::optional<unsigned> keeping_generation;  // a forked child has no sweeper
 
 /// Four capacities to each doubling. Pages that go untouched cost nothing.
 size_t capacity_for(size_t bytes) {
@@ -68,7 +73,20 @@ void recycle(void* block, size_t bytes) {
   spares[spare_count++] = {block, capacity};
   spare_bytes += capacity;
   live_bytes -= capacity;
-  while (spare_bytes > live_bytes) std::free(remove_spare(0));
+  const size_t surplus = keeping_generation == fork_generation() ? most_surplus : 0;
+  while (spare_bytes > live_bytes + surplus) std::free(remove_spare(0));
+}
+
+void keep_spare_outputs() {
+  const std::lock_guard lock(spares_mutex);
+  keeping_generation = fork_generation();
+}
+
+void sweep_spare_outputs(unsigned calls) {
+  const std::lock_guard lock(spares_mutex);
+  if (calls == 0) keeping_generation.reset();
+  for (size_t index = 0; index < spare_count; ++index) ++spares[index].sweeps;
+  while (spare_bytes > live_bytes && spares[0].sweeps > calls) std::free(remove_spare(0));
 }
 
 }  // namespace plait

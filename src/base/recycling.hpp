@@ -1,6 +1,7 @@
 // Keeps the blocks of large outputs for later ones. A decoder's cache comes back a little longer from every
 // run, and malloc then maps fresh pages each time, whose faults cost ten times what filling them does.
-// No more is kept than such outputs occupy at present, so the last one to be freed takes the rest with it.
+// Unless a thread is sweeping them, no more is kept than such outputs occupy at present, so the last one to
+// be freed takes the rest with it.
 #pragma once
 
 #include <cstddef>
@@ -23,5 +24,10 @@ class ScopedRecycling {
 void* take_recyclable(size_t bytes);
 /// `bytes` is what the block was taken for.
 void recycle(void* block, size_t bytes);
+
+/// From now on, more may be kept, because a thread of this process will call `sweep_spare_outputs`.
+void keep_spare_outputs();
+/// Frees the surplus that has been spare for so many calls. With 0, it frees all of it, and ends the keeping.
+void sweep_spare_outputs(unsigned calls);
 
 }  // namespace plait

@@ -18,6 +18,15 @@ bool has_small_outputs(const Node& node) {
   return std::ranges::all_of(node.outputs, [](const Value* output) { return output->fact.is_small(); });
 }
 
+bool ShapeArithmetic::includes(const Node& node) {
+  const auto is_known = [&](size_t i) {
+    return node.inputs[i]->is_constant() || results_.contains(node.inputs[i]);
+  };
+  if (!has_small_outputs(node) || !follows_from_shapes(node, is_known)) return false;
+  results_.insert(node.outputs.begin(), node.outputs.end());
+  return true;
+}
+
 std::optional<AlignedAxes> aligned_axes(const Node& node, size_t output_axis) {
   const Fact& output = node.output()->fact;
   if (node.outputs.size() != 1 || output_axis >= output.rank()) return std::nullopt;

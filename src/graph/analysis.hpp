@@ -1,6 +1,8 @@
 // Questions about one node that rewrites, backends and the planner all ask.
 #pragma once
 
+#include <unordered_set>
+
 #include "base/function_ref.hpp"
 #include "graph/graph.hpp"
 
@@ -10,6 +12,15 @@ namespace plait {
 /// each input whose elements it reads. Where its results are also small, that is called shape arithmetic.
 bool follows_from_shapes(const Node& node, FunctionRef<bool(size_t input)> is_known);
 bool has_small_outputs(const Node& node);
+
+/// Tells shape arithmetic from other nodes, if it is asked about each in the graph's order.
+class ShapeArithmetic {
+ public:
+  bool includes(const Node& node);
+
+ private:
+  std::unordered_set<const Value*> results_;
+};
 
 /// For each input of a node, the axis that lines up with an axis of the output; none for an input that all
 /// indices share, or that is omitted.

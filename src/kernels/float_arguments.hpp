@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "kernels/activation.hpp"
+#include "kernels/real_function.hpp"
 #include "kernels/rows.hpp"
 #include "kernels/slide.hpp"
 
@@ -106,7 +107,29 @@ struct DepthwiseRow {
   const float** pointers = nullptr;  ///< scratch for 2 * tile per tap
 };
 
-enum class Pooling { max, average, average_with_padding };
+enum class Pooling { max, sum, average, average_with_padding };
+
+/// out = the sum, or the largest, of each pixel times its weight, channel by channel.
+struct BlendedPixels {
+  int64_t channels = 0, count = 0;
+  const float* const* pixels = nullptr;
+  const float* weights = nullptr;
+  float* out = nullptr;
+  bool takes_largest = false;
+  bool continues = false;  ///< `out` holds the result for earlier pixels
+};
+
+/// totals += left * panel, for the types that have no tuned blocking.
+template <class T>
+struct PlainTile {
+  /// On AVX2, 12 sums of float64, 3 broadcasts and a vector of the panel fill the 16 registers.
+  static constexpr int64_t rows = 3, columns = 16;
+
+  int64_t depth = 0;
+  const T* left[rows] = {};
+  const T* panel = nullptr;  ///< [depth][columns]
+  T* totals = nullptr;       ///< [rows][columns]
+};
 
 /// Two neighbours along an axis, and how much of the second an output takes.
 struct Blend {

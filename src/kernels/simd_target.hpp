@@ -30,6 +30,13 @@ struct SimdTarget {
   void (*dot_rows)(Extent, ConstRows in, const float* vector, float* out);
   void (*activate)(const Activation&, Extent, ConstRows in, Rows out);
   void (*elementwise)(const Elementwise&);
+  void (*map_real)(const RealFunction&, int64_t count, const float* in, float* out);
+  /// As C's pow. A result that float32 can hold is exact.
+  void (*power)(int64_t count, const float* bases, const float* exponents, float* out);
+  /// From float16 to float32 or back, for as many elements as the target has instructions; returns how many.
+  int64_t (*convert_float16)(bool widens, int64_t count, const void* in, void* out);
+  void (*multiply_doubles)(const PlainTile<double>&);
+  void (*blend)(const BlendedPixels&);
   /// `extent` is the input's. The elements may be any four bytes, and `in` need not be aligned.
   void (*transpose)(Extent, ConstRows in, Rows out);
   void (*depthwise)(const DepthwiseRow&);
@@ -42,6 +49,8 @@ struct SimdTarget {
   void (*spread_columns)(Extent, ConstRows in, const float* centres, float* out);
   void (*spread_rows)(Extent, ConstRows in, const float* centres, float* out);
   void (*softmax)(const SoftmaxRows&);
+  /// `out` must not be `in`.
+  void (*log_softmax)(Extent, ConstRows in, Rows out);
   void (*layer_norm)(const LayerNormRows&);
   /// Writes one key and its value at an index of a head's block.
   void (*cache_token)(const CacheLayout&, const float* key, const float* value, float* head, int64_t index);

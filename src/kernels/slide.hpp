@@ -30,6 +30,14 @@ struct Slide {
     return {first, std::max(first, taps_before(position, input))};
   }
 
+  /// The positions, below `count`, from which a tap reaches an index below `size`.
+  TapRange positions_reaching(int64_t tap, int64_t count, int64_t size) const {
+    const auto before = [&](int64_t end) {
+      return std::clamp<int64_t>(ceil_div(end - source(0, tap), stride), 0, count);
+    };
+    return {before(0), before(size)};
+  }
+
   /// In ceil mode the last window may reach past the padding too.
   int64_t taps_within_padding(int64_t position) const { return taps_before(position, input + pad_end); }
 

@@ -1,3 +1,4 @@
+#include <atomic>
 #include <cstring>
 #include <plait/tensor.hpp>
 
@@ -19,12 +20,31 @@ Tensor map_items(const Tensor& sequence, Tensor (*function)(const Tensor&)) {
 }  // namespace
 
 struct Tensor::Storage {
+  /// The items of several sequences, of which each has the first few. The longest may take a spare place.
+  struct ItemList {
+    ItemList(std::vector<Tensor> items, size_t used, size_t item_bytes)
+        : places(std::move(items)), taken(used) {
+      // Even empty items take memory, and a Loop may gather them without end.
+      charge.take(places.size() * item_bytes);
+    }
+
+    std::vector<Tensor> places;
+    std::atomic<size_t> taken;
+    Budget::Charge charge;
+  };
+
   Storage(DataType element_type, std::span<const int64_t> sizes) : type(element_type), shape(sizes) {
     require<UnsupportedError>(size_of(type) != 0, "tensors of type {} are not supported", type);
     for (const int64_t size : shape)
       require<InputError>(size >= 0, "the shape {} has a negative size", shape);
     count = element_count(shape);
     bytes = checked_multiply(count, static_cast<int64_t>(size_of(type)));
+  }
+
+  Storage(DataType element_type, std::shared_ptr<ItemList> items, size_t length) : Storage(element_type, {}) {
+    count = bytes = 0;
+    list = std::move(items);
+    item_count = length;
   }
 
   DataType type;
@@ -35,8 +55,8 @@ struct Tensor::Storage {
   Memory memory;                      // empty if borrowed
   std::shared_ptr<const void> owner;  // only if borrowed
   Budget::Charge charge;
-  bool is_sequence = false;
-  std::vector<Tensor> items;
+  std::shared_ptr<ItemList> list;  // only for a sequence
+  size_t item_count = 0;
 };
 
 Tensor::Tensor(DataType type, std::span<const int64_t> shape) {
@@ -65,20 +85,33 @@ Tensor Tensor::sequence(DataType type, std::vector<Tensor> items) {
     require<InputError>(items[i].type() == type, "item {} of a sequence of {} has type {}", i, type,
                         items[i].type());
   }
-  auto storage = std::make_shared<Storage>(type, std::span<const int64_t>());
-  storage->count = storage->bytes = 0;
-  // Even empty items take memory, and a Loop may gather them without end.
-  storage->charge.take(items.size() * sizeof(Storage));
-  storage->is_sequence = true;
-  storage->items = std::move(items);
+  const size_t count = items.size();
   Tensor result;
-  result.storage_ = std::move(storage);
+  result.storage_ = std::make_shared<Storage>(
+      type, std::make_shared<Storage::ItemList>(std::move(items), count, sizeof(Storage)), count);
   return result;
 }
 
-bool Tensor::is_sequence() const { return storage_ && storage_->is_sequence; }
+Tensor appended(const Tensor& sequence, Tensor item) {
+  using ItemList = Tensor::Storage::ItemList;
+  std::shared_ptr<ItemList> list = sequence.storage_->list;
+  const size_t count = sequence.items().size();
+  if (size_t expected = count;
+      count == list->places.size() || !list->taken.compare_exchange_strong(expected, count + 1)) {
+    std::vector<Tensor> places(count + 1 + count / 2);
+    std::ranges::copy(sequence.items(), places.begin());
+    list = std::make_shared<ItemList>(std::move(places), count + 1, sizeof(Tensor::Storage));
+  }
+  list->places[count] = std::move(item);
+  Tensor result;
+  result.storage_ = std::make_shared<Tensor::Storage>(sequence.type(), std::move(list), count + 1);
+  return result;
+}
+
+bool Tensor::is_sequence() const { return storage_ && storage_->list; }
 std::span<const Tensor> Tensor::items() const {
-  return storage_ ? std::span<const Tensor>(storage_->items) : std::span<const Tensor>();
+  return is_sequence() ? std::span<const Tensor>(storage_->list->places).first(storage_->item_count)
+                       : std::span<const Tensor>();
 }
 
 DataType Tensor::type() const { return storage_ ? storage_->type : DataType::undefined; }
@@ -105,6 +138,10 @@ void Tensor::require_type(DataType wanted) const {
 
 Tensor unshared(Tensor value) {
   if (value.storage_.use_count() > 1 || value.is_borrowed()) return value.clone();
+  if (!value.is_sequence()) return value;
+  // A caller's sequence has no spare places, in which a later run would leave its items.
+  if (value.storage_->list.use_count() > 1 || value.storage_->list->places.size() > value.items().size())
+    value = map_items(value, [](const Tensor& item) { return item; });
   for (const Tensor& item : value.items()) {
     if (item.storage_.use_count() > 1 || item.is_borrowed()) return value.clone();
   }

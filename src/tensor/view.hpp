@@ -35,4 +35,8 @@ inline Tensor owned(const Tensor& tensor) { return tensor.is_borrowed() ? tensor
 /// The value itself if nothing else can reach its elements, or else a copy.
 Tensor unshared(Tensor value);
 
+/// A sequence with one more item of its type. Appending to each result in turn takes constant time on
+/// average.
+Tensor appended(const Tensor& sequence, Tensor item);
+
 }  // namespace plait

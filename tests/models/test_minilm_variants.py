@@ -37,7 +37,7 @@ def test_the_variant_is_what_its_name_says(path):
 
 
 def test_embeddings_agree_with_onnxruntime(path, model):
-    # With that rewrite onnxruntime 1.26 fails to load the float16 file.
+    # With that rewrite onnxruntime can fail to load the float16 file.
     session = onnxruntime.InferenceSession(path, disabled_optimizers=["SimplifiedLayerNormFusion"])
     (expected,) = session.run(None, INPUTS)
     found = model.run(INPUTS)["last_hidden_state"]
@@ -48,8 +48,9 @@ def test_embeddings_agree_with_onnxruntime(path, model):
     )
 
 
-def test_every_layer_runs_on_the_fused_kernels(model):
+def test_every_layer_runs_on_the_fused_kernels(path, model):
     kernels = count_kernels(model, INPUTS)
     assert (kernels["attention"], kernels["layer_norm"]) == (6, 13)
     assert kernels["matmul"] == kernels["softmax"] == kernels["activation"] == 0
-    assert kernels["elementwise"] <= 4
+    # onnxruntime's Attention takes lengths, from which each layer makes its own small mask.
+    assert kernels["elementwise"] <= 4 + (2 * 6 if "optimized" in path.name else 0)

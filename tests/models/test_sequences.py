@@ -152,3 +152,14 @@ def test_a_value_of_the_wrong_kind_is_refused_at_load(node, message):
 def test_other_containers_are_unsupported(declared):
     with pytest.raises(plait.UnsupportedError, match="input 'x': it is a"):
         plait.load(model_bytes(f"({declared} x) => (y) {{ y = Identity(x) }}"))
+
+
+def test_two_sequences_that_grow_from_one_keep_their_own_items():
+    models = both_ways("""(seq(float[]) s, float[1] a, float[1] b) => (y) {
+        one = SequenceInsert(s, a)  two = SequenceInsert(one, a)
+        first = SequenceInsert(two, a)  second = SequenceInsert(two, b)
+        p = ConcatFromSequence<axis = 0>(first)  q = ConcatFromSequence<axis = 0>(second)
+        r = ConcatFromSequence<axis = 0>(two)  y = Concat<axis = 0>(p, q, r) }""")
+    feeds = {"s": [np.float32([0])] * 5, "a": np.float32([1]), "b": np.float32([2])}
+    start = [0] * 5 + [1, 1]
+    expect(models, feeds, np.float32([*start, 1, *start, 2, *start]))

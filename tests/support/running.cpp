@@ -153,7 +153,7 @@ Tensors run(const Program& program, const Tensors& inputs, const RunSettings& se
 std::map<std::string_view, int> expect_as_reference(const Graph& graph,
                                                     const std::vector<Tensors>& input_sets,
                                                     int64_t cache_bytes) {
-  if (pool_size() < 3) set_pool_size(3);
+  if (pool_size() < 3) set_pool_size(3, 3);
   const auto reference = reference_program(graph);
   std::vector<Tensors> expected;
   expected.reserve(input_sets.size());

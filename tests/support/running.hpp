@@ -58,6 +58,9 @@ inline std::map<std::string_view, int> expect_as_reference(const Network& networ
 /// Calls `body(network)` with a new network for each seed, until one fails.
 template <class Body>
 void for_seeds(unsigned count, const Body& body) {
+#if defined(__SANITIZE_THREAD__)
+  count = (count + 3) / 4;  // it is 50 times as slow, and a race does not hang on a rare shape
+#endif
   for (unsigned seed = 0; seed < count && !::testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     Network network(seed);

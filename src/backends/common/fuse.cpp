@@ -1,7 +1,6 @@
 #include "backends/common/fuse.hpp"
 
 #include <cmath>
-#include <unordered_set>
 
 #include "backends/common/fused.hpp"
 #include "graph/analysis.hpp"
@@ -253,16 +252,10 @@ void expand_gemm(Graph& graph, Node* node, const Gemm& gemm) {
 /// planner computes it by the reference kernels, which a Fused node lacks.
 template <class Visit>
 void for_float_nodes(Graph& graph, const Visit& visit) {
-  std::unordered_set<const Value*> from_shapes;
+  ShapeArithmetic arithmetic;
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     Node& node = *next++;
-    if (has_small_outputs(node) && follows_from_shapes(node, [&](size_t i) {
-          return node.inputs[i]->is_constant() || from_shapes.contains(node.inputs[i]);
-        })) {
-      from_shapes.insert(node.outputs.begin(), node.outputs.end());
-    } else if (computes_in_float(node)) {
-      visit(node);
-    }
+    if (!arithmetic.includes(node) && computes_in_float(node)) visit(node);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <string_view>
 
+#include "backends/common/element_step.hpp"
 #include "backends/common/lines.hpp"
 #include "backends/common/place.hpp"
 #include "device/driver.hpp"
@@ -101,8 +102,39 @@ class Lowering {
   virtual void emit(std::string_view kernel, double flops, Step step) = 0;
   /// On the CPU only. It may be run together with its neighbours, so reserve its scratch memory first.
   virtual void emit(std::string_view kernel, double flops, LineStep step) = 0;
+  /// On the CPU only. It may be run together with its neighbours too.
+  virtual void emit(std::string_view kernel, ElementStep step) = 0;
   virtual void copy(const Place& from, const Place& to) = 0;
 };
+
+inline bool suits(const Place& place, const Order& order, Spacing spacing) {
+  return spacing == Spacing::dense ? place.is_dense(order) : place.row_stride(order).has_value();
+}
+
+/// A dense copy.
+inline Place copied(Lowering& lowering, const Place& place, const Order& order) {
+  const Place copy = lowering.temporary(place.type, place.shape, order);
+  lowering.copy(place, copy);
+  return copy;
+}
+
+/// The place itself if it suits, or else a copy.
+inline Place arranged(Lowering& lowering, const Place& place, const Order& order, Spacing spacing) {
+  return suits(place, order, spacing) ? place : copied(lowering, place, order);
+}
+
+/// A view under another shape, of the place itself or of a copy.
+inline Place reshaped(Lowering& lowering, const Place& place, const Shape& shape) {
+  const std::optional<Place> view = place.reshaped(shape);
+  return view ? *view : copied(lowering, place, row_major(place.rank())).reshaped(shape).value();
+}
+
+inline Place dense_input(Lowering& lowering, size_t index) {
+  return lowering.input(index, row_major(lowering.facts()[index]->rank()), Spacing::dense);
+}
+inline Place dense_output(Lowering& lowering, size_t index = 0) {
+  return lowering.output(index, row_major(lowering.output_shape(index).size()), Spacing::dense);
+}
 
 /// A product's left factor, whose rows may come in any order, as after a transpose of batch and sequence; and
 /// that order, which the result's rows then follow.

@@ -6,14 +6,17 @@
 
 namespace plait {
 
+inline kernels::Slide slide_of(const WindowAxis& axis) {
+  return {axis.input, axis.output, axis.kernel, axis.stride, axis.dilation, axis.pad_begin, axis.pad_end};
+}
+
 struct Slides {
-  /// `input` is [N, C, ...] with one or two spatial axes, and `kernel` has their sizes.
+  Slides(const kernels::Slide& down, const kernels::Slide& across) : height(down), width(across) {}
+  /// `input` is [N, C, ...], and `kernel` has a size for each spatial axis. Only the last two count.
   Slides(const Window& window, const Shape& input, const Shape& kernel) {
-    for (size_t axis = 0; axis < kernel.size(); ++axis) {
-      const WindowAxis from = window.resolve(axis, input[2 + axis], kernel[axis]);
-      (axis + 1 < kernel.size() ? height : width) = {from.input,    from.output,    from.kernel, from.stride,
-                                                     from.dilation, from.pad_begin, from.pad_end};
-    }
+    for (size_t axis = 0; axis < kernel.size(); ++axis)
+      (axis + 1 < kernel.size() ? height : width) =
+          slide_of(window.resolve(axis, input[2 + axis], kernel[axis]));
   }
 
   /// The most inputs that one window reads.

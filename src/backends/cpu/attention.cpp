@@ -23,19 +23,28 @@ kernels::AttentionLayout::Window kernel_window(const KeyWindow& window) {
           std::min(window.after.value_or(unbounded), unbounded)};
 }
 
+/// A mask that is the same for all of a query's keys is written out for each.
+Place mask_rows(Lowering& lowering, const Shape& scores) {
+  Place mask = lowering.input(DotProductAttention::mask).broadcast_to(scores);
+  if (mask.strides.back() != 0 || scores.back() == 1)
+    return with_whole_rows(lowering, DotProductAttention::mask).broadcast_to(scores);
+  for (size_t axis = 0; axis + 1 < mask.rank(); ++axis) {
+    if (mask.strides[axis] == 0) mask.shape[axis] = 1;
+  }
+  return copied(lowering, mask, row_major(mask.rank())).broadcast_to(scores);
+}
+
 bool lower_attention(Lowering& lowering, const kernels::Machine& machine, const DotProductAttention& op) {
   using Op = DotProductAttention;
   const auto facts = lowering.facts();
   const Shape shape = lowering.output_shape();
   Shape score_shape = shape;
   score_shape.back() = facts[Op::values]->dim(-2).value();
-  // Left to the reference: empty sums, and masks that broadcast along the keys or that widen the scores.
+  // Left to the reference: empty sums, and a single key that a mask or the values widen.
   if (facts[Op::queries]->shape.back().is(0) || score_shape.back() == 0 ||
       !facts[Op::keys]->shape.back().is(score_shape.back()))
     return false;
   const bool masked = lowering.has(Op::mask);
-  if (masked && (facts[Op::mask]->rank() == 0 || !facts[Op::mask]->shape.back().is(score_shape.back())))
-    return false;
 
   const HeadGroups groups(lowering, op);
   const Place queries =
@@ -44,8 +53,8 @@ bool lower_attention(Lowering& lowering, const kernels::Machine& machine, const 
   const Shape leading = queries.shape.slice(0, batch_rank);
   const Place keys = stacked(groups.split(lowering.input(Op::keys)), leading);
   const Place values = stacked(groups.split(lowering.input(Op::values)), leading);
-  const Place mask = masked ? groups.split(with_whole_rows(lowering, Op::mask).broadcast_to(score_shape))
-                            : Place{.strides = Strides(queries.rank())};
+  const Place mask =
+      masked ? groups.split(mask_rows(lowering, score_shape)) : Place{.strides = Strides(queries.rank())};
   const auto starts = list_by_sample(lowering, Op::starts), ends = list_by_sample(lowering, Op::ends);
   const Place out = groups.output(lowering);
 

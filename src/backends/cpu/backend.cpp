@@ -4,13 +4,13 @@
 
 #include "backends/common/activations.hpp"
 #include "backends/cpu/blocks.hpp"
-#include "backends/cpu/cast.hpp"
 #include "backends/cpu/context.hpp"
 #include "backends/cpu/experts.hpp"
 #include "backends/cpu/fuse.hpp"
 #include "backends/cpu/integers.hpp"
 #include "backends/cpu/sibling_products.hpp"
 #include "kernels/rows/copy.hpp"
+#include "ops/movement/gather.hpp"
 
 namespace plait::cpu {
 namespace {
@@ -27,7 +27,7 @@ size_t find_choice(const std::vector<std::string_view>& names, std::string_view 
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(const kernels::Machine& machine) : machine_(machine) {}
+  CpuBackend(const kernels::Machine& machine, unsigned threads) : machine_(machine), weights_(threads) {}
 
   std::string_view name() const override { return "cpu"; }
   void rewrite(Graph& graph) const override {
@@ -36,24 +36,29 @@ class CpuBackend final : public Backend {
   }
 
   KernelPtr compile(const Node& node) const override {
-    if (KernelPtr view = compile_view(node)) return view;
+    // A Gather is a view only for some indices, which its own kernel sees to.
+    if (KernelPtr view = node.op->as<Gather>() == nullptr ? compile_view(node) : nullptr) return view;
     if (KernelPtr pad = compile_pad(node)) return pad;
-    if (KernelPtr select = compile_select(node)) return select;
-    if (KernelPtr cast = compile_cast(node)) return cast;
     const Context context{machine_, weights_};
-    if (KernelPtr product = compile_integer_product(node, context)) return product;
-    if (KernelPtr quantized = compile_quantized(node, context)) return quantized;
-    if (KernelPtr blocks = compile_blocks(node, context)) return blocks;
-    if (KernelPtr siblings = compile_sibling_products(node, context)) return siblings;
-    if (!computes_in_float(node)) return nullptr;
-    if (KernelPtr experts = compile_experts(node, context)) return experts;
-    for (const auto family :
-         {compile_conv, compile_dense, compile_matmul, compile_attention, compile_rotary,
-          compile_cached_attention, compile_kept_attention, compile_elementwise, compile_pool, compile_resize,
-          compile_normalization, compile_recurrent, compile_conv_transpose, compile_lookup}) {
-      if (KernelPtr kernel = family(node, context)) return kernel;
+    using Family = KernelPtr (*)(const Node&, const Context&);
+    const auto first_of = [&](std::initializer_list<Family> families) -> KernelPtr {
+      for (const Family family : families) {
+        if (KernelPtr kernel = family(node, context)) return kernel;
+      }
+      return nullptr;
+    };
+    KernelPtr kernel =
+        first_of({compile_integer_product, compile_quantized, compile_blocks, compile_sibling_products});
+    if (!kernel && computes_in_float(node)) {
+      kernel = first_of({compile_experts, compile_conv, compile_dense, compile_attention, compile_rotary,
+                         compile_cached_attention, compile_kept_attention, compile_pool, compile_resize,
+                         compile_normalization, compile_recurrent, compile_conv_transpose, compile_lookup,
+                         compile_computed_conv, compile_fourier, compile_sampling, compile_plane_windows});
     }
-    return nullptr;
+    if (kernel) return kernel;
+    return first_of({compile_elementwise, compile_matmul, compile_reduction, compile_gather_scatter,
+                     compile_rearrangement, compile_arg_extreme, compile_top_k, compile_cumulative,
+                     compile_einsum});
   }
 
   Copier copier() const override {
@@ -92,8 +97,8 @@ kernels::Machine chosen_machine(int64_t cache_bytes) {
   return machine;
 }
 
-std::unique_ptr<Backend> make_backend(const kernels::Machine& machine) {
-  return std::make_unique<CpuBackend>(machine);
+std::unique_ptr<Backend> make_backend(const kernels::Machine& machine, unsigned threads) {
+  return std::make_unique<CpuBackend>(machine, threads);
 }
 
 }  // namespace plait::cpu

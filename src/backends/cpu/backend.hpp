@@ -14,7 +14,8 @@ namespace plait::cpu {
 /// processor's L2 cache.
 kernels::Machine chosen_machine(int64_t cache_bytes = 0);
 
-/// The kernels that it compiles may outlive it.
-std::unique_ptr<Backend> make_backend(const kernels::Machine& machine);
+/// The kernels that it compiles may outlive it. It packs large weights on that many threads; 0 is the whole
+/// pool.
+std::unique_ptr<Backend> make_backend(const kernels::Machine& machine, unsigned threads = 0);
 
 }  // namespace plait::cpu

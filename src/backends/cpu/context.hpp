@@ -12,18 +12,29 @@ struct Context {
   WeightPool& weights;
 };
 
-// Each gives null for a node that is not of its family. Where takes any type; the others see only float32
-// nodes.
-KernelPtr compile_select(const Node& node);
+// Each gives null for a node that is not of its family. These see nodes of any type.
+KernelPtr compile_arg_extreme(const Node& node, const Context& context);
+KernelPtr compile_cumulative(const Node& node, const Context& context);
+KernelPtr compile_einsum(const Node& node, const Context& context);
+KernelPtr compile_elementwise(const Node& node, const Context& context);
+KernelPtr compile_gather_scatter(const Node& node, const Context& context);
+KernelPtr compile_matmul(const Node& node, const Context& context);
+KernelPtr compile_rearrangement(const Node& node, const Context& context);
+KernelPtr compile_reduction(const Node& node, const Context& context);
+KernelPtr compile_top_k(const Node& node, const Context& context);
+
+// These see only float32 nodes.
+KernelPtr compile_computed_conv(const Node& node, const Context& context);
+KernelPtr compile_fourier(const Node& node, const Context& context);
+KernelPtr compile_plane_windows(const Node& node, const Context& context);
+KernelPtr compile_sampling(const Node& node, const Context& context);
 KernelPtr compile_resize(const Node& node, const Context& context);
 KernelPtr compile_conv(const Node& node, const Context& context);
 KernelPtr compile_dense(const Node& node, const Context& context);
 KernelPtr compile_cached_attention(const Node& node, const Context& context);
 KernelPtr compile_kept_attention(const Node& node, const Context& context);
-KernelPtr compile_matmul(const Node& node, const Context& context);
 KernelPtr compile_attention(const Node& node, const Context& context);
 KernelPtr compile_rotary(const Node& node, const Context& context);
-KernelPtr compile_elementwise(const Node& node, const Context& context);
 KernelPtr compile_pool(const Node& node, const Context& context);
 KernelPtr compile_normalization(const Node& node, const Context& context);
 KernelPtr compile_recurrent(const Node& node, const Context& context);

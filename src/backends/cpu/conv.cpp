@@ -1,11 +1,13 @@
-// Convolution with constant weights, in one or two dimensions: packs them once, and picks an algorithm for
-// each shape.
-#include "kernels/conv/conv.hpp"
+// Convolution in one or two dimensions: packs the weights, and picks an algorithm for each shape.
+#include "backends/cpu/conv.hpp"
 
 #include "backends/common/slides.hpp"
-#include "backends/cpu/elementwise.hpp"
+#include "backends/cpu/elements/elementwise.hpp"
+#include "backends/cpu/elements/loops.hpp"
 #include "backends/cpu/product.hpp"
+#include "kernels/conv/conv.hpp"
 #include "kernels/conv/winograd.hpp"
+#include "kernels/loops.hpp"
 #include "kernels/product/pack.hpp"
 
 namespace plait::cpu {
@@ -19,17 +21,11 @@ constexpr int64_t direct_channel_run = 128;
 class ConvKernel final : public Kernel {
  public:
   ConvKernel(const Node& node, const Fused& op, const Context& context)
-      : op_(op), conv_(std::get<Conv>(op.core)), machine_(context.machine) {
+      : ConvKernel(op, context.machine, node.input(Fused::operand)->fact.constant.shape()) {
     const kernels::SimdTarget& simd = *machine_.simd;
     const Tensor& weights = node.input(Fused::operand)->fact.constant;
     const Shape shape = weights.shape();
-    kernel_ = shape.slice(2, shape.size());
-    filters_ = {shape[0] / conv_.groups, shape[1], element_count(kernel_)};
-    filters_.run = is_plain_3x3(conv_, kernel_) ? kernels::WinogradConv::channel_run : direct_channel_run;
     const int64_t depth = filters_.channels * filters_.taps;
-    depthwise_ = conv_.groups > 1 && depth <= kernels::longest_running_sum &&
-                 kernels::DepthwiseConv::takes(simd, filters_.channels, filters_.filters);
-
     const auto* source = static_cast<const float*>(weights.data());
     const Tensor bias =
         node.input(Fused::addend) != nullptr ? node.input(Fused::addend)->fact.constant : Tensor();
@@ -52,10 +48,39 @@ class ConvKernel final : public Kernel {
         some.filters = count;
         kernels::pack_filters(simd, source + (group * filters_.filters + first) * depth, some, out);
       };
-      kernels::pack_in_form(simd, form_, depth, filters_.filters, pack,
-                            weights_.get() + group * group_floats);
+      context.weights.pack(simd, form_, depth, filters_.filters, pack, weights_.get() + group * group_floats);
     }
     weights_ = context.weights.deduplicated(weights, weights_, conv_.groups * group_floats);
+  }
+
+  /// Emits the steps that pack the weights.
+  ConvKernel(Lowering& lowering, const Fused& op, const kernels::Machine& machine)
+      : ConvKernel(op, machine, lowering.input(Fused::operand).shape) {
+    const kernels::SimdTarget& simd = *machine_.simd;
+    const int64_t groups = depthwise_ ? 1 : conv_.groups, depth = filters_.channels * filters_.taps;
+    const int64_t filters = conv_.groups * filters_.filters / groups, padded = round_up(filters, simd.lanes);
+    const Address from = dense_input(lowering, Fused::operand).address;
+    const Address to = lowering.temporary(DataType::float32, {groups, padded, depth}, {0, 1, 2}).address;
+    lowering.reserve_scratch(depth * simd.panel_width * sizeof(float));
+    lowering.emit("conv.pack", 0, [=, &simd, size = filters_, depthwise = depthwise_](const Frame& frame) {
+      const int64_t panels = ceil_div(filters, simd.panel_width);
+      kernels::for_runs(frame.parallel, groups * panels, depth * simd.panel_width,
+                        [&](int64_t first, int64_t count, std::byte* scratch) {
+                          for (int64_t task = first; task < first + count; ++task) {
+                            const int64_t group = task / panels, filter = task % panels * simd.panel_width;
+                            const float* const source = frame.at(from) + (group * filters + filter) * depth;
+                            float* const target = frame.at(to) + (group * padded + filter) * depth;
+                            kernels::FilterSize some = size;
+                            some.filters = std::min(simd.panel_width, filters - filter);
+                            depthwise ? kernels::pack_depthwise(simd, source, some.filters, depth, target)
+                                      : kernels::pack_filters(simd, source, some, target,
+                                                              reinterpret_cast<float*>(scratch));
+                          }
+                        });
+    });
+    const Place zero =
+        scalar(lowering, DataType::float32, 0).broadcast_to({conv_.groups * filters_.channels});
+    computed_ = {to, padded_bias(lowering, groups, padded), copied(lowering, zero, {0}).address};
   }
 
   bool has_packed(size_t input) const override { return input == Fused::operand || input == Fused::addend; }
@@ -75,7 +100,10 @@ class ConvKernel final : public Kernel {
                   slides.height, slides.width, filters_.run};
     const double flops = size.product().flops();
 
-    Bound bound{.kernel = this};
+    Bound bound{.weights = {weights_.get(), computed_[0]},
+                .bias = {bias_.get(), computed_[1]},
+                .zeros = {zeros_.get(), computed_[2]},
+                .input_activation = op_.input_activation};
     const bool scaled = lowering.has(Fused::input_scale) && !bind_prologue(lowering, size, shape, bound);
     if (scaled) x = scale_apart(lowering, shape, order);
     const bool winograd = takes_winograd(size);
@@ -115,18 +143,30 @@ class ConvKernel final : public Kernel {
   }
 
  private:
+  ConvKernel(const Fused& op, const kernels::Machine& machine, const Shape& weights)
+      : op_(op),
+        conv_(std::get<Conv>(op.core)),
+        machine_(machine),
+        kernel_(weights.slice(2, weights.size())) {
+    filters_ = {weights[0] / conv_.groups, weights[1], element_count(kernel_)};
+    filters_.run = is_plain_3x3(conv_, kernel_) ? kernels::WinogradConv::channel_run : direct_channel_run;
+    depthwise_ = conv_.groups > 1 && filters_.channels * filters_.taps <= kernels::longest_running_sum &&
+                 kernels::DepthwiseConv::takes(*machine.simd, filters_.channels, filters_.filters);
+  }
+
   /// The operands, as a step keeps them.
   struct Bound {
     kernels::ConvOperands operands(const Frame& frame, kernels::ConstRows in, kernels::Rows out) const {
       return {.in = in,
-              .weights = kernel->weights_.get(),
-              .zeros = kernel->zeros_.get(),
+              .weights = weights.in(frame),
+              .zeros = zeros.in(frame),
               .out = out,
-              .epilogue = target.epilogue(frame, kernel->bias_.get()),
-              .prologue = {scale.in(frame), frame.at(shift), kernel->op_.input_activation}};
+              .epilogue = target.epilogue(frame, bias.in(frame)),
+              .prologue = {scale.in(frame), frame.at(shift), input_activation}};
     }
 
-    const ConvKernel* kernel;
+    PackedAt weights, bias, zeros;
+    kernels::Activation input_activation;
     RowsAt scale;
     Address shift;
     Finish::Target target;
@@ -177,11 +217,12 @@ class ConvKernel final : public Kernel {
   Place scale_apart(Lowering& lowering, const Shape& shape, const Order& order) const {
     using Op = kernels::Elementwise::Op;
     const Place scaled = lowering.temporary(DataType::float32, shape, order);
-    const Address shift =
-        lowering.has(Fused::input_shift) ? lowering.input(Fused::input_shift).address : Address();
-    emit_elementwise(lowering, *machine_.simd,
-                     {shift ? Op::multiply_add : Op::mul, lowering.input(Fused::x),
-                      lowering.input(Fused::input_scale), shift, scaled, op_.input_activation});
+    const bool shifts = lowering.has(Fused::input_shift);
+    std::vector<Place> in{lowering.input(Fused::x), lowering.input(Fused::input_scale)};
+    if (shifts) in.push_back(lowering.input(Fused::input_shift));
+    emit_elements(lowering,
+                  {arithmetic_loop(*machine_.simd, shifts ? Op::multiply_add : Op::mul, op_.input_activation),
+                   in, scaled});
     return scaled;
   }
 
@@ -217,9 +258,15 @@ class ConvKernel final : public Kernel {
   bool depthwise_;
   kernels::PanelForm form_;
   Weights weights_, bias_, zeros_;
+  std::array<Address, 3> computed_;  // the same three, if each run makes them
 };
 
 }  // namespace
+
+void lower_computed(Lowering& lowering, const kernels::Machine& machine, const Conv& op) {
+  const Fused alone(op, op.name());
+  ConvKernel(lowering, alone, machine).lower(lowering);
+}
 
 KernelPtr compile_conv(const Node& node, const Context& context) {
   const Fused* op = fused_with<Conv>(node);

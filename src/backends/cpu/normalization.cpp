@@ -8,18 +8,22 @@
 namespace plait::cpu {
 namespace {
 
-bool lower_softmax(Lowering& lowering, const kernels::SimdTarget& simd, int64_t along) {
+bool lower_softmax(Lowering& lowering, const kernels::SimdTarget& simd, const Softmax& op) {
   const Place given = lowering.input(0);
-  const size_t axis = resolve_axis(along, given.rank());
+  const size_t axis = resolve_axis(op.axis, given.rank());
   const Order order = with_innermost(given.order(), axis);
   const RowsAt in(lowering.input(0, order, Spacing::rows), order);
   const RowsAt out(lowering.output(0, order, Spacing::rows), order);
   const int64_t columns = given.shape[axis];
-  lowering.emit("softmax", 0, [&simd, in, out, columns, rows = given.size() / columns](const Frame& frame) {
-    kernels::for_runs(frame.parallel, rows, columns, [&](int64_t row, int64_t count, std::byte*) {
-      simd.softmax({{count, columns}, in.in(frame).at(row), out.in(frame).at(row)});
-    });
-  });
+  lowering.emit(
+      "softmax", 0,
+      [&simd, logarithm = op.logarithm, in, out, columns, rows = given.size() / columns](const Frame& frame) {
+        kernels::for_runs(frame.parallel, rows, columns, [&](int64_t row, int64_t count, std::byte*) {
+          if (logarithm)
+            return simd.log_softmax({count, columns}, in.in(frame).at(row), out.in(frame).at(row));
+          simd.softmax({{count, columns}, in.in(frame).at(row), out.in(frame).at(row)});
+        });
+      });
   return true;
 }
 
@@ -89,9 +93,8 @@ bool lower_group_norm(Lowering& lowering, const kernels::SimdTarget& simd, const
 
 KernelPtr compile_normalization(const Node& node, const Context& context) {
   const kernels::SimdTarget& simd = *context.machine.simd;
-  if (const auto* op = node.op->as<Softmax>(); op != nullptr && !op->logarithm) {
-    return make_kernel(
-        [&simd, axis = op->axis](Lowering& lowering) { return lower_softmax(lowering, simd, axis); });
+  if (const auto* op = node.op->as<Softmax>()) {
+    return make_kernel([&simd, op](Lowering& lowering) { return lower_softmax(lowering, simd, *op); });
   }
   if (const auto* op = node.op->as<LayerNorm>(); op != nullptr && node.outputs.size() == 1) {
     return make_kernel([&simd, op](Lowering& lowering) {

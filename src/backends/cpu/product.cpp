@@ -1,6 +1,7 @@
 #include "backends/cpu/product.hpp"
 
-#include "backends/cpu/elementwise.hpp"
+#include "backends/cpu/elements/elementwise.hpp"
+#include "backends/cpu/elements/loops.hpp"
 
 namespace plait::cpu {
 
@@ -37,13 +38,9 @@ void Finish::emit_rest(const kernels::SimdTarget& simd) const {
   const Place out = shape == unfinished_->shape
                         ? *unfinished_
                         : lowering_.output(0, unfinished_->broadcast_to(shape).order(), Spacing::rows);
-  emit_elementwise(lowering_, simd,
-                   {kernels::Elementwise::Op::add,
-                    *unfinished_,
-                    lowering_.input(Fused::residual),
-                    {},
-                    out,
-                    op_.activation});
+  emit_elements(lowering_, {arithmetic_loop(simd, kernels::Elementwise::Op::add, op_.activation),
+                            {*unfinished_, lowering_.input(Fused::residual)},
+                            out});
 }
 
 }  // namespace plait::cpu

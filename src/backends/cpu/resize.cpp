@@ -2,6 +2,8 @@
 // everything else goes one axis after another.
 #include "ops/nn/resize.hpp"
 
+#include <cstring>
+
 #include "backends/cpu/product.hpp"
 #include "kernels/loops.hpp"
 #include "kernels/rows/resample_axis.hpp"
@@ -23,6 +25,37 @@ std::vector<Blend> blends_along(const Resize& op, const ResizeAxis& axis) {
   return blends;
 }
 
+void pick_row(const float* in, std::span<const Blend> columns, bool doubles, float* out) {
+  size_t x = 0;
+  for (; doubles && x + 8 <= columns.size(); x += 8) {
+    float four[4];
+    std::memcpy(four, in + x / 2, sizeof four);
+    for (size_t i = 0; i < 4; ++i) out[x + 2 * i] = out[x + 2 * i + 1] = four[i];
+  }
+  for (; x < columns.size(); ++x) out[x] = in[columns[x].low];
+}
+
+/// For images that lie plane by plane, where picking single elements takes less than changing the layout.
+void emit_nearest_planes(Lowering& lowering, std::vector<Blend> rows, std::vector<Blend> columns) {
+  const Place in = lowering.input(0), out = dense_output(lowering);
+  bool doubles = true;
+  for (int64_t x = 0; x < std::ssize(columns); ++x) doubles = doubles && columns[x].low == x / 2;
+  lowering.emit("resize", 0,
+                [in, out, doubles, rows = std::move(rows), columns = std::move(columns)](const Frame& frame) {
+                  const int64_t height = out.shape[2], width = out.shape[3];
+                  kernels::for_runs(
+                      frame.parallel, out.size() / width, width,
+                      [&](int64_t first, int64_t count, std::byte*) {
+                        int64_t plane = first / height, y = first % height;
+                        for (int64_t line = first; line < first + count; ++line) {
+                          pick_row(frame.at(in.address) + (plane * in.shape[2] + rows[y].low) * in.shape[3],
+                                   columns, doubles, frame.at(out.address) + line * width);
+                          if (++y == height) y = 0, ++plane;
+                        }
+                      });
+                });
+}
+
 bool lower_by_pixels(Lowering& lowering, const kernels::SimdTarget& simd, const Resize& op,
                      const PerAxis<ResizeAxis>& axes) {
   constexpr int64_t few_channels = 4;
@@ -36,6 +69,11 @@ bool lower_by_pixels(Lowering& lowering, const kernels::SimdTarget& simd, const 
   const ResizeAxis width = axes[order[2]];
   if (std::max(height.output, width.output) > longest_table) return false;  // even if it keeps its size
 
+  if (op.mode == Resize::Mode::nearest && order[1] == 2 && lowering.input(0).is_dense(row_major(4)) &&
+      width.input > 1) {
+    emit_nearest_planes(lowering, blends_along(op, height), blends_along(op, width));
+    return true;
+  }
   const RowsAt in(lowering.input(0, order, Spacing::rows), order);
   const RowsAt out(lowering.output(0, order, Spacing::rows), order);
   lowering.emit(

@@ -6,7 +6,9 @@
 #include "backends/cpu/matrix_source.hpp"
 #include "base/checked.hpp"
 #include "base/rounding.hpp"
+#include "engine/pool/team.hpp"
 #include "graph/graph.hpp"
+#include "kernels/loops.hpp"
 
 namespace plait::cpu {
 
@@ -16,8 +18,11 @@ Weights WeightPool::allocate(int64_t floats) {
   if (!block_ || block_->size() - used_ < bytes) {
     // Blocks grow with the model. The end of one that goes unused is never touched, so it costs only
     // addresses.
-    constexpr size_t largest_block = size_t{64} << 20;
-    block_ = std::make_shared<Memory>(Memory::lasting(std::max(bytes, std::min(4 * total_, largest_block))));
+    constexpr size_t largest_block = size_t{64} << 20, small_model = size_t{2} << 20;
+    // A huge page is resident as a whole, so a small model takes none.
+    block_ = std::make_shared<Memory>(
+        total_ < small_model ? Memory(std::max(bytes, total_ / 2))
+                             : Memory::lasting(std::max(bytes, std::min(4 * total_, largest_block))));
     used_ = 0;
   }
   used_ += bytes;
@@ -51,11 +56,30 @@ Weights WeightPool::deduplicated(const Tensor& source, Weights packed, int64_t f
   return earlier;
 }
 
-PackedMatrix WeightPool::shared(const Recipe& recipe, FunctionRef<PackedMatrix()> pack) {
+void WeightPool::pack(const kernels::SimdTarget& simd, kernels::PanelForm form, int64_t depth,
+                      int64_t columns, FunctionRef<void(int64_t, int64_t, float*)> pack_floats,
+                      void* out) const {
+  // Half a huge page, most of whose time is in its faults. Less would not repay waking a thread.
+  constexpr int64_t least_shared = int64_t{1} << 18;
+  if (depth * columns < 2 * least_shared)
+    return kernels::pack_in_form(simd, form, depth, columns, pack_floats, out);
+  Team team(threads_);
+  const int64_t share = kernels::even_share(
+      columns, std::max(ceil_div(columns, team.size()), least_shared / depth), kernels::strip_columns);
+  team.for_each(ceil_div(columns, share), [&](int64_t part, unsigned) {
+    const int64_t start = part * share;
+    kernels::pack_in_form(
+        simd, form, depth, std::min(share, columns - start),
+        [&](int64_t first, int64_t count, float* to) { pack_floats(start + first, count, to); },
+        static_cast<std::byte*>(out) + form.bytes(simd, depth, start));
+  });
+}
+
+PackedMatrix WeightPool::shared(const Recipe& recipe, FunctionRef<PackedMatrix()> make) {
   auto& [known, matrix] = shared_[recipe];
   Weights panels = known.lock();
   if (!panels) {
-    matrix = pack();
+    matrix = make();
     // A count of its own, and not its block's, lets the entry lapse with the kernels of the matrix's graph.
     const auto owner = std::make_shared<Weights>(std::move(matrix.panels));
     known = panels = Weights(owner, owner->get());
@@ -72,7 +96,7 @@ PackedMatrix WeightPool::panels(const kernels::Machine& machine, const Value& ma
         kernels::choose_form(machine, {depth, columns, source.survey(machine), exact ? 0.0 : 1.0});
     const int64_t floats = form.bytes(*machine.simd, depth, columns) / static_cast<int64_t>(sizeof(float));
     const Weights packed = allocate(floats);
-    kernels::pack_in_form(
+    pack(
         *machine.simd, form, depth, columns,
         [&](int64_t first, int64_t count, float* out) { source.pack(*machine.simd, first, count, out); },
         packed.get());

@@ -26,6 +26,8 @@ struct PackedMatrix {
 
 class WeightPool {
  public:
+  explicit WeightPool(unsigned threads) : threads_(threads) {}
+
   /// Uninitialised.
   Weights allocate(int64_t floats);
   Weights zeros(int64_t floats);
@@ -38,10 +40,15 @@ class WeightPool {
   /// who ask for the same one share it. If it must stay `exact`, it is not stored as pieces.
   PackedMatrix panels(const kernels::Machine& machine, const Value& matrix, bool transposed, bool exact);
 
+  /// As kernels::pack_in_form. Threads share a large matrix, so `pack_floats` may be called from several at
+  /// once.
+  void pack(const kernels::SimdTarget& simd, kernels::PanelForm form, int64_t depth, int64_t columns,
+            FunctionRef<void(int64_t first, int64_t count, float* out)> pack_floats, void* out) const;
+
   /// The constants that a matrix is packed from, and any numbers that say how.
   using Recipe = std::pair<std::array<const Value*, 3>, std::array<int64_t, 4>>;
-  /// The result of `pack`, or of an earlier call with the same recipe that a kernel still holds.
-  PackedMatrix shared(const Recipe& recipe, FunctionRef<PackedMatrix()> pack);
+  /// The result of `make`, or of an earlier call with the same recipe that a kernel still holds.
+  PackedMatrix shared(const Recipe& recipe, FunctionRef<PackedMatrix()> make);
 
   /// `packed` is the last allocation, and was made from `source`. If an equal one was made from it before, as
   /// for another branch of an If, this gives that one and takes `packed` back.
@@ -52,6 +59,7 @@ class WeightPool {
   std::map<const Value*, bool> tied_tables;
 
  private:
+  unsigned threads_;
   std::map<std::pair<const void*, int64_t>, Weights>
       by_source_;  // by the source's address and the packed size
   /// Its matrix has no panels, so that the entry does not keep them.

@@ -12,14 +12,6 @@ namespace {
 
 using namespace parameters;
 
-/// A view in another shape, or else a dense copy.
-Place reshaped(Lowering& lowering, const Place& place, const Shape& shape) {
-  if (const auto view = place.reshaped(shape)) return *view;
-  const Place copy = lowering.temporary(place.type, place.shape, row_major(place.rank()));
-  lowering.copy(place, copy);
-  return copy.reshaped(shape).value();
-}
-
 bool lower_softmax(Lowering& lowering, const Routine& routine, const Softmax& op) {
   const Place in = lowering.input(0);
   emit_rows(lowering, routine,

@@ -21,7 +21,10 @@ struct Parallel {
   template <class Body>
   void for_each(int64_t count, const Body& body) const {
     if (team == nullptr) {
-      for (int64_t index = 0; index < count; ++index) body(index, scratch);
+      for (int64_t index = 0; index < count; ++index) {
+        if (index > 0) checkpoint_now();
+        body(index, scratch);
+      }
       return;
     }
     team->for_each(count,

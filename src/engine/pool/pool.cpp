@@ -21,22 +21,29 @@ constexpr int wakes_per_recruit = 2;
 
 constinit PerProcess<Pool> process_pool;
 // Outside the pool, so that a forked child keeps it.
-constinit std::atomic<unsigned> requested_size = 0;
+constinit std::atomic<unsigned> requested_size = 0, assumed_cores = 0;
 
 unsigned size_for(unsigned request) { return request > 0 ? request : default_pool_size(); }
+
+unsigned cores_for(unsigned assumed) { return assumed > 0 ? assumed : affinity_cores(); }
 
 }  // namespace
 
 Pool& Pool::instance() { return process_pool.get(); }
 
-Pool::Pool() : size_(size_for(requested_size)), worker_limit_(static_cast<int>(size()) - 1) {}
+Pool::Pool()
+    : size_(size_for(requested_size)),
+      cores_(cores_for(assumed_cores)),
+      worker_limit_(static_cast<int>(size()) - 1) {}
 
-void Pool::resize(unsigned threads) {
+void Pool::resize(unsigned threads, unsigned cores) {
   require<InputError>(threads <= max_pool_size, "cannot use {} threads: expected at most {}", threads,
                       max_pool_size);
   const unsigned new_size = size_for(threads);
   const std::lock_guard lifecycle(lifecycle_mutex_);
   requested_size = threads;
+  assumed_cores = cores;
+  cores_ = cores_for(cores);
   if (size_.exchange(new_size) != new_size) join_workers();
 }
 
@@ -107,7 +114,7 @@ bool Pool::may_assign(const WorkerGroup& group, int more) const {
 }
 
 bool Pool::has_vacancy(const WorkerGroup& group) const {
-  return group.workers + 1 < static_cast<int>(group.queue.size()) && assigned_ < worker_limit_ &&
+  return group.workers + 1 < static_cast<int>(group.queue.members()) && assigned_ < worker_limit_ &&
          group.open && may_assign(group, 1);
 }
 
@@ -151,12 +158,14 @@ void Pool::run_worker(Worker& worker) {
 
 // Works on the group's loops. Returns true if the core is needed elsewhere, and false if the loops dried up.
 bool Pool::serve(WorkerGroup& group, unsigned member) {
-  while (true) {
+  for (Spin spin;;) {
     const uint32_t loop = group.queue.loop_number();
+    // Loops that are too small to have a share for this member do not keep it awake.
+    if (member < group.queue.members()) spin = Spin();
     bool welcome = true;
     group.queue.work(member, [&] { return welcome = may_assign(group, 0); });
     if (!welcome) return true;
-    for (Spin spin; group.queue.loop_number() == loop;) {
+    while (group.queue.loop_number() == loop) {
       if (!may_assign(group, 0)) return true;
       if (spin.pause() > (group.open ? patience_in_run : patience_after_run)) return false;
     }

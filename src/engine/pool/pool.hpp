@@ -2,6 +2,7 @@
 // within the pool's size: when as many threads run models as there are cores, the workers sleep.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <deque>
@@ -31,8 +32,10 @@ class Pool {
   Pool();
 
   unsigned size() const { return size_.load(std::memory_order_relaxed); }
-  /// 0 restores the default. Runs in progress carry on.
-  void resize(unsigned threads);
+  /// How many threads work at once. More than there are cores would only take turns.
+  unsigned concurrency() const { return std::min(size(), cores_.load(std::memory_order_relaxed)); }
+  /// See set_pool_size. Runs in progress carry on.
+  void resize(unsigned threads, unsigned cores);
   /// Starts the workers now rather than on first use.
   void start();
   /// Joins the workers. They start again when a loop has use for them.
@@ -55,7 +58,9 @@ class Pool {
     unsigned member = 0;
   };
 
-  int spare_cores() const { return static_cast<int>(size()) - callers_.load(std::memory_order_relaxed); }
+  int spare_cores() const {
+    return static_cast<int>(concurrency()) - callers_.load(std::memory_order_relaxed);
+  }
   bool may_assign(const WorkerGroup& group, int more) const;
   bool has_vacancy(const WorkerGroup& group) const;
   void start_workers();
@@ -64,7 +69,7 @@ class Pool {
   bool serve(WorkerGroup& group, unsigned member);
 
   // Read without the lock, as hints, between the indices of a loop.
-  std::atomic<unsigned> size_;
+  std::atomic<unsigned> size_, cores_;
   std::atomic<int> callers_ = 0;
   std::atomic<int> open_groups_ = 0;
   std::atomic<int> assigned_ = 0;

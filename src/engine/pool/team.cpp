@@ -37,21 +37,31 @@ class alignas(128) SharedLoop {
     const ScopedCheck stoppable(&check);
     try {
       body_(index, member);
-    } catch (const Abandoned&) {  // NOLINT(bugprone-empty-catch): the caller is already throwing the reason
+    } catch (const Abandoned&) {  // NOLINT(bugprone-empty-catch): another member has the reason
+    } catch (const std::exception&) {
+      if (!is_stopping_.exchange(true)) failure_ = std::current_exception();
     }
+  }
+
+  /// Once the loop has finished.
+  void rethrow_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
   }
 
  private:
   struct Abandoned : std::exception {};
 
   WorkQueue::Body body_;
-  std::atomic<bool> is_stopping_ = false;
+  mutable std::atomic<bool> is_stopping_ = false;
+  mutable std::exception_ptr failure_;  // a worker's
 };
 
 }  // namespace
 
 unsigned pool_size() { return Pool::instance().size(); }
-void set_pool_size(unsigned threads) { Pool::instance().resize(threads); }
+void set_pool_size(unsigned threads, unsigned assumed_cores) {
+  Pool::instance().resize(threads, assumed_cores);
+}
 
 Team::Team(unsigned threads, const StopCondition& stop)
     : pool_(Pool::instance()),
@@ -71,6 +81,7 @@ Team::~Team() {
 }
 
 void Team::for_each(int64_t count, FunctionRef<void(int64_t index, unsigned member)> body) {
+  if (log_) return log_->run_loop(count, [&](int64_t index) { check_stop(), body(index, 0); });
   for (int64_t next = 0; next < count;) {
     check_stop();
     if (size_ == 1 || count - next == 1 || !pool_.has_spare_cores()) {
@@ -87,7 +98,7 @@ void Team::share(int64_t first, uint32_t count, FunctionRef<void(int64_t, unsign
   if (group_ == nullptr) group_ = &pool_.open_group(size_);
   WorkQueue& queue = group_->queue;
   SharedLoop loop(body);
-  queue.post(first, count, loop);
+  queue.post(first, count, pool_.concurrency(), loop);
   try {
     pool_.recruit(*group_);
     queue.work(0, [&] {
@@ -103,6 +114,7 @@ void Team::share(int64_t first, uint32_t count, FunctionRef<void(int64_t, unsign
     for (Spin spin; !queue.finished() && generation_ == fork_generation();) spin.pause();
     throw;
   }
+  loop.rethrow_failure();
 }
 
 void Team::check_stop() {

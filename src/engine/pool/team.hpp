@@ -8,6 +8,7 @@
 #include "base/function_ref.hpp"
 #include "engine/pool/float_mode.hpp"
 #include "engine/pool/stop.hpp"
+#include "engine/pool/task_log.hpp"
 
 namespace plait {
 
@@ -16,8 +17,10 @@ class Pool;
 
 /// The most threads that a run can use, its caller included.
 unsigned pool_size();
-/// 0 restores the default: PLAIT_THREADS, or the smaller of the affinity mask and the cgroup quota.
-void set_pool_size(unsigned threads);
+/// 0 restores the default: PLAIT_THREADS, or the smaller of the affinity mask and the cgroup quota. No more
+/// threads work at once than the mask has cores, or, for a test of their interplay, than `assumed_cores`
+/// says.
+void set_pool_size(unsigned threads, unsigned assumed_cores = 0);
 
 /// Lives on the caller's stack for one run. While it does, that thread is in the standard floating-point
 /// mode, as the workers are, and a `checkpoint` on any member throws once the run should stop. Once the pool
@@ -35,8 +38,7 @@ class Team {
 
   /// Calls `body(index, member)` once for each index below `count`, and returns when all have finished.
   /// `member` is below size(), and no two threads have the same one at once, so it can select scratch memory.
-  /// `body` may throw only from a `checkpoint`. If the run is stopped, the remaining indices are dropped and
-  /// this throws.
+  /// If `body` throws on any member, or the run is stopped, this throws, and some indices may be left out.
   void for_each(int64_t count, FunctionRef<void(int64_t index, unsigned member)> body);
 
   /// Throws Cancelled or Timeout if the run should stop. Only for the thread that made the team.
@@ -54,6 +56,7 @@ class Team {
   Pool& pool_;
   unsigned size_;
   StopCondition stop_;
+  std::unique_ptr<TaskLog> log_ = TaskLog::open();
   unsigned generation_;           ///< of the process that made the team
   const Pool* outer_pool_;        ///< the pool of a team that was already live on this thread
   WorkerGroup* group_ = nullptr;  ///< taken when a loop first has use for workers

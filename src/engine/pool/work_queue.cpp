@@ -1,7 +1,12 @@
 #include "engine/pool/work_queue.hpp"
 
+#include <algorithm>
+
 namespace plait {
 namespace {
+
+/// With no more members than these and the thief, the shared search is never needed.
+constexpr unsigned neighbours = 3;
 
 uint32_t begin_of(uint64_t range) { return static_cast<uint32_t>(range); }
 uint32_t end_of(uint64_t range) { return static_cast<uint32_t>(range >> 32); }
@@ -30,16 +35,19 @@ uint32_t WorkQueue::Share::clear() {
   return end_of(range) - begin_of(range);
 }
 
-void WorkQueue::post(int64_t first, uint32_t count, const Body& body) {
+void WorkQueue::post(int64_t first, uint32_t count, unsigned most_members, const Body& body) {
+  const unsigned members = std::min({size(), most_members, count});
+  const uint32_t number = loop_number_.load(std::memory_order_relaxed) + 1;
   first_ = first;
   body_ = body;
+  members_.store(members, std::memory_order_relaxed);
   unfinished_.store(count, std::memory_order_relaxed);
   // Rounding up gives the odd indices to the caller, who starts first.
-  const auto border = [&](uint64_t member) { return (member * count + size() - 1) / size(); };
-  for (unsigned member = 0; member < size(); ++member) {
+  const auto border = [&](uint64_t member) { return (member * count + members - 1) / members; };
+  for (unsigned member = 0; member < members; ++member)
     shares_[member].assign(border(member), border(member + 1));
-  }
-  loop_number_.store(loop_number_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+  if (members > neighbours + 1) unemptied_.store(range_of(members, number), std::memory_order_release);
+  loop_number_.store(number, std::memory_order_release);
 }
 
 void WorkQueue::work(unsigned member, FunctionRef<bool()> proceed) {
@@ -51,13 +59,25 @@ void WorkQueue::work(unsigned member, FunctionRef<bool()> proceed) {
       if (done > 0) unfinished.fetch_sub(done, std::memory_order_release);
     }
   } tally{unfinished_};
-  for (unsigned offset = 0; offset < size(); ++offset) {
-    Share& share = shares_[(member + offset) % size()];
-    while (const std::optional<uint32_t> index = share.claim(offset == 0)) {
+  const auto empties = [&](unsigned owner) {
+    while (const std::optional<uint32_t> index = shares_[owner].claim(owner == member)) {
       ++tally.done;
       (*body_)(first_ + *index, member);
-      if (!proceed()) return;
+      if (!proceed()) return false;
     }
+    return true;
+  };
+  const unsigned count = members();
+  if (member >= count) return;
+  for (unsigned offset = 0; offset < std::min(count, neighbours + 1); ++offset) {
+    if (!empties((member + offset) % count)) return;
+  }
+  if (count <= neighbours + 1) return;
+  // From the last down, since those members are the likeliest to be absent. A late worker's exchange fails,
+  // as the loop's number has changed.
+  for (uint64_t left = unemptied_.load(std::memory_order_acquire); begin_of(left) > 0;) {
+    if (!empties(begin_of(left) - 1)) return;
+    if (unemptied_.compare_exchange_weak(left, left - 1, std::memory_order_acquire)) --left;
   }
 }
 

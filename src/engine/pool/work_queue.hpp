@@ -19,9 +19,11 @@ class WorkQueue {
   explicit WorkQueue(unsigned size) : shares_(size) {}
   unsigned size() const { return shares_.size(); }
 
-  /// Starts a loop over `count` indices from `first`, and gives each member a contiguous share of them. The
-  /// previous loop must have finished.
-  void post(int64_t first, uint32_t count, const Body& body);
+  /// Starts a loop over `count` indices from `first`, and gives a contiguous share of them to each of
+  /// the first members, at most `most_members` and `count`. The previous loop must have finished.
+  void post(int64_t first, uint32_t count, unsigned most_members, const Body& body);
+  /// How many take part in the present loop.
+  unsigned members() const { return members_.load(std::memory_order_relaxed); }
   /// Changes with each post.
   uint32_t loop_number() const { return loop_number_.load(std::memory_order_acquire); }
 
@@ -48,9 +50,13 @@ class WorkQueue {
   // Groups that different threads write lie two cache lines apart, as x86 fetches lines in pairs.
   std::vector<Share> shares_;
   alignas(128) std::atomic<uint32_t> loop_number_ = 0;
+  std::atomic<unsigned> members_ = 0;
   int64_t first_ = 0;
   std::optional<Body> body_;
   alignas(128) std::atomic<uint32_t> unfinished_ = 0;
+  /// The loop's number, and in the lower half, how many shares have yet to be found empty. Thieves that have
+  /// emptied their neighbours' go on from here together, so that none has to look at every share.
+  alignas(128) std::atomic<uint64_t> unemptied_ = 0;
 };
 
 }  // namespace plait

@@ -26,8 +26,15 @@ class ThinAttention {
   };
 
   void score(const AttentionTensors& tensors, const Heads& heads, KeyRange range) const;
-  void mix(const AttentionTensors& tensors, const Heads& heads, KeyRange range, bool adds) const;
-  void attend(const AttentionTensors& tensors, const Heads& heads) const;
+  Heads heads_of(int64_t task, std::byte* scratch) const;
+  /// Those of the `part` of `parts` of the visible keys.
+  void score_part(const AttentionTensors& tensors, const Heads& heads, int64_t part, int64_t parts) const;
+  void weigh(const AttentionTensors& tensors, const Heads& heads) const;
+  /// Computes `count` of the outputs' columns, from `column` on.
+  void mix(const AttentionTensors& tensors, const Heads& heads, KeyRange range, bool adds, int64_t column,
+           int64_t count) const;
+  void mix_all(const AttentionTensors& tensors, const Heads& heads, int64_t column, int64_t count) const;
+  void run_in_phases(const Parallel& parallel, const AttentionTensors& tensors, int64_t tasks) const;
 
   const SimdTarget* simd_;
   AttentionLayout layout_;

@@ -44,19 +44,20 @@ void pack_panels(const SimdTarget& simd, const StridedMatrix& matrix, float* out
   }
 }
 
-void pack_filters(const SimdTarget& simd, const float* filters, FilterSize size, float* out) {
+void pack_filters(const SimdTarget& simd, const float* filters, FilterSize size, float* out, float* room) {
   const int64_t depth = size.channels * size.taps;
   if (size.taps == 1) return pack_panels(simd, {filters, depth, size.filters, 1, depth}, out);
-  std::vector<float> by_channel(depth * simd.panel_width);
+  std::vector<float> own_room(room == nullptr ? depth * simd.panel_width : 0);
+  float* const by_channel = room != nullptr ? room : own_room.data();
   for (int64_t filter = 0; filter < size.filters; filter += simd.panel_width) {
     const int64_t columns = std::min(simd.panel_width, size.filters - filter);
     const int64_t width = round_up(columns, simd.lanes);
-    pack_panel(simd, {filters + filter * depth, depth, columns, 1, depth}, width, by_channel.data());
+    pack_panel(simd, {filters + filter * depth, depth, columns, 1, depth}, width, by_channel);
     for (int64_t first = 0; first < size.channels; first += size.run) {
       const int64_t channels = std::min(size.run, size.channels - first);
       const int64_t start = first * size.taps * width;
       for (int64_t tap = 0; tap < size.taps; ++tap) {
-        simd.activate({}, {channels, width}, {by_channel.data() + start + tap * width, size.taps * width},
+        simd.activate({}, {channels, width}, {by_channel + start + tap * width, size.taps * width},
                       {out + filter * depth + start + tap * channels * width, width});
       }
     }

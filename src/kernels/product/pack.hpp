@@ -26,8 +26,9 @@ struct FilterSize {
 };
 
 /// Packs dense [filters][channels][taps] as a matrix of taps * channels rows, in the order
-/// [run][tap][channel].
-void pack_filters(const SimdTarget& simd, const float* filters, FilterSize size, float* out);
+/// [run][tap][channel]. `room` is for one panel; without it, this allocates.
+void pack_filters(const SimdTarget& simd, const float* filters, FilterSize size, float* out,
+                  float* room = nullptr);
 
 /// Packs dense [channels][taps], where the taps are those of all the channels in a group, as
 /// DepthwiseRow::weights, in packed_size(taps, channels) elements.

@@ -22,7 +22,8 @@ struct Float16 {
     const int32_t magnitude = half & 0x7FFF;
     int32_t bits = (magnitude << 13) + choose(magnitude >= 0x7C00, 2 * rebias, rebias);
     bits = choose(magnitude < 0x400, bits_of(static_cast<float>(magnitude) * 0x1p-24F), bits);
-    return std::bit_cast<float>(bits | (half & 0x8000) << 16);
+    const int32_t quiet = choose(magnitude > 0x7C00, 1 << 22, 0);
+    return std::bit_cast<float>(bits | quiet | (half & 0x8000) << 16);
   }
 
   static uint16_t narrow(float value) {
@@ -30,7 +31,8 @@ struct Float16 {
     // The last place of 0.5 is that of a denormal float16, so the addition does the rounding.
     const int32_t denormal = bits_of(std::bit_cast<float>(magnitude) + 0.5F) - bits_of(0.5F);
     int32_t half = choose(magnitude < bits_of(0x1p-14F), denormal, rounded(magnitude - rebias, 13));
-    half = choose(magnitude >= bits_of(0x1p16F), choose(magnitude > infinity, 0x7E00, 0x7C00), half);
+    half = choose(magnitude >= bits_of(0x1p16F),
+                  choose(magnitude > infinity, 0x7E00 | (magnitude >> 13 & 0x3FF), 0x7C00), half);
     return static_cast<uint16_t>(half | (bits_of(value) >> 16 & 0x8000));
   }
 };

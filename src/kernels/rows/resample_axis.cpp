@@ -33,6 +33,18 @@ inline void AxisResampler::resample(const Output& output, int64_t columns, const
 
 void AxisResampler::run(const Parallel& parallel, const float* in, float* out) const {
   const auto count = std::ssize(outputs_);
+  if (inner_ == 1 && outputs_.size() == weights_.size()) {
+    // Along the rows, each output takes one element.
+    return for_blocks(parallel, 1, {outer_, count}, 1, [&](const Block& block) {
+      for (int64_t row = block.row; row < block.row + block.extent.rows; ++row) {
+        const float* const from = in + row * length_;
+        float* const to = out + row * count;
+#pragma GCC unroll 4
+        for (int64_t x = block.column; x < block.column + block.extent.columns; ++x)
+          to[x] = weights_[x] * from[outputs_[x].first];
+      }
+    });
+  }
   for_blocks(parallel, outer_, {count, inner_}, 1, [&](const Block& block) {
     for (int64_t row = block.row; row < block.row + block.extent.rows; ++row) {
       resample(outputs_[row], block.extent.columns, in + block.plane * length_ * inner_ + block.column,

@@ -90,13 +90,17 @@ HWY_INLINE Vec sigmoid(Vec x) {
 }
 
 HWY_INLINE Vec tanh(Vec x) {
-  const Vec size = hn::Abs(x);
-  const Vec decay = exp_scaled(hn::Mul(size, splat(-2)), 0);
-  const Vec far = hn::Div(hn::Sub(splat(1), decay), hn::Add(splat(1), decay));
-  // Near 0 that difference cancels; the Taylor series does not.
-  const Vec near =
-      hn::Mul(x, polynomial(hn::Mul(x, x), 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F));
-  return hn::IfThenElse(hn::Lt(size, splat(0.25F)), near, hn::CopySignToAbs(far, x));
+  // With e = exp(-2|x|) - 1, it is -e / (2 + e). The 1 is taken from the power of two, so nothing cancels
+  // near 0.
+  const Vec twice = at_least(splat(-20), hn::Mul(hn::Abs(x), splat(-2)));
+  const Vec shifted = hn::MulAdd(twice, splat(log2_e), splat(exponent_shifter));
+  // One piece of ln 2 is enough: where its error has grown, e is nearly -1.
+  const Vec rest = hn::NegMulAdd(hn::Sub(shifted, splat(exponent_shifter)), splat(0.693147181F), twice);
+  const Vec series =
+      polynomial(rest, 0.00138825159F, 0.00836653852F, 0.0416672005F, 0.166665435F, 0.499999982F, 1.0F);
+  const Vec scale = power_of_two(shifted);
+  const Vec e = hn::MulAdd(hn::Mul(scale, rest), series, hn::Sub(scale, splat(1)));
+  return hn::CopySign(hn::Div(e, hn::Add(e, splat(2))), x);
 }
 
 /// Past this, a standard normal variable's tail is below 1e-9.

@@ -106,6 +106,33 @@ void softmax(const SoftmaxRows& job) {
   }
 }
 
+void log_softmax(Extent extent, ConstRows in, Rows out) {
+  // As in softmax, a few rows go through each pass together.
+  constexpr int64_t group = 4;
+  for (int64_t top = 0; top < extent.rows; top += group) {
+    const int64_t rows = std::min(group, extent.rows - top);
+    float largest[group], sums[group];
+    for (int64_t row = 0; row < rows; ++row) {
+      largest[row] = -std::numeric_limits<float>::infinity();
+      for_stretches(extent.columns, [&](int64_t first, int64_t count) PLAIT_LAMBDA {
+        largest[row] =
+            std::max(largest[row], write_scores<false>(count, in.at(top + row, first).data, splat(1), nullptr,
+                                                       out.at(top + row, first).data));
+      });
+    }
+    for (int64_t row = 0; row < rows; ++row)
+      sums[row] = exponentiate(extent.columns, out.at(top + row).data, splat(largest[row]), 0);
+    for (int64_t row = 0; row < rows; ++row) {
+      const Vec peak = splat(largest[row]), log_sum = splat(std::log(sums[row]));
+      const float* from = in.at(top + row).data;
+      float* to = out.at(top + row).data;
+      for_long_row(extent.columns, [&](int64_t i, auto access) PLAIT_LAMBDA {
+        access.store(hn::Sub(hn::Sub(access.load(from + i), peak), log_sum), to + i);
+      });
+    }
+  }
+}
+
 void layer_norm(const LayerNormRows& job) {
   const int64_t columns = job.extent.columns;
   const auto count = static_cast<float>(columns);

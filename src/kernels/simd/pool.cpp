@@ -7,7 +7,7 @@ namespace {
 
 /// With `is_long`, a window is taken in chunks: see longest_running_sum.
 template <bool is_max, bool is_long>
-void pool_row(const WindowRow& window, bool count_padding) {
+void pool_row(const WindowRow& window, Pooling pooling) {
   const Slide& height = window.height;
   const Slide& width = window.width;
   const TapRange rows = height.taps_inside(window.y);
@@ -18,12 +18,15 @@ void pool_row(const WindowRow& window, bool count_padding) {
     const int64_t corner =
         (height.source(window.y, rows.first) * width.input + width.source(x, columns.first)) *
         window.image.stride;
-    const int64_t cells = count_padding ? height.taps_within_padding(window.y) * width.taps_within_padding(x)
-                                        : rows.count() * columns.count();
+    const int64_t cells = pooling == Pooling::sum ? 1
+                          : pooling == Pooling::average_with_padding
+                              ? height.taps_within_padding(window.y) * width.taps_within_padding(x)
+                              : rows.count() * columns.count();
     const Vec share = splat(1 / static_cast<float>(cells));
     float* out = window.out.at(x).data;
     for_vector_groups(window.channels, [&](int64_t channel, auto access, auto group) PLAIT_LAMBDA {
       constexpr int vectors = decltype(group)::value;
+      if constexpr (is_long) checkpoint(rows.count() * columns.count());
       Vec results[vectors], totals[vectors];
       int64_t taken = 0;
       if constexpr (is_long) {
@@ -61,9 +64,9 @@ void pool_row(const WindowRow& window, bool count_padding) {
 
 void pool(const WindowRow& window, Pooling pooling) {
   const bool is_long = window.height.kernel * window.width.kernel > longest_running_sum;
-  if (pooling == Pooling::max) return (is_long ? pool_row<true, true> : pool_row<true, false>)(window, false);
-  (is_long ? pool_row<false, true> : pool_row<false, false>)(window,
-                                                             pooling == Pooling::average_with_padding);
+  if (pooling == Pooling::max)
+    return (is_long ? pool_row<true, true> : pool_row<true, false>)(window, pooling);
+  (is_long ? pool_row<false, true> : pool_row<false, false>)(window, pooling);
 }
 
 void sum_columns(Extent extent, ConstRows in, float divisor, float* out) {

@@ -84,6 +84,10 @@ struct SequenceInsert final : DynamicOp {
   void run(const DynamicArguments& node) const override {
     const auto old = node.input(0).items();
     const auto position = old.begin() + position_in(node, 2, true);
+    if (position == old.end()) {
+      node.output() = appended(node.input(0), node.input(1));
+      return;
+    }
     std::vector<Tensor> items;
     items.reserve(old.size() + 1);
     items.insert(items.end(), old.begin(), position);

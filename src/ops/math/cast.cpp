@@ -19,26 +19,6 @@ OpPtr parse_cast(Attributes& attributes) {
   return make_op(Cast(take_target(attributes)));
 }
 
-struct BitCast final : Op {
-  explicit BitCast(DataType type) : to(type) {}
-  std::string_view name() const override { return "BitCast"; }
-  Continuity continuity() const override { return Continuity::sensitive; }
-
-  void infer_types(const Inference& node) const override {
-    const DataType from = common_type(node, 0, types::any);
-    require(size_of(from) == size_of(to), "cannot read {} as {}: their widths differ", from, to);
-    node.output().type = to;
-  }
-
-  void infer_shapes(const Inference& node) const override { node.output().set_shape(node.input(0).shape); }
-
-  void compute(const Arguments& node) const override {
-    copy_line(node.input(0), all_of(node.input(0)), node.output(), all_of(node.output()));
-  }
-
-  DataType to;
-};
-
 OpPtr parse_bit_cast(Attributes& attributes) { return make_op(BitCast(take_target(attributes))); }
 
 constexpr OpEntry cast_entries[] = {{"Cast", parse_cast}, {"BitCast", parse_bit_cast}};
@@ -83,6 +63,20 @@ void Cast::compute(const Arguments& node) const {
   const TensorView &x = node.input(0), &y = node.output();
   if (x.type == to) return copy_line(x, all_of(x), y, all_of(y));
   with_wide_type(x.type, [&]<class T>(T) { map_values<T>(x, y, all_of(x), [](T value) { return value; }); });
+}
+
+std::string_view BitCast::name() const { return "BitCast"; }
+
+void BitCast::infer_types(const Inference& node) const {
+  const DataType from = common_type(node, 0, types::any);
+  require(size_of(from) == size_of(to), "cannot read {} as {}: their widths differ", from, to);
+  node.output().type = to;
+}
+
+void BitCast::infer_shapes(const Inference& node) const { node.output().set_shape(node.input(0).shape); }
+
+void BitCast::compute(const Arguments& node) const {
+  copy_line(node.input(0), all_of(node.input(0)), node.output(), all_of(node.output()));
 }
 
 }  // namespace plait

@@ -24,4 +24,12 @@ DataType take_type(Attributes& attributes, std::string_view name, DataType fallb
 /// If the value is a constant matrix of float16 or bfloat16 that a Cast widens to float32: that constant.
 Value* narrow_matrix_behind(const Value* value);
 
+struct BitCast final : Op {
+  explicit BitCast(DataType type) : to(type) {}
+  PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::sensitive; }
+
+  DataType to;
+};
+
 }  // namespace plait

@@ -1,4 +1,5 @@
-// Sums of products in Einstein's notation.
+#include "ops/math/einsum.hpp"
+
 #include "ops/families.hpp"
 #include "ops/support/arithmetic.hpp"
 #include "ops/support/rules.hpp"
@@ -7,9 +8,8 @@
 namespace plait {
 namespace {
 
-/// One per axis. A letter stands for itself; the axes of an ellipsis count up from 0 at its right end.
-using Labels = PerAxis<uint8_t>;
-constexpr size_t label_count = 128;
+using Labels = Einsum::Labels;
+using Binding = Einsum::Binding;
 
 /// In a parsed term, this one character stands for the ellipsis.
 constexpr char ellipsis = '.';
@@ -23,103 +23,21 @@ Labels expand(std::string_view term, size_t ellipsis_rank) {
   return labels;
 }
 
-/// The equation as it applies to inputs of given shapes.
-struct Binding {
-  std::array<Labels, Walk::max_operands> inputs;
-  Labels output, summed;
-  std::array<Dim, label_count> sizes;
-};
-
-struct Einsum final : Op {
-  std::string_view name() const override { return "Einsum"; }
-  Continuity continuity() const override { return Continuity::continuous; }
-
-  void infer_types(const Inference& node) const override {
-    require(node.inputs.size() == terms.size(), "the equation has {} terms, but the node has {} inputs",
-            terms.size(), node.inputs.size());
-    require<UnsupportedError>(terms.size() <= Walk::max_operands, "more than {} inputs are not supported",
-                              Walk::max_operands);
-    node.output().type = common_type(node, 0, types::numbers);
-  }
-
-  Binding bind(FunctionRef<Dims(size_t)> shape_of) const {
-    Binding binding;
-    binding.sizes.fill(1);
-    std::array<bool, label_count> used{};
-    size_t ellipsis_rank = 0;
-    for (size_t i = 0; i < terms.size(); ++i) {
-      const Dims shape = shape_of(i);
-      const size_t letters = expand(terms[i], 0).size();
-      require(letters == terms[i].size() ? shape.size() == letters : shape.size() >= letters,
-              "input {} has shape {}, but its term names {} axes", i, shape, letters);
-      ellipsis_rank = std::max(ellipsis_rank, shape.size() - letters);
-      const Labels& labels = binding.inputs[i] = expand(terms[i], shape.size() - letters);
-      for (size_t axis = 0; axis < shape.size(); ++axis) {
-        Dim& size = binding.sizes[labels[axis]];
-        const Dim first = shape[std::find(labels.begin(), labels.end(), labels[axis]) - labels.begin()];
-        require(may_equal(first, shape[axis]) &&
-                    (size.is(1) || shape[axis].is(1) || may_equal(size, shape[axis])),
-                "axis {} of input {} has size {}; its label has size {} elsewhere", axis, i, shape[axis],
-                size);
-        size = broadcast({size}, {shape[axis]})[0];
-        used[labels[axis]] = true;
-      }
+Walk walk_over(const Labels& labels, const Binding& binding, const Arguments& node) {
+  Shape shape;
+  for (const uint8_t label : labels) shape.push_back(binding.sizes[label].value());
+  const auto steps = [&](size_t i) {
+    Strides result(labels.size(), 0);
+    if (!node.has(i)) return result;
+    const Strides strides = stretched(node.input(i).shape, node.input(i).shape);
+    for (size_t axis = 0; axis < strides.size(); ++axis) {
+      const uint8_t* const found = std::find(labels.begin(), labels.end(), binding.inputs[i][axis]);
+      if (found != labels.end()) result[found - labels.begin()] += strides[axis];
     }
-    binding.output = expand(result, ellipsis_rank);
-    for (const uint8_t label : binding.output) used[label] = false;
-    for (size_t label = 0; label < label_count; ++label) {
-      if (used[label]) binding.summed.push_back(label);
-    }
-    return binding;
-  }
-
-  void infer_shapes(const Inference& node) const override {
-    const Binding binding = bind([&](size_t i) { return node.input(i).shape; });
-    Dims shape;
-    for (const uint8_t label : binding.output) shape.push_back(binding.sizes[label]);
-    node.output().set_shape(shape);
-  }
-
-  static Walk walk_over(const Labels& labels, const Binding& binding, const Arguments& node) {
-    Shape shape;
-    for (const uint8_t label : labels) shape.push_back(binding.sizes[label].value());
-    const auto steps = [&](size_t i) {
-      Strides result(labels.size(), 0);
-      if (!node.has(i)) return result;
-      const Strides strides = stretched(node.input(i).shape, node.input(i).shape);
-      for (size_t axis = 0; axis < strides.size(); ++axis) {
-        const uint8_t* const found = std::find(labels.begin(), labels.end(), binding.inputs[i][axis]);
-        if (found != labels.end()) result[found - labels.begin()] += strides[axis];
-      }
-      return result;
-    };
-    return {shape, {steps(0), steps(1), steps(2), steps(3)}};
-  }
-
-  void compute(const Arguments& node) const override {
-    const Binding binding = bind([&](size_t i) { return to_dims(node.input(i).shape); });
-    const Walk outputs = walk_over(binding.output, binding, node),
-               summed = walk_over(binding.summed, binding, node);
-    with_wide_type(node.output().type, [&]<class T>(T) {
-      outputs.for_each_element([&](int64_t offset, const Walk::Offsets& firsts) {
-        T sum = 0;
-        summed.for_each_run([&](const Walk::Run& run) {
-          WideBlock<T> products, factors;
-          load(node.input(0), run.operands[0].moved(firsts[0]), products.data());
-          for (size_t i = 1; i < terms.size(); ++i) {
-            load(node.input(i), run.operands[i].moved(firsts[i]), factors.data());
-            for (int64_t k = 0; k < run.dense.count; ++k) products[k] = times(products[k], factors[k]);
-          }
-          for (int64_t k = 0; k < run.dense.count; ++k) sum = plus(sum, products[k]);
-        });
-        write(node.output(), offset, sum);
-      });
-    });
-  }
-
-  std::vector<std::string> terms;
-  std::string result;
-};
+    return result;
+  };
+  return {shape, {steps(0), steps(1), steps(2), steps(3)}};
+}
 
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
@@ -165,5 +83,73 @@ constexpr OpEntry einsum_entries[] = {{"Einsum", parse_einsum, 1, OpEntry::many}
 }  // namespace
 
 extern constinit const OpTable einsum_ops{einsum_entries};
+
+std::string_view Einsum::name() const { return "Einsum"; }
+
+void Einsum::infer_types(const Inference& node) const {
+  require(node.inputs.size() == terms.size(), "the equation has {} terms, but the node has {} inputs",
+          terms.size(), node.inputs.size());
+  require<UnsupportedError>(terms.size() <= Walk::max_operands, "more than {} inputs are not supported",
+                            Walk::max_operands);
+  node.output().type = common_type(node, 0, types::numbers);
+}
+
+Binding Einsum::bind(FunctionRef<Dims(size_t)> shape_of) const {
+  Binding binding;
+  binding.sizes.fill(1);
+  std::array<bool, label_count> used{};
+  size_t ellipsis_rank = 0;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const Dims shape = shape_of(i);
+    const size_t letters = expand(terms[i], 0).size();
+    require(letters == terms[i].size() ? shape.size() == letters : shape.size() >= letters,
+            "input {} has shape {}, but its term names {} axes", i, shape, letters);
+    ellipsis_rank = std::max(ellipsis_rank, shape.size() - letters);
+    const Labels& labels = binding.inputs[i] = expand(terms[i], shape.size() - letters);
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      Dim& size = binding.sizes[labels[axis]];
+      const Dim first = shape[std::find(labels.begin(), labels.end(), labels[axis]) - labels.begin()];
+      require(
+          may_equal(first, shape[axis]) && (size.is(1) || shape[axis].is(1) || may_equal(size, shape[axis])),
+          "axis {} of input {} has size {}; its label has size {} elsewhere", axis, i, shape[axis], size);
+      size = broadcast({size}, {shape[axis]})[0];
+      used[labels[axis]] = true;
+    }
+  }
+  binding.output = expand(result, ellipsis_rank);
+  for (const uint8_t label : binding.output) used[label] = false;
+  for (size_t label = 0; label < label_count; ++label) {
+    if (used[label]) binding.summed.push_back(label);
+  }
+  return binding;
+}
+
+void Einsum::infer_shapes(const Inference& node) const {
+  const Binding binding = bind([&](size_t i) { return node.input(i).shape; });
+  Dims shape;
+  for (const uint8_t label : binding.output) shape.push_back(binding.sizes[label]);
+  node.output().set_shape(shape);
+}
+
+void Einsum::compute(const Arguments& node) const {
+  const Binding binding = bind([&](size_t i) { return to_dims(node.input(i).shape); });
+  const Walk outputs = walk_over(binding.output, binding, node),
+             summed = walk_over(binding.summed, binding, node);
+  with_wide_type(node.output().type, [&]<class T>(T) {
+    outputs.for_each_element([&](int64_t offset, const Walk::Offsets& firsts) {
+      T sum = 0;
+      summed.for_each_run([&](const Walk::Run& run) {
+        WideBlock<T> products, factors;
+        load(node.input(0), run.operands[0].moved(firsts[0]), products.data());
+        for (size_t i = 1; i < terms.size(); ++i) {
+          load(node.input(i), run.operands[i].moved(firsts[i]), factors.data());
+          for (int64_t k = 0; k < run.dense.count; ++k) products[k] = times(products[k], factors[k]);
+        }
+        for (int64_t k = 0; k < run.dense.count; ++k) sum = plus(sum, products[k]);
+      });
+      write(node.output(), offset, sum);
+    });
+  });
+}
 
 }  // namespace plait

@@ -6,8 +6,8 @@
 #include <atomic>
 #include <bit>
 #include <cmath>
-#include <numbers>
 #include <random>
+#include <utility>
 
 #include "ops/families.hpp"
 #include "ops/math/cast.hpp"
@@ -18,18 +18,19 @@
 namespace plait {
 namespace {
 
-/// Fills a generator's state from 64 bits, by SplitMix64. std::seed_seq would allocate.
-struct Seeder {
+/// SplitMix64. It also fills the state of a Mersenne twister, for which std::seed_seq would allocate.
+struct Mixer {
   using result_type = uint32_t;
+
+  uint64_t next() {
+    uint64_t bits = state += 0x9E3779B97F4A7C15;
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
+    return (bits ^ bits >> 27) * 0x94D049BB133111EB;
+  }
 
   template <class Iterator>
   void generate(Iterator first, Iterator last) {
-    for (; first != last; ++first) {
-      uint64_t bits = state += 0x9E3779B97F4A7C15;
-      bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-      bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-      *first = static_cast<uint32_t>(bits >> 32);
-    }
+    for (; first != last; ++first) *first = static_cast<uint32_t>(next() >> 32);
   }
 
   uint64_t state;
@@ -38,17 +39,26 @@ struct Seeder {
 struct Stream {
   /// From 0 up to 1, with 53 bits.
   double uniform() {
-    const uint64_t high = engine() >> 5, low = engine() >> 6;
+    if (!twister) return static_cast<double>(static_cast<int64_t>(mixer.next() >> 11)) * 0x1p-53;
+    const uint64_t high = (*twister)() >> 5, low = (*twister)() >> 6;
     return static_cast<double>(high << 26 | low) * 0x1p-53;
   }
 
-  /// By Box and Muller.
+  /// By Marsaglia's polar method, which makes two at a time.
   double normal() {
-    const double radius = std::sqrt(-2 * std::log(1 - uniform()));
-    return radius * std::cos(2 * std::numbers::pi * uniform());
+    if (const std::optional<double> second = std::exchange(spare, std::nullopt)) return *second;
+    while (true) {
+      const double x = 2 * uniform() - 1, y = 2 * uniform() - 1, square = x * x + y * y;
+      if (square >= 1 || square == 0) continue;
+      const double factor = std::sqrt(-2 * std::log(square) / square);
+      spare = factor * x;
+      return factor * y;
+    }
   }
 
-  std::mt19937 engine;
+  std::optional<std::mt19937> twister;  ///< only with a seed
+  Mixer mixer{};
+  std::optional<double> spare;
 };
 
 struct RandomOp : Op {
@@ -58,17 +68,17 @@ struct RandomOp : Op {
   /// The first stream of a whole-number seed is that of numpy's RandomState, which ONNX's tests of Dropout
   /// expect.
   Stream next_stream() const {
-    Seeder seeder{};
+    Mixer seeder{};
     if (seed) {
       const uint64_t run = runs->fetch_add(1, std::memory_order_relaxed);
       if (run == 0 && *seed >= 0 && *seed < 0x1p32F && *seed == std::floor(*seed))
         return {std::mt19937(static_cast<uint32_t>(*seed))};
       seeder.state = (uint64_t{std::bit_cast<uint32_t>(*seed)} << 32) + run;
-    } else {
-      require<DeviceError>(getentropy(&seeder.state, sizeof seeder.state) == 0,
-                           "the system gives no random seed");
+      return {std::mt19937(seeder)};
     }
-    return {std::mt19937(seeder)};
+    require<DeviceError>(getentropy(&seeder.state, sizeof seeder.state) == 0,
+                         "the system gives no random seed");
+    return {.mixer = seeder};
   }
 
   std::optional<float> seed;

@@ -1,4 +1,4 @@
-// Operators that find the largest or smallest elements along an axis.
+#include "ops/math/ranking.hpp"
 
 #include "ops/families.hpp"
 #include "ops/support/arithmetic.hpp"
@@ -29,112 +29,29 @@ int64_t find_extreme(const TensorView& x, Line line, bool largest, bool last) {
   return best.second;
 }
 
-struct ArgExtreme final : Op {
-  std::string_view name() const override { return largest ? "ArgMax" : "ArgMin"; }
-  Continuity continuity() const override { return Continuity::sensitive; }
-
-  void infer_types(const Inference& node) const override {
-    require_types(node, 0, types::numbers);
-    node.output().type = DataType::int64;
-  }
-
-  void infer_shapes(const Inference& node) const override {
-    Dims shape = node.input(0).shape;
-    const size_t along = resolve_axis(axis, shape.size());
-    require(!shape[along].is(0), "axis {} of {} has no element to choose", axis, shape);
-    shape[along] = 1;
-    if (!keep_dims) shape.erase(along);
-    node.output().set_shape(shape);
-  }
-
-  void compute(const Arguments& node) const override {
-    const AroundAxis around(node.input(0).shape, axis);
-    for (int64_t number = 0; number < around.line_count(); ++number) {
-      write(node.output(), number, find_extreme(node.input(0), around.line(number), largest, last));
+/// With no memory to sort in, each pass over the line takes the next batch in order, using a heap.
+void select_top(const Arguments& node, bool largest, Line source, Line target) {
+  std::array<Ranked, 1024> heap;
+  Ranked taken{0, -1};
+  for (int64_t done = 0; done < target.count;) {
+    Ranked *const first = heap.data(), *last = first;
+    const Ranked* const full = first + std::min(std::ssize(heap), target.count - done);
+    for_each_key(node.input(0), source, [&](uint64_t key, int64_t index) {
+      const Ranked item{largest ? ~key : key, index};
+      if (item <= taken || (last == full && item > *first)) return;
+      if (last == full) std::pop_heap(first, last--);
+      *last++ = item;
+      std::push_heap(first, last);
+    });
+    std::sort_heap(first, last);
+    for (const Ranked* item = first; item != last; ++item, ++done) {
+      if (node.wants(0))
+        copy_line(node.input(0), {source.at(item->second), 1, 1}, node.output(), {target.at(done), 1, 1});
+      if (node.wants(1)) write(node.output(1), target.at(done), item->second);
+      taken = *item;
     }
   }
-
-  int64_t axis = 0;
-  bool largest = true, last = false, keep_dims = true;
-};
-
-struct Hardmax final : Op {
-  std::string_view name() const override { return "Hardmax"; }
-  Continuity continuity() const override { return Continuity::sensitive; }
-  void infer_types(const Inference& node) const override {
-    node.output().type = common_type(node, 0, types::floats);
-  }
-  void infer_shapes(const Inference& node) const override { infer_shape_along(node, axis); }
-
-  void compute(const Arguments& node) const override {
-    const TensorView& y = node.output();
-    fill_zero(y, 0, y.size());
-    const AroundAxis around(y.shape, axis);
-    for (int64_t number = 0; number < around.line_count(); ++number) {
-      const Line line = around.line(number);
-      write(y, line.at(find_extreme(node.input(0), line, true, false)), 1.0);
-    }
-  }
-
-  int64_t axis = -1;
-};
-
-/// Inputs: x, k. Outputs: the values, always sorted, and their indices.
-struct TopK final : Op {
-  std::string_view name() const override { return "TopK"; }
-  Continuity continuity() const override { return Continuity::sensitive; }
-  InputUse input_use(size_t index) const override { return shaped_by_later_inputs(index); }
-
-  void infer_types(const Inference& node) const override {
-    require_types(node, 0, types::numbers, 1);
-    infer_rearranged_types(node);
-    if (node.outputs.size() > 1) node.output(1).type = DataType::int64;
-  }
-
-  void infer_shapes(const Inference& node) const override {
-    Dims shape = node.input(0).shape;
-    Dim& size = shape[resolve_axis(axis, shape.size())];
-    const Dim k = integer_scalar(node.input(1), "k");
-    require(!k.is_constant() || (k.value() >= 0 && (!size.is_constant() || k.value() <= size.value())),
-            "k is {}; expected 0 to {}, the size of axis {}", k, size, axis);
-    size = k.value() < 0 ? Dim::unknown() : k;
-    for (Fact& output : node.outputs) output.set_shape(shape);
-  }
-
-  void compute(const Arguments& node) const override {
-    const AroundAxis sources(node.input(0).shape, axis),
-        targets(node.output(node.wants(0) ? 0 : 1).shape, axis);
-    for (int64_t number = 0; number < sources.line_count(); ++number)
-      select(node, sources.line(number), targets.line(number));
-  }
-
-  /// With no memory to sort in, each pass over the line takes the next batch in order, using a heap.
-  void select(const Arguments& node, Line source, Line target) const {
-    std::array<Ranked, 1024> heap;
-    Ranked taken{0, -1};
-    for (int64_t done = 0; done < target.count;) {
-      Ranked *const first = heap.data(), *last = first;
-      const Ranked* const full = first + std::min(std::ssize(heap), target.count - done);
-      for_each_key(node.input(0), source, [&](uint64_t key, int64_t index) {
-        const Ranked item{largest ? ~key : key, index};
-        if (item <= taken || (last == full && item > *first)) return;
-        if (last == full) std::pop_heap(first, last--);
-        *last++ = item;
-        std::push_heap(first, last);
-      });
-      std::sort_heap(first, last);
-      for (const Ranked* item = first; item != last; ++item, ++done) {
-        if (node.wants(0))
-          copy_line(node.input(0), {source.at(item->second), 1, 1}, node.output(), {target.at(done), 1, 1});
-        if (node.wants(1)) write(node.output(1), target.at(done), item->second);
-        taken = *item;
-      }
-    }
-  }
-
-  int64_t axis = -1;
-  bool largest = true;
-};
+}
 
 template <bool largest>
 OpPtr parse_arg_extreme(Attributes& attributes) {
@@ -164,5 +81,73 @@ constexpr OpEntry ranking_entries[] = {
 }  // namespace
 
 extern constinit const OpTable ranking_ops{ranking_entries};
+
+std::string_view ArgExtreme::name() const { return largest ? "ArgMax" : "ArgMin"; }
+
+void ArgExtreme::infer_types(const Inference& node) const {
+  require_types(node, 0, types::numbers);
+  node.output().type = DataType::int64;
+}
+
+void ArgExtreme::infer_shapes(const Inference& node) const {
+  Dims shape = node.input(0).shape;
+  const size_t along = resolve_axis(axis, shape.size());
+  require(!shape[along].is(0), "axis {} of {} has no element to choose", axis, shape);
+  shape[along] = 1;
+  if (!keep_dims) shape.erase(along);
+  node.output().set_shape(shape);
+}
+
+void ArgExtreme::compute(const Arguments& node) const {
+  const AroundAxis around(node.input(0).shape, axis);
+  for (int64_t number = 0; number < around.line_count(); ++number) {
+    write(node.output(), number, find_extreme(node.input(0), around.line(number), largest, last));
+  }
+}
+
+std::string_view Hardmax::name() const { return "Hardmax"; }
+
+void Hardmax::infer_types(const Inference& node) const {
+  node.output().type = common_type(node, 0, types::floats);
+}
+
+void Hardmax::infer_shapes(const Inference& node) const { infer_shape_along(node, axis); }
+
+void Hardmax::compute(const Arguments& node) const {
+  const TensorView& y = node.output();
+  fill_zero(y, 0, y.size());
+  const AroundAxis around(y.shape, axis);
+  for (int64_t number = 0; number < around.line_count(); ++number) {
+    const Line line = around.line(number);
+    write(y, line.at(find_extreme(node.input(0), line, true, false)), 1.0);
+  }
+}
+
+std::string_view TopK::name() const { return "TopK"; }
+
+InputUse TopK::input_use(size_t index) const { return shaped_by_later_inputs(index); }
+
+void TopK::infer_types(const Inference& node) const {
+  require_types(node, 0, types::numbers, 1);
+  infer_rearranged_types(node);
+  if (node.outputs.size() > 1) node.output(1).type = DataType::int64;
+}
+
+void TopK::infer_shapes(const Inference& node) const {
+  Dims shape = node.input(0).shape;
+  Dim& size = shape[resolve_axis(axis, shape.size())];
+  const Dim k = integer_scalar(node.input(1), "k");
+  require(!k.is_constant() || (k.value() >= 0 && (!size.is_constant() || k.value() <= size.value())),
+          "k is {}; expected 0 to {}, the size of axis {}", k, size, axis);
+  size = k.value() < 0 ? Dim::unknown() : k;
+  for (Fact& output : node.outputs) output.set_shape(shape);
+}
+
+void TopK::compute(const Arguments& node) const {
+  const AroundAxis sources(node.input(0).shape, axis),
+      targets(node.output(node.wants(0) ? 0 : 1).shape, axis);
+  for (int64_t number = 0; number < sources.line_count(); ++number)
+    select_top(node, largest, sources.line(number), targets.line(number));
+}
 
 }  // namespace plait

@@ -1,46 +1,11 @@
-// Operators that repeat, mask or regroup elements in a fixed pattern.
+#include "ops/movement/rearrange.hpp"
+
 #include "ops/families.hpp"
 #include "ops/support/rules.hpp"
 #include "ops/support/walk.hpp"
 
 namespace plait {
 namespace {
-
-/// Inputs: x, the number of repeats for each axis.
-struct Tile final : Op {
-  std::string_view name() const override { return "Tile"; }
-  Continuity continuity() const override { return Continuity::moves_elements; }
-  InputUse input_use(size_t index) const override { return shaped_by_later_inputs(index); }
-  void infer_types(const Inference& node) const override { infer_rearranged_types(node); }
-
-  void infer_shapes(const Inference& node) const override {
-    Dims shape = node.input(0).shape;
-    const Fact& list = node.input(1);
-    require(list.rank() == 1 && may_equal(list.shape[0], std::ssize(shape)),
-            "the repeats have shape {}; expected [{}]", list.shape, shape.size());
-    const Integers values(list);
-    const Dims repeats = values ? values.sizes() : Dims(shape.size(), Dim::unknown());
-    for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = shape[axis] * repeats[axis];
-    node.output().set_shape(shape);
-  }
-
-  void compute(const Arguments& node) const override {
-    const TensorView &x = node.input(0), &y = node.output();
-    if (x.rank() == 0) return copy_line(x, all_of(x), y, all_of(y));
-    const Shape rows = y.shape.slice(0, y.rank() - 1);
-    const int64_t length = x.shape.back();
-    Shape row(rows.size(), 0);
-    Line target{0, 1, length};
-    do {
-      int64_t source = 0;
-      for (size_t axis = 0; axis < rows.size(); ++axis)
-        source = source * x.shape[axis] + row[axis] % x.shape[axis];
-      for (int64_t done = 0; done < y.shape.back(); done += length, target.offset += length) {
-        copy_line(x, {source * length, 1, length}, y, target);
-      }
-    } while (advance(row, rows));
-  }
-};
 
 /// Inputs: x, optional diagonal.
 struct Triangle final : Op {
@@ -67,45 +32,6 @@ struct Triangle final : Op {
   }
 
   bool upper = true;
-};
-
-/// DepthToSpace and its inverse.
-struct PixelShuffle final : Op {
-  std::string_view name() const override { return to_space ? "DepthToSpace" : "SpaceToDepth"; }
-  Continuity continuity() const override { return Continuity::moves_elements; }
-  void infer_types(const Inference& node) const override { infer_rearranged_types(node); }
-
-  void infer_shapes(const Inference& node) const override {
-    require_rank(node.input(0), 4, "the input");
-    Dims shape = node.input(0).shape;
-    for (size_t axis = 1; axis < 4; ++axis) {
-      const int64_t factor = axis == 1 ? block * block : block;
-      const Dim size = shape[axis];
-      shape[axis] = to_space == (axis == 1) ? exact_div(size, factor) : size * factor;
-      require(!size.is_constant() || shape[axis].is_constant(),
-              "axis {} has size {}; expected a multiple of {}", axis, size, factor);
-    }
-    node.output().set_shape(shape);
-  }
-
-  void compute(const Arguments& node) const override {
-    const TensorView &x = node.input(0), &y = node.output();
-    const Shape& deep = to_space ? x.shape : y.shape;
-    const int64_t images = deep[0], channels = deep[1] / (block * block), height = deep[2], width = deep[3];
-    // The input with its blocks as axes of their own, and the order in which the output has those axes.
-    Shape split{images, channels, height, block, width, block};
-    Axes order = channels_first ? Axes{0, 1, 3, 5, 2, 4} : Axes{0, 3, 5, 1, 2, 4};
-    if (to_space) {
-      split = channels_first ? Shape{images, channels, block, block, height, width}
-                             : Shape{images, block, block, channels, height, width};
-      order = channels_first ? Axes{0, 1, 4, 2, 5, 3} : Axes{0, 3, 4, 1, 5, 2};
-    }
-    copy_transposed(x, split, order, y);
-  }
-
-  bool to_space = true;
-  bool channels_first = false;  ///< mode CRD
-  int64_t block = 1;
 };
 
 OpPtr parse_triangle(Attributes& attributes) {
@@ -135,5 +61,71 @@ constexpr OpEntry rearrange_entries[] = {
 }  // namespace
 
 extern constinit const OpTable rearrange_ops{rearrange_entries};
+
+std::string_view Tile::name() const { return "Tile"; }
+
+InputUse Tile::input_use(size_t index) const { return shaped_by_later_inputs(index); }
+
+void Tile::infer_types(const Inference& node) const { infer_rearranged_types(node); }
+
+void Tile::infer_shapes(const Inference& node) const {
+  Dims shape = node.input(0).shape;
+  const Fact& list = node.input(1);
+  require(list.rank() == 1 && may_equal(list.shape[0], std::ssize(shape)),
+          "the repeats have shape {}; expected [{}]", list.shape, shape.size());
+  const Integers values(list);
+  const Dims repeats = values ? values.sizes() : Dims(shape.size(), Dim::unknown());
+  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = shape[axis] * repeats[axis];
+  node.output().set_shape(shape);
+}
+
+void Tile::compute(const Arguments& node) const {
+  const TensorView &x = node.input(0), &y = node.output();
+  if (x.rank() == 0) return copy_line(x, all_of(x), y, all_of(y));
+  const Shape rows = y.shape.slice(0, y.rank() - 1);
+  const int64_t length = x.shape.back();
+  Shape row(rows.size(), 0);
+  Line target{0, 1, length};
+  do {
+    int64_t source = 0;
+    for (size_t axis = 0; axis < rows.size(); ++axis)
+      source = source * x.shape[axis] + row[axis] % x.shape[axis];
+    for (int64_t done = 0; done < y.shape.back(); done += length, target.offset += length) {
+      copy_line(x, {source * length, 1, length}, y, target);
+    }
+  } while (advance(row, rows));
+}
+
+std::string_view PixelShuffle::name() const { return to_space ? "DepthToSpace" : "SpaceToDepth"; }
+
+void PixelShuffle::infer_types(const Inference& node) const { infer_rearranged_types(node); }
+
+void PixelShuffle::infer_shapes(const Inference& node) const {
+  require_rank(node.input(0), 4, "the input");
+  Dims shape = node.input(0).shape;
+  for (size_t axis = 1; axis < 4; ++axis) {
+    const int64_t factor = axis == 1 ? block * block : block;
+    const Dim size = shape[axis];
+    shape[axis] = to_space == (axis == 1) ? exact_div(size, factor) : size * factor;
+    require(!size.is_constant() || shape[axis].is_constant(),
+            "axis {} has size {}; expected a multiple of {}", axis, size, factor);
+  }
+  node.output().set_shape(shape);
+}
+
+void PixelShuffle::compute(const Arguments& node) const {
+  const TensorView &x = node.input(0), &y = node.output();
+  const Shape& deep = to_space ? x.shape : y.shape;
+  const int64_t images = deep[0], channels = deep[1] / (block * block), height = deep[2], width = deep[3];
+  // The input with its blocks as axes of their own, and the order in which the output has those axes.
+  Shape split{images, channels, height, block, width, block};
+  Axes order = channels_first ? Axes{0, 1, 3, 5, 2, 4} : Axes{0, 3, 5, 1, 2, 4};
+  if (to_space) {
+    split = channels_first ? Shape{images, channels, block, block, height, width}
+                           : Shape{images, block, block, channels, height, width};
+    order = channels_first ? Axes{0, 1, 4, 2, 5, 3} : Axes{0, 3, 4, 1, 5, 2};
+  }
+  copy_transposed(x, split, order, y);
+}
 
 }  // namespace plait

@@ -35,76 +35,6 @@ Dims count_positions(const Window& window, const Dims& image, const Dims& kernel
   return positions;
 }
 
-/// Inputs: columns [N, C * taps, positions], the image's shape, the window's shape.
-struct ColumnsToImage final : Op {
-  std::string_view name() const override { return "Col2Im"; }
-  Continuity continuity() const override { return Continuity::sensitive; }
-  InputUse input_use(size_t index) const override { return shaped_by_later_inputs(index); }
-  void infer_types(const Inference& node) const override { infer_rearranged_types(node); }
-
-  void infer_shapes(const Inference& node) const override {
-    const Fact& x = node.input(0);
-    require_rank(x, 3, "the input");
-    require_rank(node.input(1), 1, "the image's shape");
-    require_rank(node.input(2), 1, "the block's shape");
-    const Integers image_list(node.input(1)), kernel_list(node.input(2));
-    if (!image_list || !kernel_list) return;
-    const Dims image = image_list.sizes(), kernel = kernel_list.sizes();
-    require(!image.empty() && image.size() == kernel.size(), "the image {} and the block {} differ in rank",
-            image, kernel);
-    const Dim positions = product(count_positions(window, image, kernel)), taps = product(kernel);
-    const Dim channels = exact_div(x.shape[1], taps);
-    require(may_equal(x.shape[2], positions) &&
-                (channels.is_constant() || !taps.is_constant() || !x.shape[1].is_constant()),
-            "the input has shape {}; expected [batch, a multiple of {}, {}]", x.shape, taps, positions);
-    Dims shape = image;
-    shape.insert(0, channels);
-    shape.insert(0, x.shape[0]);
-    node.output().set_shape(shape);
-  }
-
-  void compute(const Arguments& node) const override {
-    const TensorView &x = node.input(0), &y = node.output();
-    const Shape image = y.shape.slice(2, y.rank()), kernel = read_list(node.input(2));
-    const Sliding sliding(window, image, kernel);
-    const int64_t planes = y.shape[0] * y.shape[1], plane_size = x.size() / planes;
-    // Each pixel gathers its own sum, so that it rounds once.
-    const auto column_of = [&](const Shape& pixel, const Shape& tap) -> int64_t {
-      int64_t column = 0;
-      for (size_t i = 0; i < image.size(); ++i) {
-        const WindowAxis& axis = sliding.axes[i];
-        const int64_t start = pixel[i] + axis.pad_begin - tap[i] * axis.dilation;
-        if (start < 0 || start % axis.stride != 0 || start / axis.stride >= axis.output) return -1;
-        column = column * axis.output + start / axis.stride;
-      }
-      return column;
-    };
-    with_wide_type(y.type, [&]<class T>(T) {
-      WideBlock<T> sums, values;
-      Shape pixel(image.size(), 0), tap(image.size(), 0);
-      for (int64_t first = 0; first < planes; first += block_size) {
-        Line target = Line{0, element_count(image), planes}.block(first);
-        do {
-          std::fill_n(sums.begin(), target.count, 0);
-          Line row = Line{0, plane_size, planes}.block(first);
-          do {
-            checkpoint(1);
-            if (const int64_t column = column_of(pixel, tap); column >= 0) {
-              load(x, row.moved(column), values.data());
-              for (int64_t i = 0; i < row.count; ++i) sums[i] = plus(sums[i], values[i]);
-            }
-            row.offset += x.shape[2];
-          } while (advance(tap, kernel));
-          store(y, target, sums.data());
-          ++target.offset;
-        } while (advance(pixel, image));
-      }
-    });
-  }
-
-  Window window;
-};
-
 /// The smallest shape that the window pools to `pooled`.
 Dims unpooled(const Window& window, Dims shape) {
   for (size_t i = 0; i + 2 < shape.size(); ++i) {
@@ -232,6 +162,72 @@ void DeformedColumns::compute(const Arguments& node) const {
                   node.has(3) ? read<double>(node.input(3), row * columns + column) : 1);
     }
   }
+}
+
+std::string_view ColumnsToImage::name() const { return "Col2Im"; }
+
+InputUse ColumnsToImage::input_use(size_t index) const { return shaped_by_later_inputs(index); }
+
+void ColumnsToImage::infer_types(const Inference& node) const { infer_rearranged_types(node); }
+
+void ColumnsToImage::infer_shapes(const Inference& node) const {
+  const Fact& x = node.input(0);
+  require_rank(x, 3, "the input");
+  require_rank(node.input(1), 1, "the image's shape");
+  require_rank(node.input(2), 1, "the block's shape");
+  const Integers image_list(node.input(1)), kernel_list(node.input(2));
+  if (!image_list || !kernel_list) return;
+  const Dims image = image_list.sizes(), kernel = kernel_list.sizes();
+  require(!image.empty() && image.size() == kernel.size(), "the image {} and the block {} differ in rank",
+          image, kernel);
+  const Dim positions = product(count_positions(window, image, kernel)), taps = product(kernel);
+  const Dim channels = exact_div(x.shape[1], taps);
+  require(may_equal(x.shape[2], positions) &&
+              (channels.is_constant() || !taps.is_constant() || !x.shape[1].is_constant()),
+          "the input has shape {}; expected [batch, a multiple of {}, {}]", x.shape, taps, positions);
+  Dims shape = image;
+  shape.insert(0, channels);
+  shape.insert(0, x.shape[0]);
+  node.output().set_shape(shape);
+}
+
+void ColumnsToImage::compute(const Arguments& node) const {
+  const TensorView &x = node.input(0), &y = node.output();
+  const Shape image = y.shape.slice(2, y.rank()), kernel = read_list(node.input(2));
+  const Sliding sliding(window, image, kernel);
+  const int64_t planes = y.shape[0] * y.shape[1], plane_size = x.size() / planes;
+  // Each pixel gathers its own sum, so that it rounds once.
+  const auto column_of = [&](const Shape& pixel, const Shape& tap) -> int64_t {
+    int64_t column = 0;
+    for (size_t i = 0; i < image.size(); ++i) {
+      const WindowAxis& axis = sliding.axes[i];
+      const int64_t start = pixel[i] + axis.pad_begin - tap[i] * axis.dilation;
+      if (start < 0 || start % axis.stride != 0 || start / axis.stride >= axis.output) return -1;
+      column = column * axis.output + start / axis.stride;
+    }
+    return column;
+  };
+  with_wide_type(y.type, [&]<class T>(T) {
+    WideBlock<T> sums, values;
+    Shape pixel(image.size(), 0), tap(image.size(), 0);
+    for (int64_t first = 0; first < planes; first += block_size) {
+      Line target = Line{0, element_count(image), planes}.block(first);
+      do {
+        std::fill_n(sums.begin(), target.count, 0);
+        Line row = Line{0, plane_size, planes}.block(first);
+        do {
+          checkpoint(1);
+          if (const int64_t column = column_of(pixel, tap); column >= 0) {
+            load(x, row.moved(column), values.data());
+            for (int64_t i = 0; i < row.count; ++i) sums[i] = plus(sums[i], values[i]);
+          }
+          row.offset += x.shape[2];
+        } while (advance(tap, kernel));
+        store(y, target, sums.data());
+        ++target.offset;
+      } while (advance(pixel, image));
+    }
+  });
 }
 
 }  // namespace plait

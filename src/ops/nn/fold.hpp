@@ -29,4 +29,13 @@ struct DeformedColumns final : Op {
   int64_t groups, offset_groups;
 };
 
+/// Inputs: columns [N, C * taps, positions], the image's shape, the window's shape.
+struct ColumnsToImage final : Op {
+  PLAIT_OP_RULES;
+  Continuity continuity() const override { return Continuity::sensitive; }
+  InputUse input_use(size_t index) const override;
+
+  Window window;
+};
+
 }  // namespace plait

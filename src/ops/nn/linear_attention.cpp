@@ -14,13 +14,24 @@ enum Input : size_t { query, key, value, past_state, decay, rate };
 /// Some columns of one head's state. Columns do not affect each other, so a block of them goes through all
 /// the steps by itself.
 struct State {
+  /// In runs of a fixed length, which the compiler vectorises.
+  template <class Body>
+  void for_each_column(const Body& body) const {
+    constexpr int64_t run = 8;
+    int64_t first = 0;
+    for (; first + run <= columns; first += run) {
+      for (int64_t i = 0; i < run; ++i) body(first + i);
+    }
+    for (; first < columns; ++first) body(first);
+  }
+
   /// weights^T * state
   WideBlock<double> read_with(const float* weights) const {
     WideBlock<double> sums;
     std::fill_n(sums.begin(), columns, 0);
     for (int64_t row = 0; row < rows; ++row) {
       const double weight = weights[row];
-      for (int64_t i = 0; i < columns; ++i) sums[i] += weight * data[row * stride + i];
+      for_each_column([&](int64_t i) { sums[i] += weight * data[row * stride + i]; });
     }
     checkpoint(rows * columns);
     return sums;
@@ -30,14 +41,14 @@ struct State {
   void fade(const float* logarithms, int64_t step) const {
     for (int64_t row = 0; row < rows; ++row) {
       const float factor = std::exp(logarithms[row * step]);
-      for (int64_t i = 0; i < columns; ++i) data[row * stride + i] *= factor;
+      for_each_column([&](int64_t i) { data[row * stride + i] *= factor; });
     }
   }
 
   void add_outer_product(const float* left, const WideBlock<double>& right) const {
     for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t i = 0; i < columns; ++i)
-        data[row * stride + i] += static_cast<float>(left[row] * right[i]);
+      const double factor = left[row];
+      for_each_column([&](int64_t i) { data[row * stride + i] += static_cast<float>(factor * right[i]); });
     }
   }
 

@@ -1,5 +1,5 @@
-// Pooling regions of interest to a fixed size. Their geometry is rounded as float32 arithmetic would round
-// it, unless the boxes are float64, since it decides which pixels and how many samples a bin takes.
+#include "ops/nn/roi.hpp"
+
 #include <cmath>
 
 #include "base/checkpoint.hpp"
@@ -11,178 +11,6 @@
 
 namespace plait {
 namespace {
-
-/// Inputs: x [N, C, H, W], and the boxes, whose last four columns are x1, y1, x2, y2.
-struct RoiPooling : Op {
-  Continuity continuity() const override { return Continuity::sensitive; }
-
-  void infer_boxes(const Inference& node, int64_t columns) const {
-    const Fact &x = node.input(0), &boxes = node.input(1);
-    require_rank(x, 4, "the input");
-    require(boxes.rank() == 2 && may_equal(boxes.shape[1], columns),
-            "the regions have shape {}; expected [regions, {}]", boxes.shape, columns);
-    node.output().set_shape({boxes.shape[0], x.shape[1], bins[0], bins[1]});
-  }
-
-  /// A box's first and last position along the height (0) or the width (1), in pixels of x.
-  template <class Real>
-  std::array<Real, 2> extent(const TensorView& boxes, int64_t box, int64_t axis) const {
-    std::array<Real, 2> ends{};
-    for (int64_t end = 0; end < 2; ++end) {
-      const auto given = read<double>(boxes, (box + 1) * boxes.shape[1] - 3 - axis + 2 * end);
-      require(std::fabs(given * scale) < 0x1p30, "region {} has the coordinate {}", box, given);
-      ends[end] = static_cast<Real>(given) * scale;
-    }
-    return ends;
-  }
-
-  /// Calls `pool(box, bin, channels, values)` to fill `values` for a block of the channels of one bin.
-  template <class ImageOf, class Pool>
-  void for_each_bin(const Arguments& node, const ImageOf& image_of, const Pool& pool) const {
-    const TensorView &x = node.input(0), &y = node.output();
-    const int64_t channels = x.shape[1], pixels = x.shape[2] * x.shape[3], count = bins[0] * bins[1];
-    WideBlock<double> values;
-    for (int64_t box = 0; box < y.shape[0]; ++box) {
-      const int64_t image = image_of(box);
-      require(image >= 0 && image < x.shape[0], "region {} is in image {}, but the batch has {}", box, image,
-              x.shape[0]);
-      const Line planes{image * channels * pixels, pixels, channels};
-      for (int64_t bin = 0; bin < count; ++bin) {
-        for (int64_t first = 0; first < channels; first += block_size) {
-          pool(box, std::array{bin / bins[1], bin % bins[1]}, planes.block(first), values);
-          store(y, Line{box * channels * count + bin, count, channels}.block(first), values.data());
-        }
-      }
-    }
-  }
-
-  std::array<int64_t, 2> bins{1, 1};
-  float scale = 1;
-};
-
-using Bin = std::array<int64_t, 2>;
-
-/// A third input gives each box's image.
-struct RoiAlign final : RoiPooling {
-  /// The positions at which a bin is sampled along one axis.
-  struct Samples {
-    /// A sample up to a pixel beyond the image takes the nearest pixel; further out it has no weight.
-    Taps taps(int64_t number, int64_t size) const {
-      const double position = start + (static_cast<double>(number) + 0.5) * step;
-      if (size == 0 || position < -1 || position > static_cast<double>(size)) return {};
-      Taps result = Taps::linear(std::clamp(position, 0.0, static_cast<double>(size - 1)));
-      result.indices[1] = std::min(result.indices[1], size - 1);
-      return result;
-    }
-
-    double start, step;
-    int64_t count;
-  };
-
-  std::string_view name() const override { return "RoiAlign"; }
-
-  void infer_types(const Inference& node) const override {
-    node.output().type = common_type(node, 0, types::floats, 2);
-    require_types(node, 2, types::indices);
-  }
-
-  void infer_shapes(const Inference& node) const override {
-    infer_boxes(node, 4);
-    const Fact& images = node.input(2);
-    require(images.rank() == 1 && may_equal(images.shape[0], node.input(1).shape[0]),
-            "the batch indices have shape {}; expected [{}]", images.shape, node.input(1).shape[0]);
-  }
-
-  template <class Real>
-  Samples samples_of(const TensorView& boxes, int64_t box, const Bin& bin, int64_t axis) const {
-    auto [start, end] = extent<Real>(boxes, box, axis);
-    if (half_pixel) start -= 0.5F, end -= 0.5F;
-    const Real length = half_pixel ? end - start : std::max<Real>(end - start, 1);
-    const double size = length / static_cast<Real>(bins[axis]);
-    const double count = ratio > 0 ? static_cast<double>(ratio) : std::max(std::ceil(size), 0.0);
-    return {start + static_cast<double>(bin[axis]) * size, size / count, static_cast<int64_t>(count)};
-  }
-
-  /// ONNX's maximum is over the weighted pixels of all samples, not over their interpolated values.
-  void take_in(const TensorView& x, Line planes, const Taps& down, const Taps& across,
-               WideBlock<double>& results) const {
-    checkpoint(1);
-    WideBlock<double> values;
-    for (int64_t tap = 0; tap < 4; ++tap) {
-      if (down.count == 0 || across.count == 0) {
-        std::fill_n(values.begin(), planes.count, 0);
-      } else {
-        load(x, planes.moved(down.indices[tap / 2] * x.shape[3] + across.indices[tap % 2]), values.data());
-      }
-      const double weight = down.weights[tap / 2] * across.weights[tap % 2];
-      for (int64_t i = 0; i < planes.count; ++i)
-        results[i] = averages ? results[i] + weight * values[i] : larger(results[i], weight * values[i]);
-    }
-  }
-
-  void compute(const Arguments& node) const override {
-    const TensorView &x = node.input(0), &boxes = node.input(1);
-    const auto image_of = [&](int64_t box) { return read<int64_t>(node.input(2), box); };
-    for_each_bin(node, image_of, [&](int64_t box, const Bin& bin, Line planes, WideBlock<double>& results) {
-      const auto along = [&](int64_t axis) {
-        return x.type == DataType::float64 ? samples_of<double>(boxes, box, bin, axis)
-                                           : samples_of<float>(boxes, box, bin, axis);
-      };
-      const Samples rows = along(0), columns = along(1);
-      const int64_t count = rows.count * columns.count;
-      std::fill_n(results.begin(), planes.count, averages || count == 0 ? 0 : -HUGE_VAL);
-      for (int64_t i = 0; i < count; ++i) {
-        take_in(x, planes, rows.taps(i / columns.count, x.shape[2]),
-                columns.taps(i % columns.count, x.shape[3]), results);
-      }
-      for (int64_t i = 0; averages && count > 0 && i < planes.count; ++i)
-        results[i] /= static_cast<double>(count);
-    });
-  }
-
-  int64_t ratio = 0;  ///< samples along each side of a bin, or 0 for about one per pixel
-  bool averages = true, half_pixel = true;
-};
-
-/// The boxes' first column gives their images.
-struct MaxRoiPool final : RoiPooling {
-  std::string_view name() const override { return "MaxRoiPool"; }
-  void infer_types(const Inference& node) const override {
-    node.output().type = common_type(node, 0, types::floats);
-  }
-  void infer_shapes(const Inference& node) const override { infer_boxes(node, 5); }
-
-  template <class Real>
-  Line pixels_of(const Arguments& node, int64_t box, const Bin& bin, int64_t axis) const {
-    const auto [first, last] = extent<Real>(node.input(1), box, axis);
-    const Real size =
-        std::max<Real>(std::round(last) - std::round(first) + 1, 1) / static_cast<Real>(bins[axis]);
-    const auto inside = [&, origin = std::llround(first)](Real offset) {
-      return std::clamp<int64_t>(origin + static_cast<int64_t>(offset), 0, node.input(0).shape[2 + axis]);
-    };
-    const int64_t start = inside(std::floor(static_cast<Real>(bin[axis]) * size));
-    return {start, 1, inside(std::ceil(static_cast<Real>(bin[axis] + 1) * size)) - start};
-  }
-
-  void compute(const Arguments& node) const override {
-    const TensorView& x = node.input(0);
-    const auto image_of = [&](int64_t box) { return read<int64_t>(node.input(1), box * 5); };
-    for_each_bin(node, image_of, [&](int64_t box, const Bin& bin, Line planes, WideBlock<double>& results) {
-      const auto along = [&](int64_t axis) {
-        return x.type == DataType::float64 ? pixels_of<double>(node, box, bin, axis)
-                                           : pixels_of<float>(node, box, bin, axis);
-      };
-      const Line rows = along(0), columns = along(1);
-      for (int64_t i = 0; i < planes.count; ++i) {
-        double& peak = results[i] = rows.count * columns.count == 0 ? 0 : -HUGE_VAL;
-        for (int64_t row = 0; row < rows.count; ++row) {
-          for_each_value<double>(x, columns.moved(planes.at(i) + rows.at(row) * x.shape[3]),
-                                 [&](double value) { peak = larger(peak, value); });
-        }
-      }
-    });
-  }
-};
 
 int64_t take_count(Attributes& attributes, std::string_view name, int64_t least) {
   const auto count = attributes.take_or(name, least);
@@ -217,5 +45,149 @@ constexpr OpEntry roi_entries[] = {{"RoiAlign", parse_roi_align, 3, 3},
 }  // namespace
 
 extern constinit const OpTable roi_ops{roi_entries};
+
+int64_t RoiPooling::checked_image(int64_t box, int64_t image, int64_t images) {
+  require(image >= 0 && image < images, "region {} is in image {}, but the batch has {}", box, image, images);
+  return image;
+}
+
+void RoiPooling::infer_boxes(const Inference& node, int64_t columns) const {
+  const Fact &x = node.input(0), &boxes = node.input(1);
+  require_rank(x, 4, "the input");
+  require(boxes.rank() == 2 && may_equal(boxes.shape[1], columns),
+          "the regions have shape {}; expected [regions, {}]", boxes.shape, columns);
+  node.output().set_shape({boxes.shape[0], x.shape[1], bins[0], bins[1]});
+}
+
+template <class Real>
+std::array<Real, 2> RoiPooling::extent(const TensorView& boxes, int64_t box, int64_t axis) const {
+  std::array<Real, 2> ends{};
+  for (int64_t end = 0; end < 2; ++end) {
+    const auto given = read<double>(boxes, (box + 1) * boxes.shape[1] - 3 - axis + 2 * end);
+    require(std::fabs(given * scale) < 0x1p30, "region {} has the coordinate {}", box, given);
+    ends[end] = static_cast<Real>(given) * scale;
+  }
+  return ends;
+}
+
+template <class ImageOf, class Pool>
+void RoiPooling::for_each_bin(const Arguments& node, const ImageOf& image_of, const Pool& pool) const {
+  const TensorView &x = node.input(0), &y = node.output();
+  const int64_t channels = x.shape[1], pixels = x.shape[2] * x.shape[3], count = bins[0] * bins[1];
+  WideBlock<double> values;
+  for (int64_t box = 0; box < y.shape[0]; ++box) {
+    const int64_t image = checked_image(box, image_of(box), x.shape[0]);
+    const Line planes{image * channels * pixels, pixels, channels};
+    for (int64_t bin = 0; bin < count; ++bin) {
+      for (int64_t first = 0; first < channels; first += block_size) {
+        pool(box, std::array{bin / bins[1], bin % bins[1]}, planes.block(first), values);
+        store(y, Line{box * channels * count + bin, count, channels}.block(first), values.data());
+      }
+    }
+  }
+}
+
+std::string_view RoiAlign::name() const { return "RoiAlign"; }
+
+void RoiAlign::infer_types(const Inference& node) const {
+  node.output().type = common_type(node, 0, types::floats, 2);
+  require_types(node, 2, types::indices);
+}
+
+void RoiAlign::infer_shapes(const Inference& node) const {
+  infer_boxes(node, 4);
+  const Fact& images = node.input(2);
+  require(images.rank() == 1 && may_equal(images.shape[0], node.input(1).shape[0]),
+          "the batch indices have shape {}; expected [{}]", images.shape, node.input(1).shape[0]);
+}
+
+template <class Real>
+RoiAlign::Samples RoiAlign::samples_of(const TensorView& boxes, int64_t box, const Bin& bin,
+                                       int64_t axis) const {
+  auto [start, end] = extent<Real>(boxes, box, axis);
+  if (half_pixel) start -= 0.5F, end -= 0.5F;
+  const Real length = half_pixel ? end - start : std::max<Real>(end - start, 1);
+  const double size = length / static_cast<Real>(bins[axis]);
+  const double count = ratio > 0 ? static_cast<double>(ratio) : std::max(std::ceil(size), 0.0);
+  return {start + static_cast<double>(bin[axis]) * size, size / count, static_cast<int64_t>(count)};
+}
+
+void RoiAlign::take_in(const TensorView& x, Line planes, const Taps& down, const Taps& across,
+                       WideBlock<double>& results) const {
+  checkpoint(1);
+  WideBlock<double> values;
+  for (int64_t tap = 0; tap < 4; ++tap) {
+    if (down.count == 0 || across.count == 0) {
+      std::fill_n(values.begin(), planes.count, 0);
+    } else {
+      load(x, planes.moved(down.indices[tap / 2] * x.shape[3] + across.indices[tap % 2]), values.data());
+    }
+    const double weight = down.weights[tap / 2] * across.weights[tap % 2];
+    for (int64_t i = 0; i < planes.count; ++i)
+      results[i] = averages ? results[i] + weight * values[i] : larger(results[i], weight * values[i]);
+  }
+}
+
+void RoiAlign::compute(const Arguments& node) const {
+  const TensorView &x = node.input(0), &boxes = node.input(1);
+  const auto image_of = [&](int64_t box) { return read<int64_t>(node.input(2), box); };
+  for_each_bin(node, image_of, [&](int64_t box, const Bin& bin, Line planes, WideBlock<double>& results) {
+    const auto along = [&](int64_t axis) {
+      return x.type == DataType::float64 ? samples_of<double>(boxes, box, bin, axis)
+                                         : samples_of<float>(boxes, box, bin, axis);
+    };
+    const Samples rows = along(0), columns = along(1);
+    const int64_t count = rows.count * columns.count;
+    std::fill_n(results.begin(), planes.count, averages || count == 0 ? 0 : -HUGE_VAL);
+    for (int64_t i = 0; i < count; ++i) {
+      take_in(x, planes, rows.taps(i / columns.count, x.shape[2]),
+              columns.taps(i % columns.count, x.shape[3]), results);
+    }
+    for (int64_t i = 0; averages && count > 0 && i < planes.count; ++i)
+      results[i] /= static_cast<double>(count);
+  });
+}
+
+std::string_view MaxRoiPool::name() const { return "MaxRoiPool"; }
+
+void MaxRoiPool::infer_types(const Inference& node) const {
+  node.output().type = common_type(node, 0, types::floats);
+}
+
+void MaxRoiPool::infer_shapes(const Inference& node) const { infer_boxes(node, 5); }
+
+template <class Real>
+Line MaxRoiPool::pixels_of(const Arguments& node, int64_t box, const Bin& bin, int64_t axis) const {
+  const auto [first, last] = extent<Real>(node.input(1), box, axis);
+  const Real size =
+      std::max<Real>(std::round(last) - std::round(first) + 1, 1) / static_cast<Real>(bins[axis]);
+  const auto inside = [&, origin = std::llround(first)](Real offset) {
+    return std::clamp<int64_t>(origin + static_cast<int64_t>(offset), 0, node.input(0).shape[2 + axis]);
+  };
+  const int64_t start = inside(std::floor(static_cast<Real>(bin[axis]) * size));
+  return {start, 1, inside(std::ceil(static_cast<Real>(bin[axis] + 1) * size)) - start};
+}
+
+void MaxRoiPool::compute(const Arguments& node) const {
+  const TensorView& x = node.input(0);
+  const auto image_of = [&](int64_t box) { return read<int64_t>(node.input(1), box * 5); };
+  for_each_bin(node, image_of, [&](int64_t box, const Bin& bin, Line planes, WideBlock<double>& results) {
+    const auto along = [&](int64_t axis) {
+      return x.type == DataType::float64 ? pixels_of<double>(node, box, bin, axis)
+                                         : pixels_of<float>(node, box, bin, axis);
+    };
+    const Line rows = along(0), columns = along(1);
+    for (int64_t i = 0; i < planes.count; ++i) {
+      double& peak = results[i] = rows.count * columns.count == 0 ? 0 : -HUGE_VAL;
+      for (int64_t row = 0; row < rows.count; ++row) {
+        for_each_value<double>(x, columns.moved(planes.at(i) + rows.at(row) * x.shape[3]),
+                               [&](double value) { peak = larger(peak, value); });
+      }
+    }
+  });
+}
+
+template RoiAlign::Samples RoiAlign::samples_of<float>(const TensorView&, int64_t, const Bin&, int64_t) const;
+template Line MaxRoiPool::pixels_of<float>(const Arguments&, int64_t, const Bin&, int64_t) const;
 
 }  // namespace plait

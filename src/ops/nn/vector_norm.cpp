@@ -1,4 +1,5 @@
-// Operators that divide each element by a norm of its neighbours along one axis.
+#include "ops/nn/vector_norm.hpp"
+
 #include <cmath>
 
 #include "ops/families.hpp"
@@ -7,60 +8,6 @@
 
 namespace plait {
 namespace {
-
-/// A line of zeros stays as it is.
-struct LpNorm final : Op {
-  std::string_view name() const override { return "LpNormalization"; }
-  Continuity continuity() const override { return Continuity::continuous; }
-  void infer_types(const Inference& node) const override {
-    node.output().type = common_type(node, 0, types::floats);
-  }
-  void infer_shapes(const Inference& node) const override { infer_shape_along(node, axis); }
-
-  void compute(const Arguments& node) const override {
-    const TensorView& x = node.input(0);
-    const AroundAxis around(x.shape, axis);
-    for (int64_t number = 0; number < around.line_count(); ++number) {
-      double norm = 0;
-      for_each_value<double>(x, around.line(number),
-                             [&](double value) { norm += p == 1 ? std::fabs(value) : value * value; });
-      if (p == 2) norm = std::sqrt(norm);
-      map_values<double>(x, node.output(), around.line(number),
-                         [&](double value) { return norm == 0 ? 0 : value / norm; });
-    }
-  }
-
-  int64_t axis = -1, p = 2;
-};
-
-struct LocalResponseNorm final : Op {
-  std::string_view name() const override { return "LRN"; }
-  Continuity continuity() const override { return Continuity::continuous; }
-  void infer_types(const Inference& node) const override {
-    node.output().type = common_type(node, 0, types::floats);
-  }
-  void infer_shapes(const Inference& node) const override { infer_shape_along(node, 1); }
-
-  void compute(const Arguments& node) const override {
-    const TensorView& x = node.input(0);
-    const AroundAxis around(x.shape, 1);
-    for (int64_t number = 0; number < around.line_count(); ++number) {
-      const Line line = around.line(number);
-      int64_t channel = 0;
-      map_values<double>(x, node.output(), line, [&](double value) {
-        const int64_t first = std::max<int64_t>(channel - (size - 1) / 2, 0);
-        const int64_t last = std::min(++channel + size / 2, line.count);
-        double squares = 0;
-        for_each_value<double>(x, {line.at(first), line.step, last - first},
-                               [&](double near) { squares += near * near; });
-        return value / std::pow(bias + alpha * squares / static_cast<double>(size), beta);
-      });
-    }
-  }
-
-  int64_t size = 1;
-  float alpha = 1e-4F, beta = 0.75F, bias = 1;
-};
 
 OpPtr parse_lp_norm(Attributes& attributes) {
   LpNorm op;
@@ -86,5 +33,51 @@ constexpr OpEntry vector_norm_entries[] = {{"LpNormalization", parse_lp_norm},
 }  // namespace
 
 extern constinit const OpTable vector_norm_ops{vector_norm_entries};
+
+std::string_view LpNorm::name() const { return "LpNormalization"; }
+
+void LpNorm::infer_types(const Inference& node) const {
+  node.output().type = common_type(node, 0, types::floats);
+}
+
+void LpNorm::infer_shapes(const Inference& node) const { infer_shape_along(node, axis); }
+
+void LpNorm::compute(const Arguments& node) const {
+  const TensorView& x = node.input(0);
+  const AroundAxis around(x.shape, axis);
+  for (int64_t number = 0; number < around.line_count(); ++number) {
+    double norm = 0;
+    for_each_value<double>(x, around.line(number),
+                           [&](double value) { norm += p == 1 ? std::fabs(value) : value * value; });
+    if (p == 2) norm = std::sqrt(norm);
+    map_values<double>(x, node.output(), around.line(number),
+                       [&](double value) { return norm == 0 ? 0 : value / norm; });
+  }
+}
+
+std::string_view LocalResponseNorm::name() const { return "LRN"; }
+
+void LocalResponseNorm::infer_types(const Inference& node) const {
+  node.output().type = common_type(node, 0, types::floats);
+}
+
+void LocalResponseNorm::infer_shapes(const Inference& node) const { infer_shape_along(node, 1); }
+
+void LocalResponseNorm::compute(const Arguments& node) const {
+  const TensorView& x = node.input(0);
+  const AroundAxis around(x.shape, 1);
+  for (int64_t number = 0; number < around.line_count(); ++number) {
+    const Line line = around.line(number);
+    int64_t channel = 0;
+    map_values<double>(x, node.output(), line, [&](double value) {
+      const int64_t first = std::max<int64_t>(channel - (size - 1) / 2, 0);
+      const int64_t last = std::min(++channel + size / 2, line.count);
+      double squares = 0;
+      for_each_value<double>(x, {line.at(first), line.step, last - first},
+                             [&](double near) { squares += near * near; });
+      return value / std::pow(bias + alpha * squares / static_cast<double>(size), beta);
+    });
+  }
+}
 
 }  // namespace plait

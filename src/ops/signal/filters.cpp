@@ -1,6 +1,7 @@
 // The weights that go with a Fourier transform: windows before it, and mel filters after it.
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "ops/families.hpp"
 #include "ops/math/cast.hpp"
@@ -42,12 +43,14 @@ struct CosineWindow final : Op {
 
   void compute(const Arguments& node) const override {
     const int64_t length = node.output().size(), period = periodic ? length : length - 1;
-    for (int64_t i = 0; i < length; ++i) {
+    for (int64_t i = 0; 2 * i <= period; ++i) {
       // A symmetric window of one point is its own middle.
       const double turns = period == 0 ? 0.5 : static_cast<double>(i) / static_cast<double>(period);
-      const double angle = 2 * std::numbers::pi * turns;
-      write(node.output(), i,
-            kind.cosines[0] + kind.cosines[1] * std::cos(angle) + kind.cosines[2] * std::cos(2 * angle));
+      const double cosine = std::cos(2 * std::numbers::pi * turns);
+      const double weight =
+          kind.cosines[0] + kind.cosines[1] * cosine + kind.cosines[2] * (2 * cosine * cosine - 1);
+      write(node.output(), i, weight);
+      if (period - i < length) write(node.output(), period - i, weight);
     }
   }
 
@@ -82,19 +85,24 @@ struct MelFilters final : Op {
     const TensorView& y = node.output();
     const auto number = [&](size_t index) { return read<double>(node.input(index)); };
     const double length = number(1), rate = number(2), low = number(3), high = number(4);
-    require(rate > 0 && low >= 0 && low <= high && high <= rate,
+    require(rate > 0 && low >= 0 && low <= high && high <= rate && std::isfinite(high),
             "the frequencies {} to {} do not suit a sample rate of {}", low, high, rate);
     const int64_t bins = y.shape[0], filters = y.shape[1];
     const auto mel = [](double hertz) { return 2595 * std::log10(1 + hertz / 700); };
     // ONNX divides the range by the number of corners, so the last one falls short of `high`.
     const double step = (mel(high) - mel(low)) / static_cast<double>(filters + 2);
+    const double lowest = mel(low);
     const auto corner = [&](int64_t index) {
-      const double hertz = 700 * (std::pow(10, (mel(low) + static_cast<double>(index) * step) / 2595) - 1);
+      const double hertz = 700 * (std::pow(10, (lowest + static_cast<double>(index) * step) / 2595) - 1);
       return std::floor((length + 1) * hertz / rate);
     };
+    fill_zero(y, 0, y.size());
+    double peak = corner(0), right = corner(1);
     for (int64_t filter = 0; filter < filters; ++filter) {
-      const double left = corner(filter), peak = corner(filter + 1), right = corner(filter + 2);
-      for (int64_t bin = 0; bin < bins; ++bin) {
+      const double left = std::exchange(peak, std::exchange(right, corner(filter + 2)));
+      const auto last = static_cast<int64_t>(std::min(right, static_cast<double>(bins - 1)));
+      for (auto bin = static_cast<int64_t>(std::clamp(left, 0.0, static_cast<double>(bins))); bin <= last;
+           ++bin) {
         const auto at = static_cast<double>(bin);
         double weight = at == peak ? 1 : 0;
         if (at > left && at < peak) weight = (at - left) / (peak - left);

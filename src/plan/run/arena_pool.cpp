@@ -2,13 +2,17 @@
 
 #include <mutex>
 
-#include "device/host.hpp"
+#include "plan/run/idle_memory.hpp"
 
 namespace plait {
 
-ArenaPool::ArenaPool(StartedDevice* device) : device_(device != nullptr ? *device : use_device(host_name)) {}
+ArenaPool::~ArenaPool() { free_host_arenas(this); }
 
 ArenaPool::Loan::Loan(ArenaPool& pool, size_t bytes) : pool_(pool) {
+  if (pool.device_ == nullptr) {
+    host_memory_ = take_host_arena(bytes);
+    return;
+  }
   {
     const std::lock_guard lock(pool.mutex_);
     if (pool.idle_.empty()) {
@@ -19,14 +23,15 @@ ArenaPool::Loan::Loan(ArenaPool& pool, size_t bytes) : pool_(pool) {
     }
   }
   if (memory_.handle() != nullptr && memory_.size() >= bytes) return;
-  // An arena that has grown once will grow again, as under a decoder. Host pages that go untouched cost
-  // nothing.
-  const size_t headroom = memory_.size() > 0 && pool.device_.attributes().host_addressable ? bytes / 2 : 0;
   memory_ = {};
-  memory_ = pool.device_.allocate(bytes + headroom);
+  memory_ = pool.device_->allocate(bytes);
 }
 
 ArenaPool::Loan::~Loan() {
+  if (pool_.device_ == nullptr) {
+    return_host_arena(std::move(host_memory_), &pool_);
+    return;
+  }
   const std::lock_guard lock(pool_.mutex_);
   pool_.idle_.push_back(std::move(memory_));
 }

@@ -6,6 +6,7 @@
 #include "base/recycling.hpp"
 #include "base/rounding.hpp"
 #include "plan/run/device_run.hpp"
+#include "plan/run/idle_memory.hpp"
 #include "plan/specialise/specialise.hpp"
 #include "tensor/budget.hpp"
 
@@ -13,6 +14,16 @@ namespace plait {
 namespace {
 
 using Clock = RunObserver::Clock;
+
+Tensor allocate_output(const TensorView& output) {
+  try {
+    const ScopedRecycling recycling;
+    return {output.type, output.shape};
+  } catch (const LimitError&) {
+    free_idle_memory();
+    return {output.type, output.shape};
+  }
+}
 
 }  // namespace
 
@@ -34,12 +45,15 @@ void Segment::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Run
   const std::shared_ptr<const Plan> plan = plan_for(inputs, context);
   if (plan->refusal) throw Refused(*plan->refusal);
 
-  // The arena holds the table of buffers, each thread's scratch memory, then the tensors.
+  // An observer is not safe from several threads, and a limit might not cover their arenas.
+  const bool is_side_by_side =
+      plan->side_by_side && context.settings.observer == nullptr && context.settings.memory_limit == 0;
+  const Plan& chosen = is_side_by_side ? *plan->side_by_side : *plan;
+  // An arena holds the table of buffers, each thread's scratch memory, then the tensors.
   const int64_t table_bytes =
-      round_up(static_cast<int64_t>(plan->buffer_count * sizeof(void*)), memory_alignment);
-  const int64_t head_bytes =
-      checked_add(table_bytes, checked_multiply(plan->scratch_bytes, context.team.size()));
-  const int64_t arena_bytes = checked_add(head_bytes, plan->arena_bytes);
+      round_up(static_cast<int64_t>(chosen.buffer_count * sizeof(void*)), memory_alignment);
+  const int64_t head_bytes = checked_add(table_bytes, checked_multiply(chosen.scratch_bytes, chosen.threads));
+  const int64_t arena_bytes = checked_add(head_bytes, chosen.arena_bytes);
   const KeptCaches* caches = context.settings.caches;
   const auto is_given = [&](size_t i) {
     return outputs[i] ? Shape(outputs[i].shape()) == plan->outputs[i].shape
@@ -50,28 +64,35 @@ void Segment::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Run
     output_bytes -= is_given(i) ? static_cast<int64_t>(outputs[i].bytes()) : 0;
   Budget::require_room(checked_add(arena_bytes, output_bytes));
 
+  note_outputs(output_bytes);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const ScopedRecycling recycling;
-    if (!is_given(i)) outputs[i] = Tensor(plan->outputs[i].type, plan->outputs[i].shape);
+    if (!is_given(i)) outputs[i] = allocate_output(plan->outputs[i]);
   }
   if (schedule_.device != nullptr) return run_on_device(schedule_, *plan, {inputs, outputs}, context);
 
-  const ArenaPool::Loan arena(context.arenas, arena_bytes);
-  auto** table = reinterpret_cast<std::byte**>(arena.data());
-  const auto run_from = [&](const Plan& part, int64_t first_sample) {
-    for (size_t i = 0; i < part.buffers.size(); ++i) {
-      table[i] = part.locate(part.buffers[i], {inputs, outputs, arena.data() + head_bytes, first_sample});
-    }
-    const Parallel parallel{&context.team, arena.data() + table_bytes, plan->scratch_bytes};
-    walk(part, {.buffers = table, .parallel = parallel, .caches = caches}, context);
+  const int64_t arena_stride = is_side_by_side ? round_up(arena_bytes, memory_alignment) : arena_bytes;
+  const ArenaPool::Loan loan(context.arenas, arena_stride * (is_side_by_side ? context.team.size() : 1));
+  const auto frame_for = [&](const Plan& part, int64_t first_sample, std::byte* arena, Team* team) {
+    auto** table = reinterpret_cast<std::byte**>(arena);
+    for (size_t i = 0; i < part.buffers.size(); ++i)
+      table[i] = part.locate(part.buffers[i], {inputs, outputs, arena + head_bytes, first_sample});
+    return Frame{
+        .buffers = table, .parallel = {team, arena + table_bytes, chosen.scratch_bytes}, .caches = caches};
   };
-  if (plan->slices.empty()) run_from(*plan, 0);
-  for (const Plan::Slice& slice : plan->slices) run_from(*slice.plan, slice.first);
+  if (is_side_by_side) {
+    return context.team.for_each(std::ssize(chosen.slices), [&](int64_t index, unsigned member) {
+      const auto& [part, first] = chosen.slices[index];
+      walk(*part, frame_for(*part, first, loan.data() + member * arena_stride, nullptr), context);
+    });
+  }
+  if (plan->slices.empty()) walk(*plan, frame_for(*plan, 0, loan.data(), &context.team), context);
+  for (const auto& [part, first] : plan->slices)
+    walk(*part, frame_for(*part, first, loan.data(), &context.team), context);
 }
 
 void Segment::walk(const Plan& plan, const Frame& frame, RunContext& context) const {
   for (const Plan::Entry& entry : plan.steps) {
-    context.team.check_stop();
+    frame.parallel.team != nullptr ? context.team.check_stop() : checkpoint_now();
     RunObserver* observer = entry.node != Plan::no_node ? context.settings.observer : nullptr;
     const auto start = observer != nullptr ? Clock::now() : Clock::time_point();
     try {

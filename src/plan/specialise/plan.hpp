@@ -66,6 +66,8 @@ struct Plan {
   unsigned threads = 1;  ///< for which its steps cut their work
   /// If there are any, they run in place of the steps, one after another in the one arena.
   std::vector<Slice> slices;
+  /// If not null, the same work as slices that one thread each can run, with an arena of its own.
+  std::shared_ptr<const Plan> side_by_side;
   std::vector<Entry> steps;
   std::vector<Buffer> buffers;
   /// Handles to the graph's constants, and small results of shape arithmetic.

@@ -3,6 +3,7 @@
 #include "base/checked.hpp"
 #include "base/memory.hpp"
 #include "base/rounding.hpp"
+#include "plan/specialise/element_pass.hpp"
 #include "plan/specialise/reference_step.hpp"
 
 namespace plait {
@@ -10,10 +11,6 @@ namespace {
 
 /// How many Concats deep a value may be computed in place; it bounds the recursion.
 constexpr int max_nested_concats = 64;
-
-bool suits(const Place& place, const Order& order, Spacing spacing) {
-  return spacing == Spacing::dense ? place.is_dense(order) : place.row_stride(order).has_value();
-}
 
 int64_t bytes_of(DataType type, const Shape& shape) {
   return checked_multiply(element_count(shape), static_cast<int64_t>(size_of(type)));
@@ -47,6 +44,7 @@ void Planner::build() {
         checked_add(static_cast<int64_t>(plan_.output_bytes), bytes_of(place.type, place.shape));
     deliver(i, place);
   }
+  for (PendingPass& pass : passes_) settle_pass(pass);
   lay_out_arena();
   record_shapes();
 }
@@ -73,8 +71,7 @@ Place Planner::input(size_t index, const Order& order, Spacing spacing) {
   if (suits(original, order, spacing)) return used(original);
   const Place*& other = slots_[slot].rearranged;
   if (other == nullptr || !suits(*other, order, spacing)) {
-    other = &places_.emplace_back(temporary(original.type, original.shape, order));
-    copy(original, *other);
+    other = &places_.emplace_back(copied(*this, original, order));
   }
   return used(*other);
 }
@@ -118,6 +115,7 @@ void Planner::reserve_scratch(size_t bytes) {
 
 void Planner::emit(std::string_view kernel, double flops, Step step) {
   close_chain();
+  if (!passes_.empty()) passes_.back().next_time = std::min(passes_.back().next_time, time_);
   const size_t node = current_ != nullptr ? current_ - schedule_.nodes.data() : Plan::no_node;
   plan_.steps.push_back({std::move(step), node, kernel, flops});
 }
@@ -139,6 +137,37 @@ void Planner::emit(std::string_view kernel, double flops, LineStep step) {
   for (const uint32_t buffer : chain_->reads) allocations_[buffer].last = time_;
   std::erase(node_buffers_, written);
   chain_->reads.insert(chain_->reads.end(), node_buffers_.begin(), node_buffers_.end());
+}
+
+void Planner::emit(std::string_view kernel, ElementStep step) {
+  if (!passes_.empty() && passes_.back().next_time == SIZE_MAX &&
+      ElementPass::may_join(passes_.back().steps, step)) {
+    plan_.steps.back() = {{}, static_cast<size_t>(current_ - schedule_.nodes.data()), "elementwise", 0};
+  } else {
+    emit(kernel, 0, Step());
+    passes_.push_back({.entry = plan_.steps.size() - 1});
+  }
+  passes_.back().steps.push_back(std::move(step));
+  passes_.back().last_time = time_;
+}
+
+void Planner::settle_pass(PendingPass& pass) {
+  const auto is_needed = [&](const Place& result) {
+    return plan_.buffers[result.address.buffer].kind != BufferKind::arena ||
+           allocations_[result.address.buffer].last >= pass.next_time;
+  };
+  std::vector<uint32_t> results;
+  results.reserve(pass.steps.size());
+  for (const ElementStep& step : pass.steps) results.push_back(step.out.address.buffer);
+  ElementPass ready(std::move(pass.steps), is_needed);
+  // The first step still reads while the last one writes.
+  for (const uint32_t buffer : ready.buffers()) {
+    allocations_[buffer].last = std::max(allocations_[buffer].last, pass.last_time);
+    std::erase(results, buffer);
+  }
+  for (const uint32_t never_stored : results) allocations_[never_stored].bytes = 0;
+  plan_.scratch_bytes = std::max(plan_.scratch_bytes, ready.scratch_bytes());
+  plan_.steps[pass.entry].step = std::move(ready);
 }
 
 /// In a chain, what a step writes may never reach the arena, so nothing else may read it.

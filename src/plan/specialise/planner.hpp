@@ -34,6 +34,7 @@ class Planner : public Lowering {
   void reserve_scratch(size_t bytes) override;
   void emit(std::string_view kernel, double flops, Step step) override;
   void emit(std::string_view kernel, double flops, LineStep step) override;
+  void emit(std::string_view kernel, ElementStep step) override;
   void copy(const Place& from, const Place& to) override;
 
  protected:
@@ -77,9 +78,18 @@ class Planner : public Lowering {
     std::vector<uint32_t> reads;  // buffers, but for those between its steps
   };
 
+  /// Element-wise steps that share an entry. Which results they store is known only at the end.
+  struct PendingPass {
+    std::vector<ElementStep> steps;
+    size_t entry = 0;
+    size_t last_time = 0;         // of its last step
+    size_t next_time = SIZE_MAX;  // of the step after it, once there is one
+  };
+
   void lower(const ScheduledNode& scheduled);
   bool may_extend_chain(const LineStep& step) const;
   void close_chain();
+  void settle_pass(PendingPass& pass);
   Plan::Buffer add_constant(Tensor tensor);
   const Place& settle(Slot slot, const Place& place);
   const Place& place_of(Slot slot);
@@ -96,6 +106,7 @@ class Planner : public Lowering {
   std::vector<uint32_t> node_buffers_;  // the buffers that the present node has asked for
   size_t node_scratch_bytes_ = 0;
   std::optional<OpenChain> chain_;
+  std::vector<PendingPass> passes_;
 };
 
 }  // namespace plait

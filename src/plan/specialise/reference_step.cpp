@@ -16,10 +16,10 @@ void lower_to_reference(const Node& node, Lowering& lowering) {
     arguments[index] = {{place.type, place.shape}, place.address};
   };
   for (size_t i = 0; i < input_count; ++i) {
-    if (lowering.has(i)) bind(i, lowering.input(i, row_major(lowering.facts()[i]->rank()), Spacing::dense));
+    if (lowering.has(i)) bind(i, dense_input(lowering, i));
   }
   for (size_t i = 0; i < node.outputs.size(); ++i) {
-    bind(input_count + i, lowering.output(i, row_major(lowering.output_shape(i).size()), Spacing::dense));
+    bind(input_count + i, dense_output(lowering, i));
   }
   lowering.reserve_scratch(arguments.size() * sizeof(TensorView));
   lowering.emit("reference", 0,

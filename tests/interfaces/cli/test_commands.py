@@ -100,6 +100,17 @@ def test_inspect_shows_inputs_operators_and_fusions(plait):
     assert re.search(r"fusions\n.*Conv\+Relu", text, re.DOTALL)
 
 
+def test_inspect_ranks_the_nodes_without_a_tuned_kernel_and_leaves_out_shape_arithmetic(plait):
+    model = encode("""(float[n, 3, 3] small, float[n, m, m] large) => (a, b) {
+        [few] a = Det(small)  [many] upper = Trilu(large)
+        sizes = Shape(large)  b = Reshape(upper, sizes) }""")
+    section = plait("inspect", plait.model(model)).stdout.partition("without a tuned kernel")[2]
+    assert re.findall(r"(\d+)  (\w*) \((\w+)\)", section) == [
+        ("32768", "many", "Trilu"),
+        ("19", "few", "Det"),
+    ]
+
+
 def test_inspect_says_why_a_fusion_was_missed(plait):
     path = plait.model(
         encode(

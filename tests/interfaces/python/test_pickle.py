@@ -22,10 +22,14 @@ X = np.zeros(300, np.float32)
 
 
 def save_sums(folder, count=3, **options):
-    """A model that adds `count` weights, 1 to `count`, which are external data."""
+    """A model that adds `count` weights, 1 to `count`, which are external data.
+
+    Its file is too large to be kept in memory.
+    """
     steps = " ".join(f"x{i + 1} = Add(x{i}, w{i})" for i in range(count))
     weights = {f"w{i}": X + i + 1 for i in range(count)}
     model = build(f"(float[300] x0) => (float[300] x{count}) {{ {steps} }}", **weights)
+    model.doc_string = " " * 2**20
     (folder / "weights").mkdir(parents=True)
     onnx.save(model, folder / "net.onnx", save_as_external_data=True, **options)
     return folder / "net.onnx"

@@ -1,4 +1,7 @@
 #include "engine/pool/cpu_limits.hpp"
+#include "base/cgroup.hpp"
+#include "base/memory.hpp"
+#include "base/memory_room.hpp"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -31,6 +34,52 @@ class CpuLimits : public testing::Test {
 
   const std::string root = testing::TempDir() + "plait-cgroup-" + std::to_string(getpid());
 };
+
+using MemoryLimits = CpuLimits;
+
+TEST_F(MemoryLimits, Version2CountsSwapAndNotTheCacheOfFiles) {
+  write("/proc/self/mountinfo", version2_mount);
+  write("/proc/self/cgroup", "0::/pod/box\n");
+  write("/sys/fs/cgroup/pod/box/memory.max", "max\n");
+  EXPECT_FALSE(cgroup_memory(0, root));
+  write("/sys/fs/cgroup/pod/memory.max", "1000\n");
+  write("/sys/fs/cgroup/pod/memory.current", "900\n");
+  write("/sys/fs/cgroup/pod/memory.stat", "anon 600\ninactive_file 200\nactive_file 100\n");
+  EXPECT_EQ(cgroup_memory(0, root)->room, 400);
+  EXPECT_EQ(cgroup_memory(5000, root)->room, 5400);
+  write("/sys/fs/cgroup/pod/memory.swap.max", "50\n");
+  EXPECT_EQ(cgroup_memory(5000, root)->limit, 1050);
+  write("/sys/fs/cgroup/pod/box/memory.max", "300\n");
+  EXPECT_EQ(cgroup_memory(0, root)->room, 300);
+}
+
+TEST_F(MemoryLimits, Version1HasOtherNames) {
+  write("/proc/self/mountinfo", "31 25 0:27 /docker/a /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory\n");
+  write("/proc/self/cgroup", "4:memory:/docker/a\n");
+  write("/sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+  EXPECT_FALSE(cgroup_memory(0, root));
+  write("/sys/fs/cgroup/memory/memory.limit_in_bytes", "1000\n");
+  write("/sys/fs/cgroup/memory/memory.usage_in_bytes", "900\n");
+  write("/sys/fs/cgroup/memory/memory.stat", "inactive_file 1\ntotal_inactive_file 200\n");
+  EXPECT_EQ(cgroup_memory(0, root)->room, 300);
+}
+
+TEST_F(MemoryLimits, ABlockThatTheContainerHasNoRoomForIsALimitError) {
+  constexpr size_t megabyte = 1 << 20;
+  write("/proc/self/mountinfo", version2_mount);
+  write("/proc/self/cgroup", "0::/\n");
+  write("/sys/fs/cgroup/memory.max", std::to_string(100 * megabyte));
+  write("/sys/fs/cgroup/memory.swap.max", "0");
+  write("/sys/fs/cgroup/memory.current", std::to_string(70 * megabyte));
+  read_memory_limits_under(root.c_str());
+  EXPECT_NO_THROW(Memory(20 * megabyte));
+  EXPECT_THROW(Memory::lasting(40 * megabyte), LimitError);
+  // A refusal is never from an old reading. Blocks that are still untouched count too.
+  write("/sys/fs/cgroup/memory.current", "0");
+  const Memory first = Memory::lasting(60 * megabyte);
+  EXPECT_THROW(Memory(60 * megabyte), LimitError);
+  read_memory_limits_under("");
+}
 
 TEST_F(CpuLimits, Version2TakesTheTightestAncestor) {
   write("/proc/self/mountinfo", version2_mount);

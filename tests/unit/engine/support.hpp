@@ -59,7 +59,7 @@ inline bool on_every_member(Team& team, const std::function<void(unsigned)>& bod
 }
 
 struct ScopedPoolSize {
-  explicit ScopedPoolSize(unsigned threads) { set_pool_size(threads); }
+  explicit ScopedPoolSize(unsigned threads) { set_pool_size(threads, threads); }
   ~ScopedPoolSize() { set_pool_size(0); }
 };
 

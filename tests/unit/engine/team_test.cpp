@@ -84,7 +84,7 @@ TEST(Team, ManyRunAtOnceWhileThePoolIsResized) {
   const ScopedPoolSize pool(4);
   on_threads(6, [](int number) {
     for (int round = 0; round < 150; ++round) {
-      if (number == 0) set_pool_size(1 + round % 9);
+      if (number == 0) set_pool_size(1 + round % 9, 9);
       Team team(round % 4);
       for (const int64_t count : {2, 33, 200}) expect_each_index_once(team, count);
     }
@@ -201,6 +201,38 @@ TEST(Pool, WorkersFallAsleepAfterARun) {
       return name == "(" + thread.name + ")" && state == "S";
     }));
   }
+}
+
+TEST(Team, RunsEachIndexOnceAsLoopsOfAllSizesAlternateOnManyThreads) {
+  const ScopedPoolSize size(24);
+  Team team(0);
+  for (int64_t round = 0; round < 600; ++round)
+    expect_each_index_once(team, round % 3 == 0 ? 200 : round % 30);
+}
+
+TEST(Team, PassesOnWhatAWorkerThrows) {
+  const ScopedPoolSize size(4);
+  Team team(0);
+  std::atomic<bool> has_thrown = false;
+  const auto body = [&](int64_t /*index*/, unsigned member) {
+    while (member == 0 && !has_thrown) std::this_thread::yield();
+    if (member != 0 && !has_thrown.exchange(true)) throw InputError("from a worker");
+  };
+  EXPECT_THROW(team.for_each(8, body), InputError);
+  EXPECT_NO_THROW(team.for_each(8, body));
+}
+
+TEST(Team, KeepsNoMoreThreadsAtWorkThanThereAreCores) {
+  const ScopedPoolSize size(16);
+  set_pool_size(16, 2);
+  Team team(0);
+  std::atomic<unsigned> members = 0;
+  team.for_each(200, [&](int64_t /*index*/, unsigned member) {
+    members |= 1U << member;
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  });
+  EXPECT_EQ(team.size(), 16);
+  EXPECT_LE(members, 0b11);
 }
 
 }  // namespace

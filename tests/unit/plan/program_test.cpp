@@ -162,7 +162,7 @@ TEST_P(Running, ServesManyThreadsWithChangingShapes) {
 }
 
 TEST_P(Running, MemoryLimitCountsTheArenaAndTheOutputs) {
-  build(net.op("Sin", {net.op("Sin", {x})}));
+  build(net.op("Softmax", {net.op("Sin", {x})}));
   const Tensors inputs{net.tensor({10000})};
   EXPECT_PRED_FORMAT2(::testing::IsSubstring, "memory_limit is 79999",
                       refusal<LimitError>(inputs, {.memory_limit = 79999}));

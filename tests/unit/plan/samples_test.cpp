@@ -23,6 +23,19 @@ TEST_F(LargeBatch, RunsInUnevenSlices) {
   EXPECT_EQ(passes(net.op("Softmax", {net.dense(features, 7)})), 3);
 }
 
+TEST(EvenBatch, GivesEachThreadWholeSlicesWithTheSameBits) {
+  if (pool_size() < 3) set_pool_size(3, 3);
+  Network net;
+  Value* x = net.input(net.tensor({6, 1, 128, 128}), Dims{Dim::unknown(), 1, 128, 128});
+  net.output(net.dense(net.op("Flatten", {net.op("GlobalMaxPool", {net.conv(x, 64)})}), 7));
+  const auto program = tuned_program(net.graph);
+  const Tensor alone = run(*program, net.inputs, {.threads = 1})[0];
+  for (const unsigned threads : {2, 3})
+    EXPECT_EQ(difference(run(*program, net.inputs, {.threads = threads})[0], alone, 0), "");
+  // Under a limit that has no room for three arenas, the slices take turns.
+  EXPECT_EQ(difference(run(*program, net.inputs, {.threads = 3, .memory_limit = 11 << 20})[0], alone, 0), "");
+}
+
 TEST_F(LargeBatch, StaysWholeUnderASoftmaxAcrossSamples) {
   EXPECT_EQ(passes(net.op("Softmax", {features}, {{"axis", int64_t{0}}})), 1);
 }

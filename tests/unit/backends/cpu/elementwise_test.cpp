@@ -169,14 +169,14 @@ TEST(Sum, TakesAnyAxes) {
     axes.resize(net.between(0, std::ssize(axes)));
     Value* y = net.op(net.pick({"ReduceSum", "ReduceMean"}), {operand(net, shape), net.list(axes)},
                       {{"keepdims", net.between(0, 1)}});
-    expect_kernel(net, y, "sum");
+    expect_kernel(net, y, "reduce");
   });
 }
 
 TEST(Sum, ServesGlobalAveragePooling) {
   for_seeds(30, [](Network& net) {
     Value* x = images(net, {net.between(1, 2), some_size(net, 300), net.between(1, 14), net.between(1, 14)});
-    expect_kernel(net, net.op("GlobalAveragePool", {x}), "sum");
+    expect_kernel(net, net.op("GlobalAveragePool", {x}), "reduce");
   });
 }
 

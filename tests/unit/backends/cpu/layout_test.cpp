@@ -77,7 +77,7 @@ TEST(Where, TakesAnyTypeAndLayout) {
     for (int64_t& size : shape) size = some_size(net, 40);
     const auto some_shape = [&] { return net.one_in(2) ? shape : narrowed(net, shape); };
     const DataType type = net.pick({DataType::float32, DataType::int64, DataType::int16, DataType::int8});
-    Value* condition = net.op("Less", {operand(net, some_shape()), net.number(0)});
+    Value* condition = net.input(net.tensor(some_shape(), 0, 1, DataType::boolean));
     expect_kernel(
         net, net.op("Where", {condition, operand(net, some_shape(), type), operand(net, some_shape(), type)}),
         "select");
@@ -99,7 +99,7 @@ TEST(Pad, TakesEveryModeAndAmount) {
 TEST(Pooling, TakesTheGlobalMaximum) {
   for_seeds(20, [](Network& net) {
     Value* x = images(net, {net.between(1, 3), some_size(net, 70), net.between(2, 9), net.between(1, 9)});
-    expect_kernel(net, net.op("GlobalMaxPool", {x}), "pool");
+    expect_kernel(net, net.op("GlobalMaxPool", {x}), "reduce");
   });
 }
 

@@ -49,7 +49,7 @@ double error_bound(const Machine& machine) {
 }
 
 void expect_within_precision(Network& net, Value* y, std::string_view kernel) {
-  if (pool_size() < 3) set_pool_size(3);
+  if (pool_size() < 3) set_pool_size(3, 3);
   net.output(y);
   const Tensor expected = run(*reference_program(net.graph), net.inputs)[0];
   const std::vector<Machine> machines = piece_machines(), with_small_caches = piece_machines(1 << 14);
