@@ -171,6 +171,12 @@ bench: build samples $(call installed,test bench bench-peers)  ## Time plait aga
 bench-precision: build example-resnet $(call installed,test bench)  ## Measure each precision's error on trained weights
 	$(WITH_PLAIT) -m bench.precision
 
+bench-operators: build $(call installed,test)  ## Time every operator beside onnxruntime's, the worst first
+	$(WITH_PLAIT) -m bench.operators $(ARGS)
+
+bench-scaling: build $(call installed,test)  ## Time 1 to N threads, and simulate more cores
+	$(WITH_PLAIT) -m bench.scaling $(ARGS)
+
 bench-length: program $(call installed,test)  ## Time what a new sequence length adds to BERT-base
 	$(BIN)/python -m bench.new_length $(ARGS)
 
@@ -198,6 +204,9 @@ bench-text-models: $(TORCH)  ## Build the language models that ARGS names
 
 bench-models: $(TORCH)  ## Export the benchmark's networks
 	$(WITH_TORCH) -m bench.export $(ARGS)
+
+bench-trained: $(TORCH)
+	$(WITH_TORCH) -m bench.export_trained $(ARGS)
 
 bench-decoder: $(TORCH)
 	$(WITH_TORCH) -m bench.export_with_past $(ARGS)

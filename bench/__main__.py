@@ -6,7 +6,6 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from dataclasses import asdict, replace
 from importlib import metadata
 

@@ -12,6 +12,7 @@ from PIL.Image import Image
 from bench import loops, samples
 from bench.networks import NETWORKS, Arrays, make
 from bench.reference import INT8_TOLERANCE, TOLERANCE
+from bench.trained_inputs import TRAINED_INPUTS
 
 # The forms that the hub has; the others are derived.
 MINILM_FILES = {"float32": "onnx/model.onnx", "int8": "onnx/model_quantized.onnx"}
@@ -91,6 +92,50 @@ def _with_past(name: str, inputs: Callable[[], Arrays]) -> HubModel:
     )
 
 
+def _exported(name: str) -> HubModel:
+    def obtain(folder: Path) -> Path:
+        path = folder / f"{name}.onnx"
+        if not path.exists():
+            make("bench-trained", f"ARGS={name} {shlex.quote(str(path.resolve()))}")
+        return path
+
+    return HubModel(name, obtain, TRAINED_INPUTS[name], most_rounds=5)
+
+
+def _piper(_: Path) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    return Path(
+        hf_hub_download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+    )
+
+
+def _kokoro(folder: Path) -> Path:
+    """Kokoro takes the phases of frequencies that are nearly 0, so even two settings of onnxruntime disagree.
+
+    In this copy the weights of those phases are 0. It does the same work, and its result can be checked.
+    """
+    path = folder / "kokoro.onnx"
+    if not path.exists():
+        import onnx
+        from huggingface_hub import hf_hub_download
+
+        model = onnx.load(hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"))
+        names = {
+            node.input[1]
+            for node in model.graph.node
+            if node.op_type == "Conv" and "noise_convs" in node.name
+        }
+        for tensor in (tensor for tensor in model.graph.initializer if tensor.name in names):
+            weights = onnx.numpy_helper.to_array(tensor).copy()
+            weights[:, weights.shape[1] // 2 :] = 0
+            tensor.CopyFrom(onnx.numpy_helper.from_array(weights, tensor.name))
+        folder.mkdir(parents=True, exist_ok=True)
+        onnx.save(model, path.with_suffix(".partial"))
+        path.with_suffix(".partial").replace(path)
+    return path
+
+
 def _decoder_start(tokens: list[int], layers: int, heads: int, encoded: int) -> Arrays:
     """Seeded noise stands for the keys and values of so many positions of the encoder."""
     generator = np.random.default_rng(0)
@@ -156,5 +201,9 @@ HUB_MODELS = {
         ),
         _with_past("whisper_tiny", _whisper_start),
         _with_past("t5_small", _t5_start),
+        *map(_exported, ("whisper_encoder", "wav2vec2", "detr", "t5_small")),
+        # Sound is a sum of waves, and a rounding error in their frequencies grows along it.
+        HubModel("piper", _piper, TRAINED_INPUTS["piper"], tolerance=1e-3, most_rounds=5),
+        HubModel("kokoro", _kokoro, TRAINED_INPUTS["kokoro"], tolerance=1e-2, most_rounds=5),
     )
 }

@@ -99,10 +99,10 @@ def test_a_loop_with_a_state_is_checked_against_the_plain_loop():
 @pytest.mark.parametrize(
     ("names", "counts"),
     [
-        ([], (27, 14)),
+        ([], (27, 20)),
         (["others"], (8, 0)),
         (["int8"], (5, 0)),
-        (["hubs"], (0, 14)),
+        (["hubs"], (0, 20)),
         (["networks"], (14, 0)),
         (["--quick"], (5, 0)),
     ],
