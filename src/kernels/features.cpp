@@ -26,6 +26,7 @@ Features detect_features() {
                             __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw"));
   note(feature::avx512_vnni, __builtin_cpu_supports("avx512vnni"));
   note(feature::avx512_bf16, __builtin_cpu_supports("avx512bf16"));
+  note(feature::spare_adders, __builtin_cpu_is("amd"));
   // Not every compiler has names for these.
   constexpr unsigned extended_features = 7, amx_bf16_tile_and_int8 = 1U << 22 | 1U << 24 | 1U << 25;
   unsigned a = 0, b = 0, c = 0, d = 0;

@@ -25,6 +25,8 @@ inline constexpr Features neon{1U << 6};
 inline constexpr Features neon_dot{1U << 7};
 inline constexpr Features neon_i8mm{1U << 8};
 inline constexpr Features neon_bf16{1U << 9};
+/// Integer vectors are added in other pipes than they are multiplied in, as on AMD's processors.
+inline constexpr Features spare_adders{1U << 10};
 }  // namespace feature
 
 /// What this processor has and the operating system allows.

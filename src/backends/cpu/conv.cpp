@@ -39,7 +39,7 @@ class ConvKernel final : public Kernel {
     bias_ = context.weights.padded(bias, conv_.groups, kernels::packed_size(simd, 1, filters_.filters));
     form_ = kernels::choose_form(
         machine_, {depth, filters_.filters, kernels::survey_weights(machine_, source, shape[0] * depth),
-                   is_plain_3x3(conv_, kernel_) ? kernels::WinogradConv::usual_cost : 1});
+                   winograd_cost(node.output()->fact)});
     const int64_t group_floats = form_.bytes(simd, depth, filters_.filters) / sizeof(float);
     weights_ = context.weights.allocate(conv_.groups * group_floats);
     for (int64_t group = 0; group < conv_.groups; ++group) {
@@ -192,6 +192,20 @@ class ConvKernel final : public Kernel {
             .weights = conv_.groups * filters_.filters * filters_.channels * filters_.taps,
             .cache = machine_.l2_floats,
             .run = run};
+  }
+
+  /// Over the direct algorithm's, as far as it is known at load. An open batch is taken to be one image.
+  double winograd_cost(const Fact& output) const {
+    if (!is_plain_3x3(conv_, kernel_)) return 1;
+    if (!output.ranked || !product(output.shape.slice(2, 4)).is_constant())
+      return kernels::WinogradConv::usual_cost;
+    const auto length = [&](size_t axis) {
+      return output.shape[axis].is_constant() ? std::max<int64_t>(output.shape[axis].value(), 1) : 1;
+    };
+    ConvSize size{.images = length(0), .channels = filters_.channels, .filters = filters_.filters};
+    size.height.output = length(2);
+    size.width.output = length(3);
+    return kernels::WinogradConv::relative_cost(*machine_.simd, size);
   }
 
   bool takes_winograd(const ConvSize& size) const {

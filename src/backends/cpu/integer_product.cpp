@@ -53,8 +53,9 @@ class IntegerKernel final : public Kernel {
     const auto allocate = [&](int64_t bytes) -> std::shared_ptr<void> {
       return context.weights.allocate(ceil_div(bytes, sizeof(float)));
     };
-    if (suits_winograd(node.output()->fact))
-      tile_filters_ = kernels::TileFilters::pack(machine_, matrices, allocate);
+    if (op.conv() != nullptr && is_plain_3x3(*op.conv(), kernel_))
+      tile_filters_ =
+          kernels::TileFilters::pack(machine_, matrices, pixels_of(node.output()->fact), allocate);
     if (!tile_filters_) panels_ = {machine_, matrices, allocate};
   }
 
@@ -129,10 +130,9 @@ class IntegerKernel final : public Kernel {
   };
 
   /// The weights are packed for one algorithm, so an output whose size is not known yet is taken to be large.
-  bool suits_winograd(const Fact& output) const {
-    if (op_.conv() == nullptr || !is_plain_3x3(*op_.conv(), kernel_)) return false;
+  static int64_t pixels_of(const Fact& output) {
     const Dim pixels = product(output.shape.slice(2, output.rank()));
-    return !pixels.is_constant() || pixels.value() >= kernels::IntegerWinograd::fewest_pixels;
+    return pixels.is_constant() ? pixels.value() : INT64_MAX;
   }
 
   /// An optional input that has one element, or else is laid out as one for each row of x.

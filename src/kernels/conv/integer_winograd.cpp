@@ -49,16 +49,23 @@ std::optional<int32_t> centre_filter(const uint8_t* source, int64_t count, const
   return static_cast<int32_t>(sum);
 }
 
+/// On an output of few pixels, transforming the weights takes longer than the direct algorithm. Against VNNI
+/// it gains a sixth on Zen 4, and that rests on adding beside the multiplications.
+bool beats_direct(const Machine& machine, const MicroKernel& direct, int64_t pixels) {
+  if (direct.name == "plain") return pixels >= 16;
+  return direct.name == "vnni" && machine.forced.empty() &&
+         machine.features.contains(feature::spare_adders) && pixels >= 400;
+}
+
 }  // namespace
 
 std::optional<TileFilters> TileFilters::pack(const Machine& machine, const ByteMatrices& filters,
-                                             Allocator allocate) {
+                                             int64_t pixels, Allocator allocate) {
   const SimdTarget& simd = *machine.simd;
   const int64_t lanes = simd.lanes, channels = filters.channels;
   if (simd.integer_tile_weights == nullptr || channels < 2 * lanes || filters.columns < lanes)
     return std::nullopt;
-  const PanelFormat direct = choose_byte_kernel(machine, filters).right;
-  if (direct != PanelFormat::bytes_in_budget && direct != PanelFormat::shorts) return std::nullopt;
+  if (!beats_direct(machine, choose_byte_kernel(machine, filters), pixels)) return std::nullopt;
 
   TileFilters packed;
   packed.kernel_ = &*std::ranges::find(simd.byte_products, PanelFormat::shorts, &MicroKernel::right);

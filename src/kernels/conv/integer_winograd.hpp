@@ -1,5 +1,5 @@
-// Exact 3x3 convolution of 8-bit integers by Winograd's F(4x4, 3x3), for x86 processors without a dot-product
-// instruction. It multiplies shorts, which is slower than bytes but needs no corrections, and a quarter as
+// Exact 3x3 convolution of 8-bit integers by Winograd's F(4x4, 3x3), for x86 processors.
+// It multiplies shorts, which is slower than bytes but needs no corrections, and a quarter as
 // many. As for floats, the weights are transformed into the cache just before their use.
 #pragma once
 
@@ -12,9 +12,9 @@ namespace plait::kernels {
 /// The filters less their zero points, as IntegerTileWeights reads them.
 class TileFilters {
  public:
-  /// For one group of 3x3 filters, with stride and dilation 1. None if the machine has a faster way, or if
-  /// the weights or their sums could be too large.
-  static std::optional<TileFilters> pack(const Machine& machine, const ByteMatrices& filters,
+  /// For one group of 3x3 filters, with stride and dilation 1, and an output of so many pixels. None if the
+  /// machine has a faster way, or if the weights or their sums could be too large.
+  static std::optional<TileFilters> pack(const Machine& machine, const ByteMatrices& filters, int64_t pixels,
                                          Allocator allocate);
 
   const ByteMicroKernel& kernel() const { return *kernel_; }
@@ -35,9 +35,6 @@ class TileFilters {
 
 class IntegerWinograd {
  public:
-  /// On an output of fewer pixels, transforming the weights takes longer than the direct algorithm.
-  static constexpr int64_t fewest_pixels = 16;
-
   /// The filters must outlive it.
   IntegerWinograd(const Machine& machine, const ConvSize& size, const TileFilters& filters);
   size_t scratch_bytes() const;

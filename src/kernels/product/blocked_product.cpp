@@ -88,6 +88,8 @@ void BlockedProduct::cut_for_cache(int64_t l2_bytes) {
   if (kernel_->left == LeftFormat::pieces) {
     // Each block splits its rows anew, and perhaps the panels too, so it is as large as L2 allows.
     cached_ = {std::min(l2_elements / 2 / chunk(), most_piece_rows), size_.columns};
+    // But if the panels stay there as they are, a short one writes its output more nearly in order.
+    if (!size_.splits_panels && total_depth * size_.columns <= l2_elements / 2) cached_.rows = unit_.rows;
   } else if (!reads_in_place()) {
     // Each block copies its rows anew, so it takes all the columns.
     cached_ = {l2_elements / 4 / chunk(), size_.columns};

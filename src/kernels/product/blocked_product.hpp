@@ -15,7 +15,8 @@ struct ProductSize {
   int64_t taps = 1, depth = 0;
   /// With several taps, the sum goes through all of them for this much of the depth, then for the next run.
   int64_t run = 0;
-  int pieces = 1;  ///< of each element of the left factor, if the micro-kernel takes pieces
+  int pieces = 1;              ///< of each element of the left factor, if the micro-kernel takes pieces
+  bool splits_panels = false;  ///< into pieces, anew for each block
 
   double flops() const {
     return 2.0 * static_cast<double>(groups * rows * columns) * static_cast<double>(taps * depth);

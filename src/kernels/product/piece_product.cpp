@@ -36,12 +36,13 @@ double piece_cost(const PieceMicroKernel& kernel, int left_pieces, const Product
          splits * columns * depth * splitting_cost(form.pieces) + rows * columns * chunks * finishing_cost;
 }
 
-ProductSize with_one_tap(const ProductSize& size, int pieces) {
+ProductSize with_one_tap(const ProductSize& size, int pieces, PanelForm form) {
   return {.groups = size.groups,
           .rows = size.rows,
           .columns = size.columns,
           .depth = size.taps * size.depth,
-          .pieces = pieces};
+          .pieces = pieces,
+          .splits_panels = form.storage != Storage::pieces};
 }
 
 }  // namespace
@@ -161,7 +162,7 @@ SplitProduct::SplitProduct(const Machine& machine, const ProductSize& size, Pane
       taps_(size.taps),
       tap_depth_(size.depth),
       run_(size.run),
-      blocks_(machine, *kernel_, with_one_tap(size, machine.pieces())) {}
+      blocks_(machine, *kernel_, with_one_tap(size, machine.pieces(), form)) {}
 
 SplitProduct SplitProduct::with_rows(int64_t rows) const {
   SplitProduct part = *this;

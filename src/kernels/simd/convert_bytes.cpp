@@ -46,6 +46,24 @@ class Quantizer {
       std::memcpy(to, &bytes, vectors * lanes);
       return;
     }
+#elif HWY_TARGET == HWY_AVX3
+    if constexpr (std::is_same_v<Access, Whole>) {
+      __m512i words[vectors];
+      PLAIT_UNROLL
+      for (int v = 0; v < vectors; ++v)
+        words[v] =
+            _mm512_maskz_cvtps_epi32(0xFFFF, (simple ? quotient(v) : at_most(splat(256), quotient(v))).raw);
+      const __m512i zero = _mm512_set1_epi16(static_cast<int16_t>(zero_));
+      __m512i low = _mm512_packs_epi32(words[0], words[1 % vectors]),
+              high = _mm512_packs_epi32(words[2 % vectors], words[3 % vectors]);
+      if (!simple) low = _mm512_adds_epi16(low, zero), high = _mm512_adds_epi16(high, zero);
+      __m512i bytes = _mm512_maskz_permutexvar_epi32(
+          0xFFFF, _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15),
+          _mm512_packus_epi16(low, high));
+      if (!simple) bytes = _mm512_xor_si512(bytes, _mm512_set1_epi8(static_cast<char>(sign_bit_)));
+      std::memcpy(to, &bytes, vectors * lanes);
+      return;
+    }
 #endif
     PLAIT_UNROLL
     for (int v = 0; v < vectors; ++v)
@@ -117,7 +135,8 @@ HWY_INLINE void round_columns(const Rescale& job, int64_t column, Access access)
       });
     }
   };
-  bool is_simple = HWY_TARGET == HWY_AVX2 && vectors > 1 && quantizer.starts_at_zero();
+  bool is_simple =
+      (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3) && vectors > 1 && quantizer.starts_at_zero();
   PLAIT_UNROLL
   for (const Vec factor : factors)
     is_simple = is_simple && hn::AllTrue(tag, hn::Lt(hn::Abs(factor), splat(1)));

@@ -76,7 +76,7 @@ void transpose_blocks(D d, Extent extent, ConstBytes in, Bytes out) {
 class Table {
  public:
   explicit Table(const ByteTable& table) : table_(table) {
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+#if HWY_TARGET == HWY_AVX2
     const hn::Full128<uint8_t> d;
     for (int i = 0; i < 16; ++i) {
       const auto before = i % 8 > 0 ? hn::LoadU(d, &table[16 * i - 16]) : hn::Zero(d);
@@ -97,6 +97,13 @@ class Table {
       for (int first = 64; first < 256; first += 64)
         found = vqtbx4q_u8(found, vld1q_u8_x4(&table_[first]), vsubq_u8(x.raw, vdupq_n_u8(first)));
       vst1q_u8(to, found);
+#elif HWY_TARGET == HWY_AVX3
+      __m512i wide = _mm512_setzero_si512();
+      std::memcpy(&wide, &x.raw, hn::MaxLanes(d));
+      // Each 16-bit lane looks up its two bytes in turn.
+      const __m512i low = entries(wide), high = entries(_mm512_srli_epi16(wide, 8));
+      const __m512i found = _mm512_mask_blend_epi8(0xAAAAAAAAAAAAAAAA, low, _mm512_slli_epi16(high, 8));
+      std::memcpy(to, &found, hn::MaxLanes(d));
 #elif HWY_TARGET != HWY_SCALAR
       // A shuffle picks one of 16 entries, or gives 0 for a negative index. Each half of the table has 8
       // groups of 16, and an index that falls by 16 for each picks from all up to its own, whose changes add
@@ -119,6 +126,21 @@ class Table {
   }
 
  private:
+#if HWY_TARGET == HWY_AVX3
+  /// The entry for the low byte of each 16-bit lane, in its low byte. A permutation picks one of 64 pairs of
+  /// entries.
+  HWY_INLINE __m512i entries(__m512i indices) const {
+    const auto pairs = [&](int first) PLAIT_LAMBDA {
+      return _mm512_permutex2var_epi16(_mm512_loadu_si512(&table_[first]), _mm512_srli_epi16(indices, 1),
+                                       _mm512_loadu_si512(&table_[first + 64]));
+    };
+    const auto have = [&](int16_t bit)
+                          PLAIT_LAMBDA { return _mm512_test_epi16_mask(indices, _mm512_set1_epi16(bit)); };
+    const __m512i pair = _mm512_mask_blend_epi16(have(128), pairs(0), pairs(128));
+    return _mm512_mask_srli_epi16(pair, have(1), pair, 8);
+  }
+#endif
+
   const ByteTable& table_;
   [[maybe_unused]] alignas(64) ByteTable changes_;  // each entry xor the one 16 before it in its half
 };

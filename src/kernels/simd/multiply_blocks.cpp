@@ -218,10 +218,12 @@ void multiply_many(const BlockProduct& job, int64_t row, int64_t rows) {
   UnpackedPlane stretch[most_planes];
   alignas(64) Totals totals;
   std::fill_n(totals, rows * block_panel_width, 0.0F);
-  // A panel writes one line of each row, which the processor cannot foresee.
+  // A panel writes one or two lines of each row, which the processor cannot foresee.
   for (int64_t r = row; r < row + rows; ++r) {
-    __builtin_prefetch(job.out.at(r).data, 1, 2);
-    if (job.residual.data != nullptr) __builtin_prefetch(job.residual.at(r).data, 0, 2);
+    for (int64_t column = 0; column < job.extent.columns; column += 16) {
+      __builtin_prefetch(job.out.at(r, column).data, 1, 2);
+      if (job.residual.data != nullptr) __builtin_prefetch(job.residual.at(r, column).data, 0, 2);
+    }
   }
   const int64_t groups = job.layout.groups(), halves = job.layout.group() / 16;
   size_t count = 0;
