@@ -15,7 +15,8 @@ DISTILGPT2 ?= $(MODELS)/distilgpt2.onnx
 export QUESTION ?= Why is the sky blue?
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config libhwy-dev libprotozero-dev libdlpack-dev \
-	libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libstb-dev libzip-dev python3-dev opencl-c-headers
+	libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libstb-dev libzip-dev python3-dev opencl-c-headers \
+	libre2-dev libutf8proc-dev libcsv-dev
 LINT_PACKAGES := git clang-format clang-tidy-22 libtbb-dev
 # Recorded speech, for Silero VAD.
 SAMPLE_PACKAGES := pocketsphinx-testdata
@@ -81,7 +82,7 @@ wheel: build-packages $(call installed,build package)  ## Build a wheel that nee
 
 # Tests
 
-test: build samples $(call installed,test)  ## Run the C++ and Python tests
+test: build samples $(call installed,test tabular)  ## Run the C++ and Python tests
 	@$(APT) $(OPENCL_PACKAGES)
 	$(CTEST) --preset release
 	$(WITH_PLAIT) -m pytest --numprocesses=logical --dist=loadfile $(ARGS)
@@ -142,7 +143,7 @@ lint-format: lint-tools  ## Check the formatting of C++ and Python
 	@clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff format --check
 
-lint-python: lint-tools $(call installed,test)  ## Run ruff and mypy
+lint-python: lint-tools $(call installed,test tabular)  ## Run ruff and mypy
 	$(BIN)/ruff check
 	$(BIN)/mypy
 
@@ -165,7 +166,7 @@ format: lint-tools  ## Format C++ and Python in place
 
 # Benchmarks. Each exports the networks that it lacks, through bench-models.
 
-bench: build samples $(call installed,test bench bench-peers)  ## Time plait against its peers (try ARGS=--help)
+bench: build samples $(call installed,test tabular bench bench-peers)  ## Time plait against its peers (try ARGS=--help)
 	$(WITH_PLAIT) -m bench $(ARGS)
 
 bench-precision: build example-resnet $(call installed,test bench)  ## Measure each precision's error on trained weights

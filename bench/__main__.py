@@ -98,6 +98,12 @@ def main() -> int:
     if hub_results:
         print("\n## Models from the hubs\n")
         print(format_report(hub_machine, hub_results, precision="float32 unless the name says otherwise"))
+    if options.tabular:
+        from bench.tabular import timing  # The training libraries are slow to import.
+
+        print("\n## Tabular models\n")
+        for line in timing.report(effort_for(options).rounds):
+            print(line, flush=True)
     if options.json:
         record = {
             "machine": asdict(machine),

@@ -22,6 +22,7 @@ GROUPS = {
     "others": list(OTHER_NETWORKS),
     "int8": list(INT8_NETWORKS),
     "hubs": list(HUB_MODELS),
+    "tabular": [],
 }
 
 
@@ -43,7 +44,7 @@ def parse_options() -> argparse.Namespace:
         help=f"default: all. The group 'networks' is {' '.join(NETWORKS)}. The group 'others' is "
         f"{' '.join(OTHER_NETWORKS)}. The group 'int8' is {' '.join(INT8_NETWORKS)}. "
         "The group 'hubs', which ignores --peers, --precision, --batch and --tokens, "
-        f"is {' '.join(HUB_MODELS)}",
+        f"is {' '.join(HUB_MODELS)}. The group 'tabular' takes only --rounds",
     )
     add_folder_option(parser)
     add("--peers", nargs="+", choices=PEERS, help="default: all")
@@ -71,6 +72,7 @@ def parse_options() -> argparse.Namespace:
             known = ", ".join([*GROUPS, *ALL_NETWORKS, *HUB_MODELS])
             parser.error(f"unknown network {name!r}; expected one of {known}")
     options.networks = [ALL_NETWORKS[name] for name in names if name in ALL_NETWORKS]
+    options.tabular = "tabular" in asked
     options.hub_models = [HUB_MODELS[name] for name in names if name in HUB_MODELS]
     if not options.peers:
         options.peers = ["onnxruntime"] if options.quick else list(PEERS)

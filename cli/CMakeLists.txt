@@ -1,9 +1,8 @@
 # The plait command, build/plait. It sees only the library's public headers.
 plait_find_headers(cli11 CLI/CLI.hpp libcli11-dev)
-plait_find_headers(stb stb/stb_image.h libstb-dev)
-plait_find_headers(zip zip.h libzip-dev)
-find_library(PLAIT_stb_LIBRARY stb)
-find_library(PLAIT_zip_LIBRARY zip)
+plait_find_library(csv csv.h libcsv-dev)
+plait_find_library(stb stb/stb_image.h libstb-dev)
+plait_find_library(zip zip.h libzip-dev)
 
 # These are mostly templates of CLI11 and nlohmann/json, slow to optimise and run once.
 set(unoptimised main.cpp bench.cpp check.cpp devices.cpp inspect.cpp profile.cpp results.cpp)
@@ -19,7 +18,7 @@ list(REMOVE_ITEM sources ${unoptimised})
 # The library does not export its copy of fmt.
 add_executable(plait_cli ${sources} ${PROJECT_SOURCE_DIR}/src/base/fmt.cpp)
 target_link_libraries(plait_cli PRIVATE plait_cli_commands plait::plait plait_fmt plait_protozero
-  plait_stb plait_zip ${PLAIT_stb_LIBRARY} ${PLAIT_zip_LIBRARY} Threads::Threads)
+  plait_csv plait_utf8proc plait_stb plait_zip Threads::Threads)
 plait_use_precompiled(plait_cli plait_headers)
 
 if(SKBUILD)

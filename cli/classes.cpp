@@ -48,6 +48,8 @@ std::vector<Class> top_classes(const Outputs& outputs, size_t count, const std::
   const Tensor& output = outputs[0];
   expect(output && !output.is_sequence(), "output '{}' is no tensor, so it has no top classes",
          outputs.name(0));
+  expect(output.type() != DataType::string, "output '{}' holds strings, so it has no top classes",
+         outputs.name(0));
   const size_t classes = class_count(output.shape());
   expect(labels.empty() || labels.size() == classes, "--labels has {} labels, but output '{}' has {} classes",
          labels.size(), outputs.name(0), classes);

@@ -14,8 +14,9 @@ struct Options {
   bool json = false;
   std::string trace;
 
-  std::vector<std::string> inputs;  ///< [NAME=]FILE
-  std::vector<std::string> shapes;  ///< [NAME=]1x3x224x224
+  std::vector<std::string> inputs;   ///< [NAME=]FILE
+  std::vector<std::string> shapes;   ///< [NAME=]1x3x224x224
+  std::vector<std::string> columns;  ///< of a table, in the order of the inputs
   Preprocessing preprocessing;
 
   std::string output, labels;

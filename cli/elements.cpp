@@ -39,6 +39,12 @@ struct ShortFloat {
 ShortFloat short_float(DataType type) { return {type == DataType::float16 ? 10 : 7}; }
 bool is_short_float(DataType type) { return type == DataType::float16 || type == DataType::bfloat16; }
 
+bool is_narrow(DataType type) { return is_exotic(type) && size_of(type) == 1; }
+
+Tensor view_of_byte(const Tensor& tensor, size_t index) {
+  return Tensor::borrow(tensor.type(), {}, static_cast<uint8_t*>(tensor.data()) + index);
+}
+
 // Calls `body` with a pointer to the element, if its type is one of `Types`.
 template <class... Types, class Body>
 void visit_as(const Tensor& tensor, size_t index, const Body& body) {
@@ -54,11 +60,11 @@ void visit(const Tensor& tensor, size_t index, const Body& body) {
 
 }  // namespace
 
-bool is_floating(DataType type) {
-  return type == DataType::float32 || type == DataType::float64 || is_short_float(type);
-}
+bool is_floating(DataType type) { return name_of(type).find("float") != std::string_view::npos; }
 
 Number element(const Tensor& tensor, size_t index) {
+  if (is_narrow(tensor.type()))
+    return cast(view_of_byte(tensor, index), DataType::float64).values<double>()[0];
   if (is_short_float(tensor.type())) {
     return short_float(tensor.type()).decode(static_cast<const uint16_t*>(tensor.data())[index]);
   }
@@ -67,8 +73,22 @@ Number element(const Tensor& tensor, size_t index) {
   return value;
 }
 
+std::string element_text(const Tensor& tensor, size_t index) {
+  if (tensor.type() == DataType::string) return std::string(tensor.values<std::string_view>()[index]);
+  const Number value = element(tensor, index);
+  if (tensor.type() == DataType::float64) return fmt::format("{}", static_cast<double>(value));
+  return is_floating(tensor.type()) ? fmt::format("{}", static_cast<float>(value))
+                                    : fmt::format("{:.0f}", value);
+}
+
 void set_element(const Tensor& tensor, size_t index, Number value) {
-  bool fits = true;
+  bool fits = tensor.type() != DataType::string;
+  if (is_narrow(tensor.type())) {
+    const auto wide = static_cast<double>(value);
+    const Tensor narrow = cast(Tensor::borrow(DataType::float64, {}, &wide), tensor.type());
+    static_cast<uint8_t*>(tensor.data())[index] = *static_cast<uint8_t*>(narrow.data());
+    fits = is_floating(tensor.type()) || element(tensor, index) == value;
+  }
   if (is_short_float(tensor.type())) {
     static_cast<uint16_t*>(tensor.data())[index] = short_float(tensor.type()).encode(value);
     fits = !std::isfinite(value) || std::isfinite(element(tensor, index));
@@ -89,6 +109,7 @@ Tensor convert(const Tensor& tensor, DataType type) {
 }
 
 Tensor from_bytes(DataType type, std::span<const int64_t> shape, std::string_view bytes) {
+  expect(type != DataType::string, "strings cannot be stored as raw bytes");
   // Borrowing checks the shape without allocating what a corrupt one asks for.
   const Tensor view = Tensor::borrow(type, shape, bytes.empty() ? "" : bytes.data());
   expect(view.bytes() == bytes.size(), "{} of shape {} takes {} bytes, but there are {}", name_of(type),

@@ -18,6 +18,12 @@ bool is_floating(DataType type);
 
 Number element(const Tensor& tensor, size_t index);
 
+/// A string as it is, or the shortest text that gives the number back.
+std::string element_text(const Tensor& tensor, size_t index);
+
+/// Whether numpy lacks it.
+inline bool is_exotic(DataType type) { return type >= DataType::bfloat16; }
+
 /// Rounds to a floating-point type. Throws InputError if the value lies outside the type's range.
 void set_element(const Tensor& tensor, size_t index, Number value);
 

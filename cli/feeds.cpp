@@ -1,9 +1,12 @@
 #include "feeds.hpp"
 
+#include <strings.h>
+
 #include <algorithm>
 
 #include "array_files.hpp"
 #include "image.hpp"
+#include "table_feeds.hpp"
 #include "text.hpp"
 
 namespace plait::cli {
@@ -47,7 +50,7 @@ std::vector<Source> read_sources(const Model& model, Source source) {
   } else if (source.path.extension() == ".pb") {
     arrays = {parse_pb(bytes)};
   } else {
-    expect(is_image(bytes), "it is neither .npy, .npz, .pb nor an image (JPEG, PNG, BMP, GIF, PNM)");
+    expect(is_image(bytes), "it is neither .npy, .npz, .pb, .csv nor an image (JPEG, PNG, BMP, GIF, PNM)");
     source.image = std::move(bytes);
     return {std::move(source)};
   }
@@ -93,6 +96,11 @@ const TensorInfo& input_named(const Model& model, std::string_view name) {
   throw InputError(fmt::format("the model has no input '{}'; its inputs are {}", name, join(names, ", ")));
 }
 
+bool is_table(const fs::path& path) {
+  const std::string suffix = path.extension();
+  return strcasecmp(suffix.c_str(), ".csv") == 0 || strcasecmp(suffix.c_str(), ".tsv") == 0;
+}
+
 std::vector<Input> as_inputs(const Feeds& feeds) {
   std::vector<Input> inputs;
   for (const auto& [name, tensor] : feeds) inputs.push_back({name, tensor});
@@ -106,9 +114,13 @@ std::string format_shapes(const Feeds& feeds) {
 }
 
 Samples::Samples(const Model& model, const Options& options) {
-  std::vector<Source> sources;
+  std::vector<Source> sources, tables;
   for (const std::string& argument : options.inputs) {
     const Source given = split_argument(model, argument);
+    if (is_table(given.path)) {
+      tables.push_back(given);
+      continue;
+    }
     for (Source& source : naming(given.path, [&] { return read_sources(model, given); })) {
       sources.push_back(std::move(source));
     }
@@ -124,10 +136,33 @@ Samples::Samples(const Model& model, const Options& options) {
       folder_ = {input.name, reader, list_folder(source.path)};
     });
   }
+  expect<UsageError>(tables.size() + (folder_ ? 1 : 0) <= 1, "only one --input may be a table or a folder");
+  expect<UsageError>(!tables.empty() || options.columns.empty(),
+                     "--columns needs an --input that is a .csv file");
+  for (const Source& table : tables)
+    naming(table.path, [&] { add_table(model, options, table.name, table.path); });
+}
+
+void Samples::add_table(const Model& model, const Options& options, const std::string& name,
+                        const fs::path& path) {
+  std::vector<TensorInfo> inputs;
+  std::ranges::copy_if(model.inputs(), std::back_inserter(inputs), [&](const TensorInfo& input) {
+    return name.empty() ? named(shared_, input.name) == nullptr : input.name == name;
+  });
+  table_ = read_table(read_file(path), inputs, options.columns);
+  rows_ = table_[0].tensor.shape()[0];
+  by_row_ = std::ranges::any_of(
+      inputs, [](const TensorInfo& input) { return input.shape && input.shape->front() == Dimension(1); });
 }
 
 Feeds Samples::read(size_t index) const {
   Feeds feeds = shared_;
+  for (const auto& [name, all] : table_) {
+    std::vector<int64_t> shape(all.shape().begin(), all.shape().end());
+    shape[0] = static_cast<int64_t>(table_rows());
+    feeds.push_back({name, Tensor::borrow(all.type(), shape,
+                                          static_cast<char*>(all.data()) + index * (all.bytes() / rows_))});
+  }
   if (folder_) feeds.push_back({folder_->input, folder_->reader.read(read_file(file(index)))});
   return feeds;
 }

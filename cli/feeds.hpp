@@ -10,19 +10,25 @@ namespace plait::cli {
 
 using Feeds = std::vector<NamedTensor>;
 
+/// Whether its name ends in .csv or .tsv, in any case.
+bool is_table(const std::filesystem::path& path);
+
 /// They point into `feeds`.
 std::vector<Input> as_inputs(const Feeds& feeds);
 
 /// Such as "input_ids=1x128 attention_mask=1x128".
 std::string format_shapes(const Feeds& feeds);
 
-/// What the --input flags give: one sample, or one for each file in a folder of images.
+/// What the --input flags give: one sample, or one for each file in a folder of images, or one for each row
+/// of a table if the model takes only one.
 class Samples {
  public:
   /// Reads everything but a folder's files, and prints the preprocessing of images.
   Samples(const Model& model, const Options& options);
 
-  size_t size() const { return folder_ ? folder_->files.size() : 1; }
+  size_t size() const { return folder_ ? folder_->files.size() : by_row_ ? rows_ : 1; }
+  /// The rows of a table in each sample; 0 if there is no table.
+  size_t table_rows() const { return by_row_ ? 1 : rows_; }
   /// The sample's file in the folder; empty if there is no folder.
   std::filesystem::path file(size_t index) const { return folder_ ? folder_->files[index] : ""; }
   Feeds read(size_t index) const;
@@ -34,7 +40,12 @@ class Samples {
     std::vector<std::filesystem::path> files;
   };
 
-  Feeds shared_;
+  void add_table(const Model& model, const Options& options, const std::string& name,
+                 const std::filesystem::path& path);
+
+  Feeds shared_, table_;
+  size_t rows_ = 0;
+  bool by_row_ = false;
   std::optional<Folder> folder_;
 };
 

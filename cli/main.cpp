@@ -72,7 +72,10 @@ CLI::App* add_model_command(CLI::App& app, Options& options, const char* name, c
 
 void add_input_flags(CLI::App* command, Options& options, Spelling& spelling) {
   add_list(command, "--input", options.inputs, "[NAME=]FILE",
-           ".npy, .npz, .pb, an image or a folder of images");
+           ".npy, .npz, .pb, .csv, an image or a folder of images");
+  add_list(command, "--columns", options.columns, "NAME,...",
+           "The columns of a .csv file, in the model's order")
+      ->delimiter(',');
   Preprocessing& steps = options.preprocessing;
   const auto for_images = [](CLI::Option* option, const char* form) {
     return option->group("Images")->type_name(form)->allow_extra_args(false);
@@ -120,7 +123,7 @@ int parse_and_run(int count, char** arguments) {
 
   CLI::App* running = add_model_command(app, options, "run", "Run a model on files of input");
   add_input_flags(running, options, spelling);
-  running->add_option("--output", options.output, "Save the outputs")->type_name("FILE.npz");
+  running->add_option("--output", options.output, "Save the outputs")->type_name("FILE.npz|.csv");
   add_count(running, "--top", options.top, "Print the most likely classes of the first output");
   running->add_option("--labels", options.labels, "The classes' names, one a line")->type_name("FILE");
 

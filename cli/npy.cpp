@@ -1,3 +1,5 @@
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cstring>
@@ -47,7 +49,39 @@ Tensor from_fortran_order(const Tensor& stored) {
     std::memcpy(static_cast<char*>(result.data()) + to * width,
                 static_cast<const char*>(stored.data()) + from * width, width);
   }
-  return result;
+  return stored.type() == DataType::string ? result.clone() : result;
+}
+
+/// Each string is `length` characters of UTF-32, and filled up with zeros.
+Tensor from_characters(const std::vector<int64_t>& shape, int64_t length, const Tensor& characters) {
+  std::vector<std::string> strings(characters.size() / length);
+  for (size_t i = 0; i < strings.size(); ++i) {
+    for (const int32_t character : characters.values<int32_t>().subspan(i * length, length)) {
+      expect(utf8proc_codepoint_valid(character), "string {} is not valid Unicode", i);
+      uint8_t bytes[4];
+      strings[i].append(reinterpret_cast<const char*>(bytes), utf8proc_encode_char(character, bytes));
+    }
+    strings[i].erase(strings[i].find_last_not_of('\0') + 1);
+  }
+  return Tensor::strings(shape, std::vector<std::string_view>(strings.begin(), strings.end()));
+}
+
+/// The reverse, as [strings, length].
+Tensor to_characters(const Tensor& strings) {
+  const auto texts = strings.values<std::string_view>();
+  const auto decode = [](std::string_view text, int32_t* out, int64_t room) {
+    const int64_t count =
+        utf8proc_decompose(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), out, room, {});
+    expect(count >= 0, "a string is not valid UTF-8");
+    return count;
+  };
+  int64_t length = 1;
+  for (const std::string_view text : texts) length = std::max(length, decode(text, nullptr, 0));
+  Tensor characters(DataType::int32, {std::ssize(texts), length});
+  std::ranges::fill(characters.values<int32_t>(), 0);
+  for (size_t i = 0; i < texts.size(); ++i)
+    decode(texts[i], &characters.values<int32_t>()[i * length], length);
+  return characters;
 }
 
 }  // namespace
@@ -68,28 +102,39 @@ Tensor parse_npy(std::string_view bytes) {
     return description.size() > 4 && description.substr(2, 2) == entry.first &&
            description[4] == description[0];
   });
-  expect(code != std::end(type_codes), "its type {} is not a number or bool",
+  int64_t length = 0;
+  if (description.size() > 4 && description[2] == 'U')
+    std::from_chars(&description[3], description.data() + description.size(), length);
+  expect(code != std::end(type_codes) || length > 0, "its type {} is not a number, bool or unicode",
          description.substr(0, description.find(',')));
 
-  Tensor tensor = from_bytes(code->second, parse_tuple(value_of(header, "shape")),
+  const std::vector<int64_t> shape = parse_tuple(value_of(header, "shape"));
+  std::vector<int64_t> stored = shape;
+  if (length > 0) stored.push_back(length);
+  Tensor tensor = from_bytes(length > 0 ? DataType::int32 : code->second, stored,
                              bytes.substr(header_start + header_size));
   if (description[1] == '>') {
     auto* data = static_cast<char*>(tensor.data());
     const size_t width = size_of(tensor.type());
     for (size_t at = 0; at < tensor.bytes(); at += width) std::reverse(data + at, data + at + width);
   }
+  if (length > 0) tensor = from_characters(shape, length, tensor);
   return value_of(header, "fortran_order").starts_with("True") ? from_fortran_order(tensor) : tensor;
 }
 
 std::string to_npy(const Tensor& tensor) {
-  // numpy has no bfloat16, and float32 holds every one exactly.
-  const Tensor stored = tensor.type() == DataType::bfloat16 ? convert(tensor, DataType::float32) : tensor;
+  // What numpy lacks, these two hold exactly.
+  const DataType type = tensor.type(), wide = is_floating(type) ? DataType::float32 : DataType::int8;
+  const Tensor stored = type == DataType::string ? to_characters(tensor)
+                        : is_exotic(type)        ? cast(tensor, wide)
+                                                 : tensor;
   const auto* code = std::find_if(std::begin(type_codes), std::end(type_codes),
                                   [&](const auto& entry) { return entry.second == stored.type(); });
   std::string sizes;
-  for (const int64_t size : stored.shape()) sizes += fmt::format("{},", size);
-  std::string header =
-      fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({})}}", code->first, sizes);
+  for (const int64_t size : tensor.shape()) sizes += fmt::format("{},", size);
+  std::string header = fmt::format(
+      "{{'descr': '<{}', 'fortran_order': False, 'shape': ({})}}",
+      type == DataType::string ? fmt::format("U{}", stored.shape()[1]) : std::string(code->first), sizes);
   // With the 10 bytes before it and its newline, the header fills a multiple of 64.
   header += std::string(63 - (header.size() + 10) % 64, ' ') + '\n';
 

@@ -14,6 +14,7 @@ enum Field : uint32_t {
   data_type = 2,
   float_data = 4,
   int32_data = 5,
+  string_data = 6,
   int64_data = 7,
   name = 8,
   raw_data = 9,
@@ -42,6 +43,7 @@ std::string read_bytes(protozero::pbf_reader& message) {
 
 NamedTensor parse(protozero::pbf_reader message) {
   std::string tensor_name, data;
+  std::vector<std::string> strings;
   std::vector<int64_t> shape, types, integers;
   while (message.next()) {
     switch (message.tag()) {
@@ -61,6 +63,9 @@ NamedTensor parse(protozero::pbf_reader message) {
       case raw_data:
         data += read_bytes(message);
         break;
+      case string_data:
+        strings.push_back(read_bytes(message));
+        break;
       case name:
         tensor_name = read_bytes(message);
         break;
@@ -70,6 +75,11 @@ NamedTensor parse(protozero::pbf_reader message) {
   }
   expect(!types.empty(), "it is not an ONNX tensor: it has no element type");
   const auto type = static_cast<DataType>(types.back());
+  if (type == DataType::string)
+    return {tensor_name,
+            Tensor::strings(shape, std::vector<std::string_view>(strings.begin(), strings.end()))};
+  expect(!is_exotic(type) || name_of(type).starts_with("float8") || type == DataType::bfloat16,
+         "a .pb file of {} cannot be read; give a .npy file of a wider type", name_of(type));
   // Every narrow type, the 16-bit floats too, lies in the low bytes of an integer.
   for (const int64_t value : integers) data += bytes_of(value).substr(0, size_of(type));
   return {tensor_name, from_bytes(type, shape, data)};

@@ -11,6 +11,10 @@ using Sizes = std::vector<int64_t>;
 
 Tensor random_tensor(DataType type, const Sizes& shape, std::mt19937& generator) {
   Tensor tensor(type, shape);
+  if (type == DataType::string) {
+    for (std::string_view& text : tensor.values<std::string_view>()) text = generator() % 2 == 1 ? "1" : "0";
+    return tensor;
+  }
   std::normal_distribution<float> normal;
   for (size_t i = 0; i < tensor.size(); ++i) {
     // The first is 1, so that a mask never hides a whole sequence of one token.

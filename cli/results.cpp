@@ -9,6 +9,7 @@ namespace plait::cli {
 namespace {
 
 Json value_at(const Tensor& tensor, size_t index) {
+  if (tensor.type() == DataType::string) return element_text(tensor, index);
   const Number value = element(tensor, index);
   if (is_floating(tensor.type())) return static_cast<double>(value);
   if (tensor.type() == DataType::boolean) return value != 0;
@@ -48,6 +49,7 @@ std::vector<NamedTensor> tensors_of(const Outputs& outputs) {
   std::vector<NamedTensor> tensors;
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i] && !outputs[i].is_sequence()) tensors.push_back({outputs.name(i), outputs[i]});
+    if (outputs[i].keys()) tensors.push_back({outputs.name(i) + "/keys", outputs[i].keys()});
     const auto items = outputs[i].items();
     for (size_t item = 0; item < items.size(); ++item)
       tensors.push_back({fmt::format("{}/{}", outputs.name(i), item), items[item]});

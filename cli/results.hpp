@@ -6,7 +6,8 @@
 
 namespace plait::cli {
 
-/// The items of a sequence are named such as "y/0". An optional that holds nothing is left out.
+/// The items of a sequence are named such as "y/0", and the keys of a map "y/keys". An optional that holds
+/// nothing is left out.
 std::vector<NamedTensor> tensors_of(const Outputs& outputs);
 
 class ResultPrinter {

@@ -8,6 +8,7 @@
 #include "feeds.hpp"
 #include "progress.hpp"
 #include "results.hpp"
+#include "table_results.hpp"
 #include "text.hpp"
 
 namespace plait::cli {
@@ -22,6 +23,14 @@ std::filesystem::path writable(const std::filesystem::path& given) {
   return path;
 }
 
+void run_table(const Model& model, const Samples& samples, const std::filesystem::path& output) {
+  ResultTable table;
+  for (size_t sample = 0; sample < samples.size(); ++sample)
+    table.add(model.run(as_inputs(samples.read(sample))), samples.table_rows());
+  if (output.empty()) return fmt::print("{}", table.text());
+  naming(output, [&] { table.write(output); });
+}
+
 }  // namespace
 
 bool run(const Options& options) {
@@ -31,9 +40,18 @@ bool run(const Options& options) {
   const Model model = load(options.models[0], options.load);
   const Samples samples(model, options);
 
+  const bool writes_table = is_table(options.output), has_table = samples.table_rows() > 0;
+  expect<UsageError>(has_table || !writes_table, "--output can be a table only if an --input is one");
+  expect<UsageError>(!writes_table || std::tolower(options.output.end()[-3]) == 'c',
+                     "--output writes commas, so name it .csv");
+  if (writes_table ||
+      (has_table && output.empty() && !options.json && options.top == 0 && options.labels.empty())) {
+    run_table(model, samples, output);
+    return true;
+  }
   std::vector<NamedTensor> saved;
   bool succeeded = true;
-  Progress progress(samples.size(), "images");
+  Progress progress(samples.size(), has_table ? "rows" : "images");
   for (size_t sample = 0; sample < samples.size(); ++sample) {
     progress.show(sample);
     const std::filesystem::path file = samples.file(sample);
@@ -41,7 +59,9 @@ bool run(const Options& options) {
       const Outputs outputs = model.run(as_inputs(samples.read(sample)));
       progress.hide();
       printer.print(outputs, file);
-      const std::string prefix = file.empty() ? "" : file.filename().string() + "/";
+      const std::string prefix = !file.empty()        ? file.filename().string() + "/"
+                                 : samples.size() > 1 ? fmt::format("{}/", sample)
+                                                      : "";
       if (options.output.empty()) continue;
       for (const auto& [name, tensor] : tensors_of(outputs)) saved.push_back({prefix + name, tensor});
     } catch (const std::exception& error) {

@@ -1,4 +1,4 @@
-# The libraries that the runtime itself needs. All are used as headers only.
+# The libraries that the runtime itself needs. All but RE2 and utf8proc are used as headers only.
 find_package(Threads REQUIRED)
 
 # Stops, and says what to install, if anything was not found. Waiting until the end names all packages at once.
@@ -28,6 +28,18 @@ function(plait_find_headers name header package)
   target_include_directories(plait_${name} SYSTEM INTERFACE ${PLAIT_${name}_INCLUDE_DIR})
 endfunction()
 
+# The same, for a package that also has a library to link.
+function(plait_find_library name header package)
+  if(TARGET plait_${name})
+    return()
+  endif()
+  plait_find_headers(${name} ${header} ${package})
+  find_library(PLAIT_${name}_LIBRARY ${name})
+  target_link_libraries(plait_${name} INTERFACE ${PLAIT_${name}_LIBRARY})
+endfunction()
+
+plait_find_library(re2 re2/re2.h libre2-dev)
+plait_find_library(utf8proc utf8proc.h libutf8proc-dev)
 plait_find_headers(fmt fmt/core.h libfmt-dev)
 plait_find_headers(highway hwy/highway.h libhwy-dev)
 plait_find_headers(protozero protozero/pbf_reader.hpp libprotozero-dev)

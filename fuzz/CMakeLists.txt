@@ -1,7 +1,7 @@
 # With PLAIT_FUZZ these are libFuzzer's programs. Any other build gives them a main that runs the files it is given,
 # so that the tests and the linters see them.
-plait_find_headers(zip_for_fuzzing zip.h libzip-dev)
-find_library(PLAIT_zip_LIBRARY zip)
+plait_find_library(csv csv.h libcsv-dev)
+plait_find_library(zip zip.h libzip-dev)
 
 function(plait_fuzz_target name)
   add_executable(fuzz_${name} ${name}.cpp ${ARGN})
@@ -21,8 +21,8 @@ if(PLAIT_FUZZ)
   set_source_files_properties(message.cpp mutate.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 endif()
 
-set(readers classes deferred_stop elements exif npy npz pb text)
+set(readers classes csv deferred_stop elements exif npy npz pb table_feeds text)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/cli/\\0.cpp")
 plait_fuzz_target(input_files ${readers})
 target_include_directories(fuzz_input_files PRIVATE ${PROJECT_SOURCE_DIR}/cli)
-target_link_libraries(fuzz_input_files PRIVATE plait_zip_for_fuzzing ${PLAIT_zip_LIBRARY})
+target_link_libraries(fuzz_input_files PRIVATE plait_csv plait_zip)

@@ -82,7 +82,10 @@ def model_of(result: Call, opset: int, leaves: str = "given") -> onnx.ModelProto
     add(result)
     graph.output.extend(onnx.ValueInfoProto(name=name) for name in graph.node[-1].output)
     domains = sorted({node.domain for node in graph.node} - {""})
-    imports = [helper.make_opsetid("", opset), *(helper.make_opsetid(domain, 1) for domain in domains)]
+    imports = [
+        helper.make_opsetid("", opset),
+        *(helper.make_opsetid(name, 5 if name == "ai.onnx.ml" else 1) for name in domains),
+    ]
     return helper.make_model(graph, opset_imports=imports, ir_version=10, model_version=0)
 
 
@@ -129,7 +132,11 @@ def variants(result: Call, opset: int = 24) -> Iterator[onnx.ModelProto]:
     models = {leaves: model_of(result, opset, leaves) for leaves in ["given", "constant", "open", "fed"]}
     changes = {"expanded": expand_inputs} if models["given"].graph.input else {}
     # These matter where there are weights to check, and a Loop stacks only tensors.
-    if changes and models["given"].graph.initializer and not re.search("Sequence|Optional", result.operator):
+    if (
+        changes
+        and models["given"].graph.initializer
+        and not re.search("Sequence|Optional|ZipMap", result.operator)
+    ):
         changes |= {"unranked": hide_rank, "looped": move_into_loop}
     for form, change in changes.items():
         change(models.setdefault(form, model_of(result, opset)).graph)

@@ -7,6 +7,7 @@
 #include "classes.hpp"
 #include "fuzzer.hpp"
 #include "image.hpp"
+#include "table_feeds.hpp"
 #include "text.hpp"
 
 namespace plait::cli {
@@ -24,6 +25,7 @@ void attempt(const Body& body) {
 void use(const Tensor& array) {
   const Tensor again = parse_npy(to_npy(array));
   if (!std::ranges::equal(again.shape(), array.shape())) std::abort();
+  if (array.type() == DataType::string) return;
   if (again.type() == array.type() && std::memcmp(again.data(), array.data(), array.bytes()) != 0)
     std::abort();
   attempt([&] { convert(array, is_floating(array.type()) ? DataType::float16 : DataType::int32); });
@@ -33,6 +35,10 @@ void read_as_everything(std::string_view bytes) {
   attempt([&] { use(parse_npy(bytes)); });
   attempt([&] { use(parse_pb(bytes).tensor); });
   attempt([&] { parse_labels(bytes); });
+  const TensorInfo matrix[] = {{"x", DataType::float32, std::vector<Dimension>{{}, 2}}};
+  const TensorInfo named[] = {{"a", DataType::string}, {"b", DataType::int8}};
+  attempt([&] { read_table(bytes, matrix, {}); });
+  attempt([&] { read_table(bytes, named, {}); });
   attempt([&] { parse_shape(bytes, "--shape"); });
   if (bytes.starts_with("PK")) attempt([&] { parse_npz(bytes); });
   const int orientation = exif_orientation(bytes);

@@ -22,6 +22,10 @@ class Feeder {
 
   Tensor value(const TensorInfo& info) const {
     if (info.optional && choice_ % 2 == 1) return {};
+    if (info.key_type != DataType::undefined) {
+      const std::vector<Dimension> list{open_size()};
+      return Tensor::map(tensor({{}, info.key_type, list}), tensor({{}, info.dtype, list}));
+    }
     if (!info.sequence) return tensor(info);
     return Tensor::sequence(info.dtype, std::vector<Tensor>(open_size(), tensor(info)));
   }
@@ -51,7 +55,11 @@ class Feeder {
     }
     if (count > max_input_elements) throw LimitError("the input is too large to be worth a run");
     Tensor tensor(info.dtype, shape);
-    if (info.dtype == DataType::float32) {
+    if (info.dtype == DataType::string) {
+      constexpr std::string_view texts[] = {"a", "b", "", "Ab  c,\u00df \u20ac", "1", "-2.5e300", "a b a b"};
+      for (size_t i = 0; i < tensor.size(); ++i)
+        tensor.values<std::string_view>()[i] = texts[(i + choice_ / 16) % std::size(texts)];
+    } else if (info.dtype == DataType::float32) {
       fill<float>(tensor);
     } else if (info.dtype == DataType::float64) {
       fill<double>(tensor);

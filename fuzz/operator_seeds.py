@@ -7,6 +7,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from fuzz.building import Call, Leaf, c, op, variants, w, x
+from fuzz.tabular_seeds import tabular_seeds
 
 WINDOW: dict[str, Any] = {"strides": [1, 1], "pads": [1, 1, 1, 1], "dilations": [1, 1]}
 SCALE, ZERO, SIGNED_ZERO = c(0.1, "f4"), c(3, "u1"), c(0, "i1")
@@ -409,3 +410,4 @@ def operator_seeds() -> Iterator[onnx.ModelProto]:
             yield from variants(result)
     for result, opset in old_forms():
         yield from variants(result, opset)
+    yield from tabular_seeds()

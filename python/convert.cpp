@@ -5,19 +5,24 @@
 #include <algorithm>
 #include <memory>
 
+#include "text_values.hpp"
+
 namespace plait::python {
 namespace {
 
 using Code = nb::dlpack::dtype_code;
 
+/// numpy has none of these, so they travel as unsigned integers.
+bool needs_ml_dtypes(DataType type) { return type >= DataType::bfloat16; }
+
 Code code_of(DataType type) {
+  if (needs_ml_dtypes(type)) return Code::UInt;
   switch (name_of(type).front()) {
     case 'f':
       return Code::Float;
     case 'i':
       return Code::Int;
     default:
-      // numpy knows no bfloat16, so that travels as uint16.
       return type == DataType::boolean ? Code::Bool : Code::UInt;
   }
 }
@@ -25,7 +30,7 @@ Code code_of(DataType type) {
 // Only the formats without a prefix: native byte order and sizes.
 bool holds(const Buffer& buffer, DataType type) {
   const std::string_view format = buffer->format != nullptr ? buffer->format : "B";
-  if (format.size() != 1 || type == DataType::bfloat16) return false;
+  if (format.size() != 1 || needs_ml_dtypes(type)) return false;
   const Code code = code_of(type);
   const std::string_view letters = code == Code::Float  ? "efd"
                                    : code == Code::Int  ? "bhilq"
@@ -67,6 +72,8 @@ nb::object to_python(const Tensor& tensor) {
     for (const Tensor& item : tensor.items()) items.append(to_python(item));
     return items;
   }
+  if (tensor.keys()) return map_to_python(tensor);
+  if (tensor.type() == DataType::string) return strings_to_python(tensor);
   auto handle = std::make_unique<Tensor>(tensor);
   const nb::capsule owner(handle.get(), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
   const Tensor& kept = *handle.release();
@@ -75,8 +82,8 @@ nb::object to_python(const Tensor& tensor) {
   const auto* shape = reinterpret_cast<const size_t*>(kept.shape().data());
   nb::object array = nb::ndarray<nb::numpy>(kept.data(), kept.shape().size(), shape, owner, nullptr, type)
                          .cast(nb::rv_policy::reference);
-  if (kept.type() != DataType::bfloat16) return array;
-  return array.attr("view")(arrays().attr("dtype_named")("bfloat16"));
+  if (!needs_ml_dtypes(kept.type())) return array;
+  return array.attr("view")(arrays().attr("dtype_named")(to_python(name_of(kept.type()))));
 }
 
 nb::dict to_python(const Outputs& outputs) {
@@ -139,6 +146,11 @@ std::vector<Input> Feeds::borrow_outputs(const Model& model, const nb::dict& arr
 
 Tensor Feeds::to_value(nb::handle name, nb::handle value, const TensorInfo& info) {
   if (info.optional && value.is_none()) return {};
+  if (info.key_type != DataType::undefined) {
+    const nb::object entries = arrays().attr("entries_of")(name, value);
+    return Tensor::map(to_tensor(to_python(info.name + ".keys()"), entries[0], info.key_type),
+                       to_tensor(name, entries[1], info.dtype));
+  }
   if (!info.sequence) return to_tensor(name, value, info.dtype);
   if (!nb::isinstance<nb::list>(value) && !nb::isinstance<nb::tuple>(value)) {
     throw InputError("input '" + info.name + "' is a " + Py_TYPE(value.ptr())->tp_name +
@@ -153,6 +165,7 @@ Tensor Feeds::to_value(nb::handle name, nb::handle value, const TensorInfo& info
 }
 
 Tensor Feeds::to_tensor(nb::handle name, nb::handle value, DataType type) {
+  if (type == DataType::string) return strings_from_python(name, value);
   const Buffer& direct = buffers_.emplace_back(value, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT);
   if (direct && holds(direct, type)) return borrow(direct, type);
   const nb::object array = arrays().attr("convert")(name, value, to_python(name_of(type)));

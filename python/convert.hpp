@@ -16,7 +16,7 @@ namespace nb = nanobind;
 nb::str to_python(std::string_view text);
 
 /// A numpy array that shares the tensor's elements and keeps them alive; a list of those for a sequence, and
-/// None for nothing.
+/// None for nothing. Strings and maps are copied.
 nb::object to_python(const Tensor& tensor);
 
 /// A dict from name to array, in the model's order.

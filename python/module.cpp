@@ -34,12 +34,14 @@ nb::list describe(const std::vector<TensorInfo>& infos) {
   return result;
 }
 
-/// By name, whether each input and output is a sequence, and whether it is optional.
+/// By name, whether each input and output is a sequence, whether it is optional, and the type of its keys or
+/// "undefined".
 nb::dict containers(const Model& model) {
   nb::dict result;
   for (const auto* infos : {&model.inputs(), &model.optional_inputs(), &model.outputs()}) {
     for (const TensorInfo& info : *infos)
-      result[to_python(info.name)] = nb::make_tuple(info.sequence, info.optional);
+      result[to_python(info.name)] =
+          nb::make_tuple(info.sequence, info.optional, to_python(name_of(info.key_type)));
   }
   return result;
 }

@@ -10,10 +10,10 @@ import numpy as np
 import onnxruntime
 
 import plait
-from bench.operators import along_axes, elementwise, layers, movement
+from bench.operators import along_axes, elementwise, layers, movement, text
 from bench.operators.case import Array, Case
 
-CASES = [case for family in (elementwise, along_axes, movement, layers) for case in family.cases()]
+CASES = [case for family in (elementwise, along_axes, movement, layers, text) for case in family.cases()]
 LARGER = 10
 
 Run = Callable[[], Sequence[Any]]
@@ -56,6 +56,9 @@ def check(case: Case, ours: Run, peer: Run) -> None:
             raise RuntimeError(
                 f"{case.name} gives {found.dtype}{found.shape}, not {expected.dtype}{expected.shape}"
             )
+        if expected.dtype == object:
+            np.testing.assert_array_equal(found, expected, err_msg=case.name)
+            continue
         difference = np.linalg.norm(found.astype(float) - expected) if not case.is_random else 0
         if not difference <= 1e-3 * np.linalg.norm(expected.astype(float)):
             raise RuntimeError(f"{case.name} differs from onnxruntime's result by {difference:.2g}")

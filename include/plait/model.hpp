@@ -76,6 +76,7 @@ struct TensorInfo {
   std::optional<std::vector<Dimension>> shape;  ///< none if even the rank is unknown
   bool sequence = false;                        ///< if so, `dtype` and `shape` are those of its items
   bool optional = false;                        ///< if so, it may be a handle to nothing
+  DataType key_type = DataType::undefined;      ///< of a map, or of the maps of a sequence
 };
 
 /// Such as "float32[batch, 3, ?, ?]".

@@ -61,15 +61,30 @@ enum {
   PLAIT_INT16 = 5,
   PLAIT_INT32 = 6,
   PLAIT_INT64 = 7,
+  PLAIT_STRING = 8, /* see plait_value_strings */
   PLAIT_BOOL = 9,
   PLAIT_FLOAT16 = 10,
   PLAIT_FLOAT64 = 11,
   PLAIT_UINT32 = 12,
   PLAIT_UINT64 = 13,
-  PLAIT_BFLOAT16 = 16
+  PLAIT_BFLOAT16 = 16,
+  /* An element of these lies in the low bits of a byte of its own. */
+  PLAIT_FLOAT8_E4M3FN = 17,
+  PLAIT_FLOAT8_E4M3FNUZ = 18,
+  PLAIT_FLOAT8_E5M2 = 19,
+  PLAIT_FLOAT8_E5M2FNUZ = 20,
+  PLAIT_UINT4 = 21,
+  PLAIT_INT4 = 22,
+  PLAIT_FLOAT4_E2M1FN = 23,
+  PLAIT_FLOAT8_E8M0FNU = 24,
+  PLAIT_UINT2 = 25,
+  PLAIT_INT2 = 26,
+  PLAIT_FLOAT6_E2M3FN = 27,
+  PLAIT_FLOAT6_E3M2FN = 28
 };
 
-/* A reference-counted value: a dense, row-major tensor in host memory, a sequence of those, or nothing. */
+/* A reference-counted value: a dense, row-major tensor in host memory, a sequence of those, a map, or
+ * nothing. */
 typedef struct plait_value plait_value;
 struct DLManagedTensor;
 
@@ -86,6 +101,19 @@ PLAIT_API plait_status plait_value_to_dlpack(const plait_value* value, struct DL
 /* A sequence that shares the items' elements. It has their type, and no shape or elements of its own. */
 PLAIT_API plait_status plait_value_sequence(int32_t type, const plait_value* const* items, size_t count,
                                             plait_value** value);
+/* Copies UTF-8 strings, one for each element. `lengths` may be NULL if each ends in a NUL. */
+PLAIT_API plait_status plait_value_strings(const int64_t* shape, size_t rank, const char* const* strings,
+                                           const size_t* lengths, plait_value** value);
+/* One element of a tensor of strings. The text ends in a NUL, and lives as long as the value. `length` may be
+ * NULL. */
+PLAIT_API plait_status plait_value_string(const plait_value* value, size_t index, const char** text,
+                                          size_t* length);
+/* A map is the tensor of its values, with a list of int64 or strings as the keys of the last axis. Values of
+ * rank 2 stand for a sequence of maps that have the same keys, as ZipMap gives. It shares the elements of
+ * both. */
+PLAIT_API plait_status plait_value_map(const plait_value* keys, const plait_value* values,
+                                       plait_value** value);
+PLAIT_API plait_status plait_value_keys(const plait_value* map, plait_value** keys);
 /* An optional that holds nothing; its type is 0. One that holds something is that value itself. */
 PLAIT_API plait_status plait_value_none(plait_value** value);
 
@@ -148,6 +176,7 @@ typedef struct plait_tensor_info {
   const char* const* size_names; /* NULL for a size that has no name */
   int sequence;                  /* if so, the above describe its items */
   int optional;
+  int32_t key_type; /* 0 unless it is a map, or a sequence of maps */
 } plait_tensor_info;
 
 typedef struct plait_model plait_model;

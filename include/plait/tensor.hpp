@@ -24,12 +24,26 @@ enum class DataType : int32_t {
   int16 = 5,
   int32 = 6,
   int64 = 7,
+  string = 8,  ///< each element is a std::string_view of UTF-8: see Tensor::strings
   boolean = 9,
   float16 = 10,
   float64 = 11,
   uint32 = 12,
   uint64 = 13,
   bfloat16 = 16,
+  // An element of these lies in the low bits of a byte of its own, as in ml_dtypes.
+  float8_e4m3fn = 17,
+  float8_e4m3fnuz = 18,
+  float8_e5m2 = 19,
+  float8_e5m2fnuz = 20,
+  uint4 = 21,
+  int4 = 22,
+  float4_e2m1fn = 23,
+  float8_e8m0fnu = 24,
+  uint2 = 25,
+  int2 = 26,
+  float6_e2m3fn = 27,
+  float6_e3m2fn = 28,
 };
 
 /// numpy's name for the type, such as "float32". ONNX types that plait cannot hold have names too.
@@ -53,16 +67,17 @@ template <> inline constexpr DataType data_type_of<uint8_t> = DataType::uint8;
 template <> inline constexpr DataType data_type_of<uint16_t> = DataType::uint16;
 template <> inline constexpr DataType data_type_of<uint32_t> = DataType::uint32;
 template <> inline constexpr DataType data_type_of<uint64_t> = DataType::uint64;
+template <> inline constexpr DataType data_type_of<std::string_view> = DataType::string;
 // clang-format on
 
 /// A reference-counted handle: copies share their elements, and `clone` does not. It also stands for ONNX's
-/// other values: see `sequence`. An optional is the value itself, or a handle to nothing.
+/// other values: see `sequence` and `map`. An optional is the value itself, or a handle to nothing.
 class PLAIT_API Tensor {
  public:
   /// A handle to nothing. It tests false, has type `undefined` and no elements.
   Tensor() = default;
 
-  /// Allocates a tensor whose elements are not initialised.
+  /// Allocates a tensor whose elements are not initialised. Strings are empty.
   Tensor(DataType type, std::span<const int64_t> shape);
   Tensor(DataType type, std::initializer_list<int64_t> shape)
       : Tensor(type, std::span<const int64_t>(shape.begin(), shape.size())) {}
@@ -71,6 +86,16 @@ class PLAIT_API Tensor {
   /// must outlive the handles. plait never writes to an input.
   static Tensor borrow(DataType type, std::span<const int64_t> shape, const void* data,
                        std::shared_ptr<const void> owner = {});
+
+  /// Copies the text, and ends each string with a NUL that its length leaves out. So does `clone`.
+  static Tensor strings(std::span<const int64_t> shape, std::span<const std::string_view> elements);
+
+  /// A map is the tensor of its values, with a list of int64 or strings as the `keys` of the last axis.
+  /// Values of rank 2 stand for a sequence of maps that have the same keys, as ZipMap gives. It shares both
+  /// tensors.
+  static Tensor map(Tensor keys, const Tensor& values);
+  /// A handle to nothing unless it is a map.
+  Tensor keys() const;
 
   /// A sequence of tensors of one type, which share their elements with `items`. It has that `type`, and no
   /// shape or elements of its own.
@@ -97,11 +122,15 @@ class PLAIT_API Tensor {
 
  private:
   struct Storage;
+  friend Tensor with_own_text(Tensor fresh);
   friend Tensor unshared(Tensor value);
   friend Tensor appended(const Tensor& sequence, Tensor item);
   void require_type(DataType wanted) const;
 
   std::shared_ptr<const Storage> storage_;
 };
+
+/// A copy in another type of number, by the rules of ONNX's Cast.
+PLAIT_API Tensor cast(const Tensor& tensor, DataType type);
 
 }  // namespace plait

@@ -4,6 +4,7 @@ The native side calls this only for what it cannot borrow as it is.
 """
 
 import importlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -25,18 +26,36 @@ TYPE_NUMBERS = {
     "uint32": 12,
     "uint64": 13,
     "bfloat16": 16,
+    "float8_e4m3fn": 17,
+    "float8_e4m3fnuz": 18,
+    "float8_e5m2": 19,
+    "float8_e5m2fnuz": 20,
+    "uint4": 21,
+    "int4": 22,
+    "float4_e2m1fn": 23,
+    "float8_e8m0fnu": 24,
+    "uint2": 25,
+    "int2": 26,
+    "float6_e2m3fn": 27,
+    "float6_e3m2fn": 28,
 }
 
 
+def _needs_ml_dtypes(name: str) -> bool:
+    return TYPE_NUMBERS.get(name, 0) >= TYPE_NUMBERS["bfloat16"]
+
+
 def dtype_named(name: str) -> np.dtype[Any]:
-    """numpy's type of that name. bfloat16 comes from ml_dtypes, which only such models need."""
-    if name != "bfloat16":
-        return np.dtype(name)
+    """numpy's type of that name. Those that it lacks come from ml_dtypes, which only such models need."""
+    if not _needs_ml_dtypes(name):
+        return np.dtype(object if name == "string" else name)
     try:
-        bfloat16: type[np.generic] = importlib.import_module("ml_dtypes").bfloat16
-        return np.dtype(bfloat16)
-    except ImportError:
-        raise UnsupportedError("bfloat16 arrays need the ml_dtypes package: pip install ml_dtypes") from None
+        scalar: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), name)
+        return np.dtype(scalar)
+    except (ImportError, AttributeError):
+        raise UnsupportedError(
+            f"{name} arrays need the ml_dtypes package: pip install -U ml_dtypes"
+        ) from None
 
 
 def type_number(dtype: np.dtype[Any]) -> int:
@@ -61,17 +80,27 @@ def plain(value: Any) -> Any:
     return np.require(array, array.dtype.newbyteorder("="), ["C", "A", "W", "E"]), number
 
 
-def _to_array(name: str, value: Any) -> NDArray[Any]:
+def _stacked(array: NDArray[Any]) -> NDArray[Any]:
+    """Arrow, pandas and Ray hand a column of rows over as an array of objects."""
+    if array.dtype.kind != "O" or array.size == 0 or not isinstance(array.flat[0], np.ndarray | list):
+        return array
+    rows = np.stack(list(array.flat))
+    return _stacked(rows.reshape(array.shape + rows.shape[1:]))
+
+
+def _to_array(name: str, value: Any, dtype: type | None = None) -> NDArray[Any]:
     try:
-        if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
             return np.from_dlpack(value)
-        return np.asarray(value)
+        return _stacked(np.asarray(value, dtype))
     except (TypeError, ValueError, BufferError, RuntimeError) as error:
         raise InputError(f"input '{name}' ({type(value).__name__}) is not an array: {error}") from error
 
 
 def _kind(dtype: np.dtype[Any]) -> str:
-    return "f" if dtype.name == "bfloat16" else dtype.kind.replace("u", "i")
+    if _needs_ml_dtypes(dtype.name):
+        return "f" if "float" in dtype.name else "i"
+    return dtype.kind.replace("u", "i")
 
 
 def _may_convert(array: NDArray[Any], wanted: np.dtype[Any], has_own_type: bool) -> bool:
@@ -84,7 +113,13 @@ def _may_convert(array: NDArray[Any], wanted: np.dtype[Any], has_own_type: bool)
 
 def _out_of_range(array: NDArray[Any], converted: NDArray[Any]) -> Any:
     """A value that the conversion has lost, or None."""
-    if np.can_cast(array.dtype, converted.dtype) or array.size == 0:
+    if array.dtype == converted.dtype or array.size == 0:
+        return None
+    if _needs_ml_dtypes(converted.dtype.name) and converted.itemsize == 1:
+        # With so few values, rounding is a loss too.
+        before, after = array.astype(float), converted.astype(float)
+        return next(iter(array[(before != after) & ~(np.isnan(before) & np.isnan(after))]), None)
+    if np.can_cast(array.dtype, converted.dtype):
         return None
     if _kind(converted.dtype) == "f":
         lost = array[np.isinf(converted) & np.isfinite(array)]
@@ -110,3 +145,31 @@ def convert(name: str, value: Any, type_name: str) -> NDArray[Any]:
             f"the model's {type_name}"
         )
     return converted
+
+
+def convert_strings(name: str, value: Any) -> NDArray[np.object_]:
+    """`value` as a row-major array of str. Bytes are taken for UTF-8."""
+    # Without the type, numpy would turn a number among strings into its text.
+    array = _to_array(name, value, object).astype(object, order="C", copy=False)
+    if set(map(type, array.flat)) <= {str}:
+        return array
+    array = array.copy()
+    for index, item in enumerate(array.flat):
+        if isinstance(item, bytes):
+            try:
+                array.flat[index] = item.decode()
+            except UnicodeDecodeError as error:
+                raise InputError(f"input '{name}': string {index} is not valid UTF-8: {error}") from None
+        elif not isinstance(item, str):
+            found = type(item).__name__
+            raise InputError(f"input '{name}' holds a {found} at {index}, but the model takes strings")
+    return array
+
+
+def entries_of(name: str, value: Any) -> tuple[list[Any], list[Any]]:
+    """The keys and the values of a dict. As in onnxruntime, it may stand alone in a list."""
+    if isinstance(value, list) and len(value) == 1:
+        (value,) = value
+    if not isinstance(value, Mapping):
+        raise InputError(f"input '{name}' is a {type(value).__name__}, but the model takes one dict")
+    return list(value), list(value.values())

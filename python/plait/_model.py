@@ -20,6 +20,7 @@ class TensorInfo(NamedTuple):
     """An input or output. A dimension is a size, the name of one that may change, or None if unknown.
 
     `shape` is None where even the rank is unknown. For a sequence, `dtype` and `shape` describe the items.
+    For a map, `dtype` is that of its values. Strings have the type `object`.
     """
 
     name: str

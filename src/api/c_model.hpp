@@ -20,7 +20,8 @@ struct OwnedInfo {
             shape.data(),
             names.data(),
             source.sequence,
-            source.optional};
+            source.optional,
+            static_cast<int32_t>(source.key_type)};
   }
   void add(const plait::Dimension& size) {
     const auto* number = std::get_if<int64_t>(&size);

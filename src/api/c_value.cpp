@@ -98,6 +98,7 @@ struct Exported {
 
 DLManagedTensor* export_dlpack(const Tensor& tensor) {
   require<UnsupportedError>(!tensor.is_sequence(), "DLPack has no sequences; export the items");
+  require<UnsupportedError>(!tensor.keys(), "DLPack has no maps");
   const DLDataType type = to_dlpack(tensor.type());
   auto* exported = new Exported{tensor, tensor.shape(), dense_strides(tensor.shape())};
   exported->managed = {
@@ -131,6 +132,8 @@ plait_status plait_value_borrow(int32_t type, const int64_t* shape, size_t rank,
                                 plait_value** value) {
   return guarded([&] {
     not_null(value, "value");
+    plait::require<plait::InputError>(type != PLAIT_STRING,
+                                      "strings cannot be borrowed; use plait_value_strings");
     *value = new plait_value{Tensor::borrow(static_cast<DataType>(type), plait::to_shape(shape, rank), data)};
   });
 }
@@ -156,6 +159,45 @@ plait_status plait_value_sequence(int32_t type, const plait_value* const* items,
     std::vector<Tensor> tensors(count);
     for (size_t i = 0; i < count; ++i) tensors[i] = not_null(not_null(items, "items")[i], "items")->tensor;
     *value = new plait_value{Tensor::sequence(static_cast<DataType>(type), std::move(tensors))};
+  });
+}
+
+plait_status plait_value_strings(const int64_t* shape, size_t rank, const char* const* strings,
+                                 const size_t* lengths, plait_value** value) {
+  return guarded([&] {
+    not_null(value, "value");
+    Tensor tensor(DataType::string, plait::to_shape(shape, rank));
+    for (size_t i = 0; i < tensor.size(); ++i) {
+      const char* const text = not_null(not_null(strings, "strings")[i], "strings");
+      tensor.values<std::string_view>()[i] = {text, lengths != nullptr ? lengths[i] : std::strlen(text)};
+    }
+    *value = new plait_value{with_own_text(std::move(tensor))};
+  });
+}
+
+plait_status plait_value_string(const plait_value* value, size_t index, const char** text, size_t* length) {
+  return guarded([&] {
+    const auto strings = not_null(value, "value")->tensor.values<std::string_view>();
+    plait::require<plait::InputError>(index < strings.size(), "there is no string {}: the value has {}",
+                                      index, strings.size());
+    *not_null(text, "text") = strings[index].data();
+    if (length != nullptr) *length = strings[index].size();
+  });
+}
+
+plait_status plait_value_map(const plait_value* keys, const plait_value* values, plait_value** value) {
+  return guarded([&] {
+    not_null(value, "value");
+    *value = new plait_value{Tensor::map(not_null(keys, "keys")->tensor, not_null(values, "values")->tensor)};
+  });
+}
+
+plait_status plait_value_keys(const plait_value* map, plait_value** keys) {
+  return guarded([&] {
+    not_null(keys, "keys");
+    plait::require<plait::InputError>(static_cast<bool>(not_null(map, "map")->tensor.keys()),
+                                      "the value is not a map");
+    *keys = new plait_value{map->tensor.keys()};
   });
 }
 

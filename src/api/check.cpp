@@ -7,17 +7,9 @@
 
 #include "api/inputs.hpp"
 #include "api/names.hpp"
-#include "ops/math/cast.hpp"
 
 namespace plait::detail {
 namespace {
-
-Tensor as_doubles(const Tensor& tensor) {
-  Tensor result(DataType::float64, tensor.shape());
-  const TensorView input = view_of(tensor), output = view_of(result);
-  if (tensor.size() != 0) Cast(DataType::float64).compute({{&input, 1}, {&output, 1}});
-  return result;
-}
 
 onnx::ImportedModel import_for(const std::filesystem::path& path, const LoadOptions& options,
                                std::span<const Input> inputs) {
@@ -72,7 +64,11 @@ double relative_error(const Tensor& found, const Tensor& expected) {
       worst = std::max(worst, relative_error(found.items()[i], expected.items()[i]));
     return worst;
   }
-  const Tensor wide_found = as_doubles(found), wide_expected = as_doubles(expected);
+  if (found.type() == DataType::string)
+    return std::ranges::equal(found.values<std::string_view>(), expected.values<std::string_view>())
+               ? 0
+               : mismatch;
+  const Tensor wide_found = cast(found, DataType::float64), wide_expected = cast(expected, DataType::float64);
   const auto a = wide_found.values<double>(), b = wide_expected.values<double>();
   double difference = 0, norm = 0;
   for (size_t i = 0; i < a.size(); ++i) {

@@ -15,8 +15,9 @@ Dimension name_only(const Dimension& declared) {
 }
 
 TensorInfo describe(const onnx::Declaration& declared, const Fact& fact) {
-  TensorInfo info{declared.name, fact.type, declared.shape, fact.sequence, fact.optional};
-  if (fact.sequence) info.shape.reset();
+  TensorInfo info{declared.name,          fact.type,          declared.shape, is_sequence(fact.kind),
+                  is_optional(fact.kind), key_type(fact.kind)};
+  if (!has_own_shape(fact.kind)) info.shape.reset();
   if (fact.ranked && (!info.shape || info.shape->size() != fact.rank())) info.shape.emplace(fact.rank());
   for (size_t axis = 0; info.shape && axis < info.shape->size(); ++axis) {
     Dimension& size = (*info.shape)[axis];

@@ -8,11 +8,15 @@
 namespace plait::detail {
 namespace {
 
+/// A float may be rounded, but not to one of the few values of a narrow type.
 template <class Wide, class Result>
-bool is_kept(Wide value, Result result) {
+bool is_kept(Wide value, Result result, DataType to) {
   if constexpr (std::is_integral_v<Wide> && std::is_integral_v<Result>) {
     return std::cmp_equal(value, result);
   } else {
+    if (is_narrow(to))
+      return static_cast<double>(value) == static_cast<double>(result) ||
+             (std::isnan(value) && std::isnan(result));
     return std::isfinite(result) || !std::isfinite(value);
   }
 }
@@ -28,7 +32,7 @@ void convert_elements(const TensorView& from, const TensorView& to, const std::s
     store(to, part, values.data());
     load(to, part, results.data());
     for (int64_t i = 0; i < part.count; ++i) {
-      require<InputError>(is_kept(values[i], results[i]),
+      require<InputError>(is_kept(values[i], results[i], to.type),
                           "input '{}' has type {}, and its value {} does not fit the model's {}", name,
                           from.type, values[i], to.type);
     }
@@ -39,9 +43,10 @@ void convert_elements(const TensorView& from, const TensorView& to, const std::s
 
 Tensor convert_input(const Tensor& given, const TensorInfo& wanted) {
   const DataType from = given.type(), to = wanted.dtype;
-  require<InputError>(
-      is_floating(from) == is_floating(to) && from != DataType::boolean && to != DataType::boolean,
-      "input '{}' has type {}, but the model takes {}", wanted.name, from, to);
+  const auto is_real = [](DataType type) { return is_floating(type) || is_narrow_float(type); };
+  const auto is_number = [](DataType type) { return type != DataType::boolean && type != DataType::string; };
+  require<InputError>(is_real(from) == is_real(to) && is_number(from) && is_number(to),
+                      "input '{}' has type {}, but the model takes {}", wanted.name, from, to);
   if (given.is_sequence()) {
     std::vector<Tensor> items;
     items.reserve(given.items().size());
@@ -54,7 +59,7 @@ Tensor convert_input(const Tensor& given, const TensorInfo& wanted) {
       convert_elements<Wide, Result>(view_of(given), view_of(result), wanted.name);
     });
   });
-  return result;
+  return given.keys() ? Tensor::map(aligned(given.keys()), result) : result;
 }
 
 }  // namespace plait::detail

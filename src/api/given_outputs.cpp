@@ -36,7 +36,8 @@ void offer_outputs(std::span<const Input> given, std::span<const TensorInfo> inf
     const TensorInfo* info = find_name(infos, name);
     if (info == nullptr)
       fail<InputError>("there is no output '{}'; the outputs are {}", name, quoted_names(infos));
-    if (info->sequence || info->optional || tensor.is_sequence() || tensor.type() != info->dtype)
+    if (info->sequence || info->optional || tensor.is_sequence() || tensor.type() != info->dtype ||
+        info->dtype == DataType::string || info->key_type != DataType::undefined)
       fail<InputError>("the output '{}' is {}, and cannot be written to an array of {}", name,
                        to_string(*info), tensor.type());
     require<InputError>(reinterpret_cast<uintptr_t>(tensor.data()) % size_of(tensor.type()) == 0,

@@ -2,6 +2,8 @@
 
 #include "api/convert_input.hpp"
 #include "api/names.hpp"
+#include "graph/value_kind.hpp"
+#include "ops/text/unicode.hpp"
 #include "tensor/view.hpp"
 
 namespace plait {
@@ -46,9 +48,19 @@ std::string_view hint(const Shape& shape, const std::vector<Dimension>& wanted) 
 void require_fit(const Tensor& tensor, const TensorInfo& wanted) {
   if (!tensor && wanted.optional) return;
   require<InputError>(static_cast<bool>(tensor), "input '{}' is a null tensor", wanted.name);
-  if (tensor.is_sequence() != wanted.sequence) {
-    fail<InputError>("input '{}' is a {}, but the model takes {}", wanted.name,
-                     wanted.sequence ? "tensor" : "sequence", to_string(wanted));
+  const Tensor keys = tensor.keys();
+  if (tensor.is_sequence() != wanted.sequence || keys.type() != wanted.key_type ||
+      (keys && tensor.shape().size() != 1)) {
+    const std::string found =
+        keys ? describe_value(tensor.type(), "", tensor.shape().size() > 1, false, keys.type())
+        : tensor.is_sequence() ? "sequence"
+                               : "tensor";
+    fail<InputError>("input '{}' is a {}, but the model takes {}", wanted.name, found, to_string(wanted));
+  }
+  try {
+    require_utf8(tensor);
+  } catch (const Invalid&) {
+    rethrow_with_context(fmt::format("input '{}'", wanted.name), Blame::input);
   }
   if (!wanted.shape || fits(tensor.shape(), *wanted.shape)) return;
   const Shape shape = tensor.shape();
@@ -79,9 +91,7 @@ std::string to_string(const TensorInfo& info) {
   std::string sizes = info.shape ? "" : "...";
   for (size_t axis = 0; info.shape && axis < info.shape->size(); ++axis)
     sizes += (axis == 0 ? "" : ", ") + to_text((*info.shape)[axis]);
-  std::string text = fmt::format("{}[{}]", info.dtype, sizes);
-  if (info.sequence) text = fmt::format("sequence({})", text);
-  return info.optional ? fmt::format("optional({})", text) : text;
+  return describe_value(info.dtype, "[" + sizes + "]", info.sequence, info.optional, info.key_type);
 }
 
 namespace detail {

@@ -18,6 +18,11 @@ bool has_small_outputs(const Node& node) {
   return std::ranges::all_of(node.outputs, [](const Value* output) { return output->fact.is_small(); });
 }
 
+bool has_narrow_type(const Node& node) {
+  const auto is_so = [](const Value* value) { return value != nullptr && is_narrow(value->fact.type); };
+  return std::ranges::any_of(node.inputs, is_so) || std::ranges::any_of(node.outputs, is_so);
+}
+
 bool ShapeArithmetic::includes(const Node& node) {
   const auto is_known = [&](size_t i) {
     return node.inputs[i]->is_constant() || results_.contains(node.inputs[i]);

@@ -13,6 +13,9 @@ namespace plait {
 bool follows_from_shapes(const Node& node, FunctionRef<bool(size_t input)> is_known);
 bool has_small_outputs(const Node& node);
 
+/// Whether an input or an output has a type that only reference kernels know.
+bool has_narrow_type(const Node& node);
+
 /// Tells shape arithmetic from other nodes, if it is asked about each in the graph's order.
 class ShapeArithmetic {
  public:

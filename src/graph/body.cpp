@@ -31,11 +31,7 @@ void infer_node(const Node& source, const Inference& node) {
 }  // namespace
 
 Fact outline(const Fact& fact) {
-  Fact result{.type = fact.type,
-              .ranked = fact.ranked,
-              .shape = fact.shape,
-              .sequence = fact.sequence,
-              .optional = fact.optional};
+  Fact result{.type = fact.type, .ranked = fact.ranked, .shape = fact.shape, .kind = fact.kind};
   for (Dim& size : result.shape) {
     if (!size.is_constant()) size = Dim::unknown();
   }
@@ -73,7 +69,7 @@ std::vector<Fact> infer_outputs(const Graph& graph, std::span<const Fact> inputs
     std::vector<Fact>& made = results.emplace_back(node.outputs.size());
     for (size_t i = 0; i < made.size(); ++i) {
       const Fact& own = node.output(i)->fact;
-      made[i] = {.type = own.type, .sequence = own.sequence, .optional = own.optional};
+      made[i] = {.type = own.type, .kind = own.kind};
       known[node.output(i)->id] = &made[i];
     }
     try {

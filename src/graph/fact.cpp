@@ -30,7 +30,7 @@ Fact Fact::of(Tensor constant) {
 
 bool Fact::is_small() const {
   const auto sizes = concrete_shape();
-  return is_tensor() && sizes && static_cast<size_t>(element_count(*sizes)) <= max_tracked_values;
+  return is_plannable() && sizes && static_cast<size_t>(element_count(*sizes)) <= max_tracked_values;
 }
 
 std::optional<Shape> Fact::concrete_shape() const {
@@ -119,9 +119,8 @@ std::string to_string(const Dims& dims) {
 }
 
 std::string to_string(const Fact& fact) {
-  std::string text = to_string(fact.type) + (fact.ranked ? to_string(fact.shape) : "[...]");
-  if (fact.sequence) text = fmt::format("sequence({})", text);
-  return fact.optional ? fmt::format("optional({})", text) : text;
+  return describe_value(fact.type, fact.ranked ? to_string(fact.shape) : "[...]", is_sequence(fact.kind),
+                        is_optional(fact.kind), key_type(fact.kind));
 }
 
 }  // namespace plait

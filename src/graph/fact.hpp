@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/dim.hpp"
+#include "graph/value_kind.hpp"
 #include "tensor/view.hpp"
 
 namespace plait {
@@ -24,11 +25,13 @@ struct Fact {
   std::vector<Dim> tracked;
   /// The elements, if all are known. A large weight may be borrowed from the file, unaligned: see `aligned`.
   Tensor constant;
-  /// Of a sequence, `type` and `shape` tell what all its items share. An optional may hold nothing. Only a
-  /// dynamic operator takes or makes either.
-  bool sequence = false, optional = false;
+  /// Of a sequence, `type` and `shape` tell what all its items share. A map has the `type` of its values, and
+  /// no rank.
+  ValueKind kind = ValueKind::tensor;
 
-  bool is_tensor() const { return !sequence && !optional; }
+  bool is_tensor() const { return kind == ValueKind::tensor; }
+  /// Whether a plan can hold it.
+  bool is_plannable() const { return is_tensor() && type != DataType::string; }
 
   static Fact of(DataType type, const Shape& shape);
   static Fact of(Tensor constant);

@@ -44,6 +44,10 @@ void apply_rules(const Op& op, const Inference& node, bool defer_shape_errors) {
     ranked = ranked && node.input(i).ranked;
   }
   op.infer_types(node);
+  const auto takes_strings = [](const Fact* input) { return input != nullptr && !input->is_plannable(); };
+  require<UnsupportedError>(op.is_dynamic() || (std::ranges::none_of(node.inputs, takes_strings) &&
+                                                std::ranges::all_of(node.outputs, &Fact::is_plannable)),
+                            "tensors of type string are not supported here");
   try {
     if (ranked || op.is_dynamic()) op.infer_shapes(node);
     for (const Fact& output : node.outputs) {
@@ -51,8 +55,7 @@ void apply_rules(const Op& op, const Inference& node, bool defer_shape_errors) {
     }
   } catch (const Invalid&) {
     if (!defer_shape_errors) throw;
-    for (Fact& output : node.outputs)
-      output = {.type = output.type, .sequence = output.sequence, .optional = output.optional};
+    for (Fact& output : node.outputs) output = {.type = output.type, .kind = output.kind};
   }
 }
 

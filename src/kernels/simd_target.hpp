@@ -8,6 +8,7 @@
 
 #include "kernels/cache_arguments.hpp"
 #include "kernels/product/micro_kernel.hpp"
+#include "kernels/tree_arguments.hpp"
 
 namespace plait::kernels {
 
@@ -113,6 +114,7 @@ struct SimdTarget {
   void (*integer_tile_outputs)(const IntegerTileOutputs&);
   void (*pair_pixels)(const PairedPixels&);
   void (*sum_paired_taps)(const PairedTaps&);
+  void (*sweep_tree)(const TreeSweep&);
   /// The greater of `in` and `out`, into `out`.
   void (*keep_greater)(Extent, ConstBytes in, bool is_signed, Bytes out);
 };

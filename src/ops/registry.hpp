@@ -14,6 +14,8 @@ namespace plait {
 /// The default domain, which a file may also call "ai.onnx".
 inline constexpr std::string_view onnx_domain;
 inline constexpr std::string_view microsoft_domain = "com.microsoft";
+inline constexpr std::string_view ml_domain = "ai.onnx.ml";
+inline constexpr std::string_view preview_domain = "ai.onnx.preview";
 
 struct OpEntry {
   static constexpr size_t many = std::numeric_limits<size_t>::max();

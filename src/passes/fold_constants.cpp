@@ -77,12 +77,6 @@ bool transposes_tied_table(const Node& node) {
          std::ranges::all_of(node.output()->readers, multiplies);
 }
 
-/// Shares the elements, so that a weight is not copied.
-Tensor with_shape(const Tensor& tensor, const Shape& shape) {
-  if (Shape(tensor.shape()) == shape) return tensor;
-  return Tensor::borrow(tensor.type(), shape, tensor.data(), std::make_shared<Tensor>(tensor));
-}
-
 }  // namespace
 
 ConstantFolder::ConstantFolder(Graph& graph) : graph_(graph), allowance_(graph) {}

@@ -29,10 +29,10 @@ bool fold_selection(Graph& graph, Node& node) {
     if (input == nullptr) return true;
     // An empty tensor can have an axis of any length.
     const Tensor& constant = input->fact.constant;
-    return constant && constant.size() <= max_folded_elements &&
+    return input->fact.is_plannable() && constant && constant.size() <= max_folded_elements &&
            std::ranges::all_of(constant.shape(), [](size_t size) { return size <= max_folded_elements; });
   };
-  if (!node.output()->fact.is_tensor() ||
+  if (!node.output()->fact.is_plannable() ||
       !std::all_of(node.inputs.begin(), node.inputs.end(), is_small_constant))
     return false;
 

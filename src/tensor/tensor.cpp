@@ -57,6 +57,9 @@ struct Tensor::Storage {
   Budget::Charge charge;
   std::shared_ptr<ItemList> list;  // only for a sequence
   size_t item_count = 0;
+  Tensor keys;          // only for a map
+  mutable Memory text;  // what the strings point to, once with_own_text has copied it
+  mutable Budget::Charge text_charge;
 };
 
 Tensor::Tensor(DataType type, std::span<const int64_t> shape) {
@@ -64,8 +67,56 @@ Tensor::Tensor(DataType type, std::span<const int64_t> shape) {
   storage->charge.take(storage->bytes);
   storage->memory = Memory(storage->bytes);
   storage->data = storage->memory.data();
+  if (type == DataType::string)
+    std::uninitialized_fill_n(static_cast<std::string_view*>(storage->data), storage->count, "");
   storage_ = std::move(storage);
 }
+
+Tensor Tensor::strings(std::span<const int64_t> shape, std::span<const std::string_view> elements) {
+  const Tensor view =
+      borrow(DataType::string, shape, elements.empty() ? static_cast<const void*>("") : elements.data());
+  require<InputError>(view.size() == elements.size(), "the shape {} takes {} strings, but there are {}",
+                      Shape(shape), view.size(), elements.size());
+  return view.clone();
+}
+
+Tensor with_own_text(Tensor fresh) {
+  if (fresh.type() != DataType::string) return fresh;
+  const auto elements = fresh.values<std::string_view>();
+  int64_t bytes = 0;
+  for (const std::string_view element : elements) bytes = checked_add(bytes, std::ssize(element) + 1);
+  fresh.storage_->text_charge.take(bytes);
+  fresh.storage_->text = Memory(bytes);
+  auto* next = reinterpret_cast<char*>(fresh.storage_->text.data());
+  for (std::string_view& element : elements) {
+    element = {next, element.copy(next, element.size())};
+    next += element.size();
+    *next++ = '\0';
+  }
+  return fresh;
+}
+
+Tensor Tensor::map(Tensor keys, const Tensor& values) {
+  const auto is_plain = [](const Tensor& tensor) {
+    return tensor && !tensor.is_sequence() && !tensor.keys();
+  };
+  require<InputError>(is_plain(keys) && keys.shape().size() == 1 &&
+                          (keys.type() == DataType::int64 || keys.type() == DataType::string),
+                      "the keys of a map must be a tensor of rank 1, of int64 or strings");
+  const auto shape = values.shape();
+  require<InputError>(
+      is_plain(values) && (shape.size() == 1 || shape.size() == 2) && shape.back() == keys.shape()[0],
+      "a map of {} keys cannot have values of shape {}", keys.size(), Shape(shape));
+  auto storage = std::make_shared<Storage>(values.type(), shape);
+  storage->data = values.data();
+  storage->owner = std::make_shared<Tensor>(values);
+  storage->keys = std::move(keys);
+  Tensor result;
+  result.storage_ = std::move(storage);
+  return result;
+}
+
+Tensor Tensor::keys() const { return storage_ ? storage_->keys : Tensor(); }
 
 Tensor Tensor::borrow(DataType type, std::span<const int64_t> shape, const void* data,
                       std::shared_ptr<const void> owner) {
@@ -81,7 +132,8 @@ Tensor Tensor::borrow(DataType type, std::span<const int64_t> shape, const void*
 
 Tensor Tensor::sequence(DataType type, std::vector<Tensor> items) {
   for (size_t i = 0; i < items.size(); ++i) {
-    require<InputError>(items[i] && !items[i].is_sequence(), "item {} of the sequence is not a tensor", i);
+    require<InputError>(items[i] && !items[i].is_sequence() && !items[i].keys(),
+                        "item {} of the sequence is not a tensor", i);
     require<InputError>(items[i].type() == type, "item {} of a sequence of {} has type {}", i, type,
                         items[i].type());
   }
@@ -128,7 +180,8 @@ Tensor Tensor::clone() const {
   if (is_sequence()) return map_items(*this, [](const Tensor& item) { return item.clone(); });
   Tensor copy(type(), shape());
   std::memcpy(copy.data(), data(), bytes());
-  return copy;
+  copy = with_own_text(std::move(copy));
+  return keys() ? map(keys().clone(), copy) : copy;
 }
 
 void Tensor::require_type(DataType wanted) const {
@@ -150,8 +203,11 @@ Tensor unshared(Tensor value) {
 
 Tensor aligned(const Tensor& tensor) {
   if (tensor.is_sequence()) return map_items(tensor, aligned);
-  if (!tensor || reinterpret_cast<uintptr_t>(tensor.data()) % size_of(tensor.type()) == 0) return tensor;
-  return tensor.clone();
+  const auto is_aligned = [](const Tensor& each) {
+    return !each ||
+           reinterpret_cast<uintptr_t>(each.data()) % std::min(size_of(each.type()), sizeof(int64_t)) == 0;
+  };
+  return is_aligned(tensor) && is_aligned(tensor.keys()) ? tensor : tensor.clone();
 }
 
 }  // namespace plait

@@ -32,6 +32,15 @@ Tensor aligned(const Tensor& tensor);
 /// The tensor itself if it owns its elements, or else a copy.
 inline Tensor owned(const Tensor& tensor) { return tensor.is_borrowed() ? tensor.clone() : tensor; }
 
+/// Shares the elements.
+inline Tensor with_shape(const Tensor& tensor, const Shape& shape) {
+  if (Shape(tensor.shape()) == shape && !tensor.keys()) return tensor;
+  return Tensor::borrow(tensor.type(), shape, tensor.data(), std::make_shared<Tensor>(tensor));
+}
+
+/// Makes a newly allocated tensor copy the text that its strings point to. Other types pass as they are.
+Tensor with_own_text(Tensor fresh);
+
 /// The value itself if nothing else can reach its elements, or else a copy.
 Tensor unshared(Tensor value);
 

@@ -14,7 +14,7 @@ from onnx import helper, numpy_helper
 
 import plait
 import plait.backend
-from onnx_cases import CASES, DATA, NODE_CASES, OPERATORS, TYPES, assert_same, fed_inputs, nodes_in
+from onnx_cases import CASES, DATA, NODE_CASES, OPERATORS, assert_same, fed_inputs, nodes_in
 
 LIGHT_MODELS = sorted(path.stem for path in (DATA / "light").glob("*.onnx"))
 
@@ -30,12 +30,10 @@ ROUNDS_ON_THE_WAY = re.compile(
 
 
 def is_eligible(case):
-    graph = case.model.graph
-    return (
-        not (case.is_random or "training_dropout" in case.name)
-        and all(value.type.tensor_type.elem_type in TYPES for value in [*graph.input, *graph.output])
-        and all(node.domain in ("", "ai.onnx") for node in graph.node)
+    is_training = "training_dropout" in case.name or any(
+        "training" in node.domain for node in case.model.graph.node
     )
+    return not (case.is_random or is_training or "image_decoder" in case.name)
 
 
 def check_output(case, form, found, expected):
@@ -71,12 +69,12 @@ def test_case_is_right_or_unsupported(case):
         passes(case, form)
 
 
-def test_at_least_98_percent_of_the_eligible_node_cases_pass():
+def test_at_least_99_percent_of_the_eligible_node_cases_pass():
     eligible = list(filter(is_eligible, NODE_CASES))
     missed = [case.name for case in eligible if not all(passes(case, form) for form in FORMS)]
     print(f"{len(eligible) - len(missed)} of {len(eligible)} pass; unsupported: {missed}")
-    assert len(eligible) == 1975
-    assert len(missed) <= 0.02 * len(eligible)
+    assert len(eligible) == 2200
+    assert len(missed) <= 0.01 * len(eligible)
 
 
 @pytest.mark.parametrize("name", LIGHT_MODELS)

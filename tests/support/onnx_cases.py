@@ -14,11 +14,8 @@ from scripts.list_operators import ONNX_OPERATORS, is_implemented
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 
-# What plait must run. A case in which any tensor has another type may be unsupported.
-TYPES = {
-    getattr(TensorProto, name)
-    for name in "BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 FLOAT16 BFLOAT16 FLOAT DOUBLE".split()
-}
+# A case in which any tensor has one of these may be unsupported.
+MISSING_TYPES = {TensorProto.UNDEFINED, TensorProto.COMPLEX64, TensorProto.COMPLEX128}
 # Another test holds this set against the list in docs/operators.md, so it cannot shrink unnoticed.
 OPERATORS = set(filter(is_implemented, ONNX_OPERATORS))
 
@@ -53,8 +50,9 @@ class Case:
     def must_run(self):
         graph = onnx.shape_inference.infer_shapes(self.model).graph
         values = [*graph.input, *graph.value_info, *graph.output]
-        return all(element_type(value.type) in TYPES for value in values) and all(
-            node.domain == "" and node.op_type in OPERATORS for node in nodes_in(graph)
+        return all(element_type(value.type) not in MISSING_TYPES for value in values) and all(
+            node.op_type in OPERATORS if node.domain == "" else "training" not in node.domain
+            for node in nodes_in(graph)
         )
 
     @property
@@ -129,6 +127,8 @@ def assert_same(found, expected, atol=1e-6):
         assert isinstance(found, list)
         for pair in zip(found, expected, strict=True):
             assert_same(*pair)
+    elif expected.dtype.kind in "OU":
+        np.testing.assert_array_equal(found, expected.astype(object), strict=True)
     elif expected.dtype.kind in "biu":
         np.testing.assert_array_equal(found, expected, strict=True)
     else:

@@ -9,7 +9,7 @@ import pytest
 import plait
 from fuzz.__main__ import write_seeds
 from graphs import DIGITS, ROOT
-from scripts.list_operators import ONNX_OPERATORS, is_implemented
+from scripts.list_operators import ML_OPERATORS, ONNX_OPERATORS, is_implemented
 
 
 @pytest.fixture(scope="module")
@@ -21,9 +21,11 @@ def seeds(tmp_path_factory):
 
 def test_every_operator_has_a_seed(seeds):
     graphs = [onnx.load(path, load_external_data=False).graph for path in (seeds / "model").iterdir()]
-    used = {node.op_type for graph in graphs for node in graph.node if not node.domain}
+    used = {node.op_type for graph in graphs for node in graph.node}
     assert [
-        operator for operator in ONNX_OPERATORS if is_implemented(operator) and operator not in used
+        operator
+        for operator in [*filter(is_implemented, ONNX_OPERATORS), *ML_OPERATORS]
+        if operator not in used
     ] == []
 
 
@@ -39,7 +41,12 @@ def test_every_seed_loads_and_runs_on_the_sizes_that_it_declares(seeds):
                 info.shape is not None and all(isinstance(size, int) for size in info.shape)
                 for info in model.inputs
             ):
-                model.run({info.name: np.ones(info.shape, info.dtype) for info in model.inputs})
+                model.run(
+                    {
+                        info.name: np.full(info.shape, "1" if info.dtype == object else 1, info.dtype)
+                        for info in model.inputs
+                    }
+                )
         except plait.Error as error:
             refused.append(f"{path.name}: {error}")
     assert refused == []

@@ -66,8 +66,9 @@ def _node_args(
     containers = model._native.containers()
 
     def full_type(name: str, dtype: str) -> str:
-        sequence, optional = containers[name]
-        text = f"seq({type_name(dtype)})" if sequence else type_name(dtype)
+        sequence, optional, keys = containers[name]
+        text = type_name(dtype) if keys == "undefined" else f"map({keys},{type_name(dtype)})"
+        text = f"seq({text})" if sequence else text
         return f"optional({text})" if optional else text
 
     return [NodeArg(name, full_type(name, dtype), shape or []) for name, dtype, shape in described]

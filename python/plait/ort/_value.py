@@ -11,12 +11,18 @@ from plait.ort import _errors
 
 ElementType = DTypeLike | int
 
-_TYPE_NAMES = {"float32": "float", "float64": "double"}
+_TYPE_NAMES = {
+    "float32": "float",
+    "float64": "double",
+    "object": "string",
+    "float4_e2m1fn": "float4e2m1",
+    "float8_e8m0fnu": "float8e8m0",
+}
 
 
 def type_name(dtype: str) -> str:
     """Such as "tensor(float)" for "float32"."""
-    return f"tensor({_TYPE_NAMES.get(dtype, dtype)})"
+    return f"tensor({_TYPE_NAMES.get(dtype, dtype.replace('_', ''))})"
 
 
 def to_dtype(element_type: ElementType) -> np.dtype[Any]:

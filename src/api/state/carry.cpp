@@ -55,10 +55,11 @@ std::vector<CarriedPair> find_pairs(const Executable& model,
   for (const CarriedPair& pair : pairs) {
     const TensorInfo &input = model.inputs[pair.input], &output = model.outputs[pair.output];
     require<InputError>(fed.insert(pair.input).second, "two outputs are to feed the input '{}'", input.name);
-    require<InputError>(
-        input.dtype == output.dtype && input.shape && !input.sequence && !output.sequence && !output.optional,
-        "the output '{}' is {}, which a state cannot carry to the input '{}', {}", output.name,
-        to_string(output), input.name, to_string(input));
+    require<InputError>(input.dtype == output.dtype && input.shape && !input.sequence && !output.sequence &&
+                            !output.optional && input.dtype != DataType::string &&
+                            output.key_type == DataType::undefined,
+                        "the output '{}' is {}, which a state cannot carry to the input '{}', {}",
+                        output.name, to_string(output), input.name, to_string(input));
   }
   return pairs;
 }

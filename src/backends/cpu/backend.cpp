@@ -9,6 +9,7 @@
 #include "backends/cpu/fuse.hpp"
 #include "backends/cpu/integers.hpp"
 #include "backends/cpu/sibling_products.hpp"
+#include "graph/analysis.hpp"
 #include "kernels/rows/copy.hpp"
 #include "ops/movement/gather.hpp"
 
@@ -36,6 +37,7 @@ class CpuBackend final : public Backend {
   }
 
   KernelPtr compile(const Node& node) const override {
+    if (has_narrow_type(node)) return nullptr;
     // A Gather is a view only for some indices, which its own kernel sees to.
     if (KernelPtr view = node.op->as<Gather>() == nullptr ? compile_view(node) : nullptr) return view;
     if (KernelPtr pad = compile_pad(node)) return pad;
@@ -58,7 +60,7 @@ class CpuBackend final : public Backend {
     if (kernel) return kernel;
     return first_of({compile_elementwise, compile_matmul, compile_reduction, compile_gather_scatter,
                      compile_rearrangement, compile_arg_extreme, compile_top_k, compile_cumulative,
-                     compile_einsum});
+                     compile_einsum, compile_forest});
   }
 
   Copier copier() const override {

@@ -17,6 +17,7 @@ KernelPtr compile_arg_extreme(const Node& node, const Context& context);
 KernelPtr compile_cumulative(const Node& node, const Context& context);
 KernelPtr compile_einsum(const Node& node, const Context& context);
 KernelPtr compile_elementwise(const Node& node, const Context& context);
+KernelPtr compile_forest(const Node& node, const Context& context);
 KernelPtr compile_gather_scatter(const Node& node, const Context& context);
 KernelPtr compile_matmul(const Node& node, const Context& context);
 KernelPtr compile_rearrangement(const Node& node, const Context& context);

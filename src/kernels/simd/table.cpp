@@ -213,6 +213,7 @@ constexpr SimdTarget table = {
 #endif
     .pair_pixels = pair_pixels,
     .sum_paired_taps = sum_paired_taps,
+    .sweep_tree = sweep_tree,
     .keep_greater = keep_greater,
 };
 

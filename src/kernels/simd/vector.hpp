@@ -11,6 +11,7 @@
 #include "base/checkpoint.hpp"
 #include "kernels/cache_arguments.hpp"
 #include "kernels/float_arguments.hpp"
+#include "kernels/tree_arguments.hpp"
 
 #define PLAIT_UNROLL _Pragma("GCC unroll 36")
 /// Follows the parameters of a lambda that handles vectors.
@@ -221,6 +222,7 @@ void resample(const ResampleRow& job);
 void sum_columns(Extent extent, ConstRows in, float divisor, float* out);
 void sum_rows(Extent extent, ConstRows in, float divisor, float* out);
 void spread_columns(Extent extent, ConstRows in, const float* centres, float* out);
+void sweep_tree(const TreeSweep& job);
 void spread_rows(Extent extent, ConstRows in, const float* centres, float* out);
 void softmax(const SoftmaxRows& job);
 void log_softmax(Extent extent, ConstRows in, Rows out);

@@ -33,12 +33,18 @@ Value* widened(const FormulaBuilder& make, Value* x) {
 
 Values mean_variance_norm(NodeBuilder& node) {
   node.require_arity(1, 1, 1);
-  const auto axes = node.attributes.take_or<Integers>("axes", {0, 2, 3});
+  // Before opset 9 it was experimental, and had two flags.
+  const bool is_old = node.source.opset < 9;
+  const bool joins_channels = is_old && node.attributes.take_flag("across_channels");
+  const bool divides = !is_old || node.attributes.take_flag("normalize_variance", true);
+  const auto axes =
+      node.attributes.take_or("axes", joins_channels ? Integers{0, 1, 2, 3} : Integers{0, 2, 3});
   const float epsilon = node.attributes.take_or("epsilon", 1e-9F);
   node.require_no_attributes();
   const FormulaBuilder make(node);
   Value* const x = widened(make, node.input(0));
   Value* const centred = make("Sub", {x, mean_over(node, x, axes)});
+  if (!divides) return {make.cast(centred, node.input(0)->fact.type)};
   Value* const deviation = make("Sqrt", {mean_over(node, make("Mul", {centred, centred}), axes)});
   Value* const y = make("Div", {centred, make.sum(deviation, make.number(epsilon, x->fact.type))});
   return {make.cast(y, node.input(0)->fact.type)};

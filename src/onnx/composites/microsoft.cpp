@@ -88,6 +88,19 @@ Values embed_layer_norm(NodeBuilder& node) {
   return outputs;
 }
 
+/// The tables, the scale and the shift are bytes. Then come the five scales, and the five zero points.
+Values quantized_embed_layer_norm(NodeBuilder& node) {
+  enum Input : size_t { first_table = 2, first_scale = 8, first_zero = 13 };
+  node.require_arity(1, 18, 2);
+  for (size_t i = 0; i < first_zero - first_scale; ++i) {
+    if (Value* levels = node.optional_input(first_table + i))
+      node.inputs[first_table + i] = node.add(
+          "DequantizeLinear", {levels, node.input(first_scale + i), node.optional_input(first_zero + i)});
+  }
+  node.inputs.resize(first_scale);
+  return embed_layer_norm(node);
+}
+
 /// T5's bucket for each distance: its own for the nearer half of the buckets, and then by its logarithm.
 Value* distance_buckets(const FormulaBuilder& make, Value* distances, int64_t buckets, int64_t farthest) {
   const int64_t exact = buckets / 2;
@@ -135,6 +148,7 @@ constexpr Composite microsoft_entries[] = {
     {"FastGelu", gelu<true, 1, 2>},
     {"FusedMatMul", fused_matmul},
     {"Gelu", gelu<false, 1, 1>},
+    {"QEmbedLayerNormalization", quantized_embed_layer_norm},
     {"QuickGelu", quick_gelu},
     {"RelativePositionBias", relative_position_bias},
     {"SkipLayerNormalization", skip_layer_norm},

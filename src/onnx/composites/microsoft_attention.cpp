@@ -73,9 +73,9 @@ Value* turned_from(const FormulaBuilder& make, Value* x, Value* first, Value* tu
                                                    make.cast(make("Sin", {angles}), x->fact.type)});
 }
 
-Values packed_attention(NodeBuilder& node) {
-  enum Input : size_t { x, weights, bias, mask, past, score_bias, past_length };
-  node.require_arity(2, 7, 2);
+/// From the queries, keys and values side by side. The node's later inputs are those of Attention.
+Values attend_projected(NodeBuilder& node, Value* projected) {
+  enum Input : size_t { mask = 3, past, score_bias, past_length };
   const FormulaBuilder make(node);
   const int64_t count = take_count(node.attributes, "num_heads");
   const auto widths = node.attributes.take_or<std::vector<int64_t>>("qkv_hidden_sizes", {});
@@ -83,8 +83,6 @@ Values packed_attention(NodeBuilder& node) {
   require(turned >= 0 && turned % 2 == 0, "attribute 'rotary_embedding_dim' is {}; expected an even size",
           turned);
 
-  Value* const projected =
-      make.sum(make("MatMul", {node.input(x), node.input(weights)}), node.optional_input(bias));
   Values parts = widths.empty() ? make.several(3, "Split", {projected}, {{"axis", 2}, {"num_outputs", 3}})
                                 : make.several(3, "Split", {projected, node.integers(widths)}, {{"axis", 2}});
   for (Value*& part : parts) part = split_heads(make, part, count);
@@ -111,6 +109,27 @@ Values packed_attention(NodeBuilder& node) {
     outputs.push_back(make("Concat", {make.unsqueeze(keys.present, {0}), make.unsqueeze(values.present, {0})},
                            {{"axis", 0}}));
   return outputs;
+}
+
+Values packed_attention(NodeBuilder& node) {
+  enum Input : size_t { x, weights, bias };
+  node.require_arity(2, 7, 2);
+  const FormulaBuilder make(node);
+  return attend_projected(
+      node, make.sum(make("MatMul", {node.input(x), node.input(weights)}), node.optional_input(bias)));
+}
+
+Values quantized_attention(NodeBuilder& node) {
+  enum Input : size_t { x, weights, bias, x_scale, weight_scale, mask, x_zero, weight_zero, past };
+  node.require_arity(5, 9, 2);
+  const FormulaBuilder make(node);
+  Value* const sums = make("MatMulInteger", {node.input(x), node.input(weights), node.optional_input(x_zero),
+                                             node.optional_input(weight_zero)});
+  Value* const scale = make("Mul", {node.input(x_scale), node.input(weight_scale)});
+  Value* const projected =
+      make.sum(make("Mul", {make.cast(sums, scale->fact.type), scale}), node.input(bias));
+  node.inputs = {nullptr, nullptr, nullptr, node.optional_input(mask), node.optional_input(past)};
+  return attend_projected(node, projected);
 }
 
 /// From [batch, steps, heads, count, size] to so many of [batch, steps, heads * size].
@@ -170,6 +189,7 @@ Values multi_head_attention(NodeBuilder& node) {
 constexpr Composite attention_entries[] = {
     {"Attention", packed_attention},
     {"MultiHeadAttention", multi_head_attention},
+    {"QAttention", quantized_attention},
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "base/rounding.hpp"
 #include "onnx/format/decoder.hpp"
 #include "onnx/format/wire.hpp"
+#include "ops/text/unicode.hpp"
 
 namespace plait::onnx {
 
@@ -139,6 +140,40 @@ Tensor from_bytes(const TensorProto& proto, const FileRange& extent) {
   return tensor;
 }
 
+Tensor from_strings(const TensorProto& proto, std::string_view message) {
+  constexpr uint32_t string_data = 6;
+  std::vector<std::string_view> strings;
+  for (Fields field(message); field.next();)
+    field.number() == string_data ? strings.push_back(field.bytes()) : field.skip();
+  require(std::ssize(strings) == element_count(proto.shape), "it has {} strings, but the shape {}",
+          strings.size(), proto.shape);
+  Tensor tensor = Tensor::strings(proto.shape, strings);
+  require_utf8(tensor);
+  return tensor;
+}
+
+/// Of the bytes of a type of under 8 bits. Each encoding has them as it would have those of a list of uint8.
+TensorProto as_packed_bytes(TensorProto proto) {
+  const auto bits =
+      checked_multiply(static_cast<int64_t>(byte_count(proto.type, proto.shape)), bits_of(proto.type));
+  proto.type = DataType::uint8;
+  proto.shape = {ceil_div(bits, 8)};
+  return proto;
+}
+
+/// The first element lies in the lowest bits.
+Tensor from_packed_bytes(const TensorProto& proto, const Tensor& packed) {
+  const auto* const bytes = static_cast<const uint8_t*>(packed.data());
+  Tensor tensor(proto.type, proto.shape);
+  const size_t bits = bits_of(proto.type);
+  for (size_t i = 0; i < tensor.size(); ++i) {
+    const size_t first = i * bits, last = first + bits - 1;
+    static_cast<uint8_t*>(tensor.data())[i] =
+        (bytes[first / 8] | bytes[last / 8] << 8) >> (first % 8) & ((1 << bits) - 1);
+  }
+  return tensor;
+}
+
 /// `index` has one position in the flattened tensor, or a coordinate per axis.
 int64_t sparse_position(std::span<const int64_t> index, const Shape& shape) {
   const Shape limits = index.size() == shape.size() ? shape : Shape{element_count(shape)};
@@ -166,24 +201,25 @@ Tensor Decoder::sparse_tensor(std::string_view message) {
 }
 
 std::optional<PackedIntegers> Decoder::packed_integers(std::string_view message) {
-  constexpr DataType uint4{21}, int4{22}, uint2{25}, int2{26};
-  TensorProto proto = parse_tensor(message);
-  if (proto.type != uint4 && proto.type != int4 && proto.type != uint2 && proto.type != int2)
-    return std::nullopt;
+  const TensorProto proto = parse_tensor(message);
+  if (!is_narrow_integer(proto.type)) return std::nullopt;
   UnpackIntegers unpack;
-  unpack.bits = proto.type == uint4 || proto.type == int4 ? 4 : 2;
-  unpack.is_signed = proto.type == int4 || proto.type == int2;
+  unpack.type = proto.type;
+  unpack.bits = bits_of(proto.type);
+  unpack.is_signed = is_signed_integer(proto.type);
   unpack.shape = proto.shape;
-  // Each encoding has the bytes as it would have those of a list of uint8.
-  proto.type = DataType::uint8;
-  proto.shape = {ceil_div(static_cast<int64_t>(byte_count(proto.type, proto.shape)), 8 / unpack.bits)};
   Tensor& known = decoded_[message.data()];
-  if (!known) known = decode(proto, message);
+  if (!known) known = decode(as_packed_bytes(proto), message);
   return PackedIntegers{known, unpack};
 }
 
 Tensor Decoder::decode(const TensorProto& proto, std::string_view message) {
   const size_t size = byte_count(proto.type, proto.shape);
+  if (proto.type == DataType::string) return from_strings(proto, message);
+  // Only a list gives each element of 6 bits a number of its own.
+  if (const int bits = bits_of(proto.type);
+      bits < 6 || (bits == 6 && (proto.is_external || !proto.raw.empty())))
+    return from_packed_bytes(proto, decode(as_packed_bytes(proto), message));
   if (proto.is_external) return from_bytes(proto, external_.find(proto.location, size));
   if (proto.raw.empty()) return from_list(proto, message, size);
   require_size(proto, proto.raw.size(), size);
@@ -229,7 +265,7 @@ Tensor Decoder::densify(std::string_view message) {
         sparse_position(indices.values<int64_t>().subspan(i * per_value, per_value), shape);
     std::memcpy(target + position * width, static_cast<const char*>(values.data()) + i * width, width);
   }
-  return dense;
+  return with_own_text(std::move(dense));
 }
 
 }  // namespace plait::onnx

@@ -132,27 +132,52 @@ void parse_tensor_type(std::string_view message, Declaration& declaration) {
   }
 }
 
-/// A tensor, perhaps in a sequence, perhaps in an optional.
-void parse_type(std::string_view message, ValueInfoProto& info) {
+/// Its keys are integers or strings, and its values single elements.
+void parse_map_type(std::string_view message, ValueInfoProto& info) {
   Declaration& declaration = info.declaration;
+  bool has_strings = false;
+  for (Fields field(message); field.next();) {
+    if (field.number() == 1) {
+      has_strings = static_cast<DataType>(field.integer()) == DataType::string;
+    } else {
+      field.skip();
+    }
+  }
+  const std::string_view values = find_field(find_field(message, 2), 1);
+  if (values.empty()) info.container = "a map of containers";
+  if (is_optional(declaration.kind)) info.container = "an optional map";
+  parse_tensor_type(values, declaration);
+  declaration.shape.reset();
+  using enum ValueKind;
+  declaration.kind = declaration.kind == tensor ? (has_strings ? string_map : integer_map)
+                                                : (has_strings ? string_maps : integer_maps);
+}
+
+/// A tensor or a map, perhaps in a sequence, perhaps in an optional.
+void parse_type(std::string_view message, ValueInfoProto& info) {
+  ValueKind& kind = info.declaration.kind;
   for (Fields field(message); field.next();) {
     switch (field.number()) {
       case 1:
-        parse_tensor_type(field.bytes(), declaration);
+        parse_tensor_type(field.bytes(), info.declaration);
         continue;
       case 4:
-        if (!std::exchange(declaration.sequence, true)) return parse_type(find_field(field.bytes(), 1), info);
+        if (!is_sequence(kind)) {
+          kind = is_optional(kind) ? ValueKind::optional_sequence : ValueKind::sequence;
+          return parse_type(find_field(field.bytes(), 1), info);
+        }
         info.container = "a sequence of sequences";
         break;
       case 5:
-        info.container = declaration.sequence ? "a sequence of maps" : "a map";
-        break;
+        return parse_map_type(field.bytes(), info);
       case 8:
         info.container = "a sparse tensor";
         break;
       case 9:
-        if (!declaration.sequence && !std::exchange(declaration.optional, true))
+        if (kind == ValueKind::tensor) {
+          kind = ValueKind::optional_tensor;
           return parse_type(find_field(field.bytes(), 1), info);
+        }
         info.container = "a container of optionals";
         break;
       default:
@@ -306,6 +331,9 @@ ValueInfoProto parse_type_attribute(std::string_view message) {
 void require_supported(const ValueInfoProto& value) {
   const DataType type = value.declaration.type;
   require<UnsupportedError>(value.container.empty(), "it is {}, which is not supported", value.container);
+  const ValueKind kind = value.declaration.kind;
+  require<UnsupportedError>(!is_sequence(kind) || key_type(kind) == DataType::undefined,
+                            "only an output may be a sequence of maps");
   require(type != DataType::undefined, "it has no element type");
   require<UnsupportedError>(size_of(type) != 0, "tensors of type {} are not supported", type);
 }

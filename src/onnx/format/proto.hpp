@@ -41,7 +41,7 @@ struct InitializerProto {
 
 struct ValueInfoProto {
   Declaration declaration;
-  std::string_view container;  ///< such as "a map", if it is nothing that plait can hold
+  std::string_view container;  ///< such as "a sparse tensor", if it is nothing that plait can hold
 };
 
 /// Throws UnsupportedError unless plait can hold such a value, and Invalid if it has no type.

@@ -12,9 +12,9 @@ namespace {
 Fact declared_fact(const ValueInfoProto& input) {
   const Declaration& declaration = input.declaration;
   require_supported(input);
-  Fact fact{.type = declaration.type, .sequence = declaration.sequence, .optional = declaration.optional};
+  Fact fact{.type = declaration.type, .kind = declaration.kind};
   // ONNX's own tests declare scalars for the items of a sequence, and feed lists.
-  if (!declaration.shape || fact.sequence) return fact;
+  if (!declaration.shape || !has_own_shape(fact.kind)) return fact;
   fact.ranked = true;
   Shape fixed;
   for (const Declaration::Size& size : *declaration.shape) {
@@ -115,14 +115,13 @@ class GraphBuilder {
 
   /// Annotations are often stale, so the file's only stands where inference does not contradict it.
   void add_output(std::string_view name) {
-    Value* value = scope_.definitions.find(name)->value;
-    refuse_packed_integers(value);
+    Value* value = in_own_type(model_.graph, scope_.definitions.find(name)->value);
     if (options_.last_token_only && name == "logits") value = last_token_of(value);
     model_.graph.add_output(value);
     const Fact& fact = value->fact;
-    Declaration& output = model_.outputs.emplace_back(
-        Declaration{std::string(name), fact.type, std::nullopt, fact.sequence, fact.optional});
-    if (fact.sequence) return;
+    Declaration& output =
+        model_.outputs.emplace_back(Declaration{std::string(name), fact.type, std::nullopt, fact.kind});
+    if (!has_own_shape(fact.kind)) return;
     if (const auto found = declared_outputs_.find(name); found != declared_outputs_.end())
       output.shape = found->second->shape;
     if (!fact.ranked) return;

@@ -12,8 +12,10 @@ namespace {
 
 /// An operator may change its meaning in any opset, and keep its name and attributes.
 void require_known(const Opsets& opsets) {
-  for (const auto& [domain, newest] :
-       {std::pair<std::string_view, int64_t>{"", newest_opset}, {"com.microsoft", 1}}) {
+  for (const auto& [domain, newest] : {std::pair<std::string_view, int64_t>{"", newest_opset},
+                                       {microsoft_domain, 1},
+                                       {ml_domain, 5},
+                                       {preview_domain, 1}}) {
     const auto imported = opsets.find(domain);
     if (imported == opsets.end() || imported->second <= newest) continue;
     fail<UnsupportedError>("it imports opset {} of the domain {}, but the newest that plait knows is {}",

@@ -20,7 +20,7 @@ struct Declaration {
   std::string name;
   DataType type = DataType::undefined;
   std::optional<std::vector<Size>> shape;
-  bool sequence = false, optional = false;  ///< as in Fact
+  ValueKind kind = ValueKind::tensor;
 };
 
 class MappedFile;

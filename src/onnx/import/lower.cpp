@@ -8,14 +8,17 @@
 #include "onnx/import/lower_flow.hpp"
 #include "onnx/import/upgrade.hpp"
 #include "ops/math/binary.hpp"
+#include "ops/math/cast.hpp"
 #include "ops/registry.hpp"
+#include "ops/text/on_strings.hpp"
 
 namespace plait::onnx {
 
 // Each is defined at the end of its file in composites/.
 extern const CompositeTable general_composites, language_composites, unofficial_composites,
     microsoft_composites, microsoft_attention_composites, quantized_composites, transformer_composites;
-extern const CompositeTable mixture_composites;
+extern const CompositeTable mixture_composites, tree_composites, linear_composites, feature_composites,
+    encoder_composites, ngram_composites, experimental_composites, fused_composites;
 
 namespace {
 
@@ -27,8 +30,10 @@ Tensor take_constant(Attributes& attributes) {
   if (const auto value = attributes.take<int64_t>("value_int")) return scalar_tensor(*value);
   if (const auto values = attributes.take<std::vector<float>>("value_floats")) return list_tensor(*values);
   if (const auto values = attributes.take<std::vector<int64_t>>("value_ints")) return list_tensor(*values);
-  require<UnsupportedError>(!attributes.has("value_string") && !attributes.has("value_strings"),
-                            "tensors of type string are not supported");
+  if (auto value = attributes.take<std::string>("value_string"))
+    return with_shape(string_list({std::move(*value)}), {});
+  if (const auto values = attributes.take<std::vector<std::string>>("value_strings"))
+    return string_list(*values);
   fail("it has no value");
 }
 
@@ -63,12 +68,22 @@ Values lower_dropout(NodeBuilder& node) {
   return outputs;
 }
 
+Values lower_cast(NodeBuilder& node) {
+  node.require_arity(1, 1, 1);
+  Attributes attributes = node.attributes;
+  const DataType to = find_op(onnx_domain, "Cast")->parse(attributes)->as<Cast>()->to;
+  if (to != DataType::string && node.input(0)->fact.type != DataType::string) return node.emit();
+  if (!is_narrow_float(to)) return {node.add(make_string_cast(to), node.inputs)};
+  node.inputs = {node.add(make_string_cast(DataType::float64), node.inputs)};
+  return node.emit();
+}
+
 Values lower_cast_like(NodeBuilder& node) {
   node.require_arity(2, 2, 1);
   node.attributes.set("to", static_cast<int64_t>(node.input(1)->fact.type));
   node.inputs.pop_back();
   node.op_type = "Cast";
-  return node.emit();
+  return lower_cast(node);
 }
 
 template <Binary::Kind kind>
@@ -88,6 +103,7 @@ Values lower_mean(NodeBuilder& node) {
 }
 
 constexpr Composite lowerings[] = {
+    {"Cast", lower_cast},
     {"CastLike", lower_cast_like},
     {"Constant", lower_constant},
     {"Dropout", lower_dropout},
@@ -105,11 +121,15 @@ constexpr Composite lowerings[] = {
 
 constexpr CompositeTable own_composites{lowerings};
 
+constexpr Composite preview_entries[] = {{"FlexAttention", lower_flex_attention}};
+constexpr CompositeTable preview_composites{preview_entries, preview_domain};
+
 const Composite* find_composite(const NodeProto& node) {
   for (const CompositeTable* table :
        {&own_composites, &general_composites, &microsoft_composites, &microsoft_attention_composites,
         &quantized_composites, &transformer_composites, &language_composites, &unofficial_composites,
-        &mixture_composites}) {
+        &mixture_composites, &tree_composites, &linear_composites, &feature_composites, &encoder_composites,
+        &ngram_composites, &experimental_composites, &fused_composites, &preview_composites}) {
     if (table->domain != node.domain) continue;
     const auto found = std::ranges::find(table->entries, node.op_type, &Composite::op_type);
     if (found != table->entries.end()) return &*found;

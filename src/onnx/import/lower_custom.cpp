@@ -1,6 +1,7 @@
 #include "onnx/import/lower_custom.hpp"
 
 #include "ops/custom.hpp"
+#include "ops/support/rules.hpp"
 
 namespace plait::onnx {
 namespace {
@@ -27,6 +28,10 @@ Values lower_custom(const NodeBuilder& node, std::shared_ptr<const Registration>
   // Left out, so that the function's defaults apply.
   Values inputs = node.inputs;
   while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
+  for (const Value* input : inputs) {
+    if (input != nullptr && !types::any.contains(input->fact.type))
+      fail<UnsupportedError>("a custom operator cannot take {}", input->fact.type);
+  }
   auto op = std::make_shared<Custom>(std::move(registration), std::move(attributes), inputs,
                                      node.output_count, source.label());
   Node* const added = node.graph.add_node(std::move(op), std::move(inputs), node.output_count, source.name);

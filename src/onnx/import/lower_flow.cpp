@@ -5,6 +5,7 @@
 
 #include "graph/body.hpp"
 #include "graph/constants.hpp"
+#include "onnx/composites/flex_attention.hpp"
 #include "onnx/import/scope.hpp"
 #include "ops/control/flow.hpp"
 
@@ -116,6 +117,23 @@ class FlowBuilder {
     return outputs;
   }
 
+  /// Spells out in the node's own graph a body of one input and one output, if the node has it. Null if it
+  /// lacks something, or `x` is null.
+  Value* apply(std::string_view attribute, Value* x) const {
+    if (x == nullptr || find_attribute(node_.source, attribute) == nullptr) return x;
+    const Source source(node_.source, attribute, 1);
+    require(source.output_count() == 1, "its {} has {} outputs; expected 1", attribute,
+            source.output_count());
+    Values inputs{x};
+    for (const auto& [name, value] : captures_) {
+      if (!is_initializer(value)) inputs.push_back(value);
+    }
+    Flow::Facts facts;
+    for (const Value* input : inputs) facts.push_back(outline(input->fact));
+    const std::optional<Graph> body = build(source, facts, 1, *node_.reading);
+    return body ? splice(*body, inputs, node_.graph)[0] : nullptr;
+  }
+
  private:
   /// Some operators, such as Attention, can only be read with the ranks of their inputs. So this supposes
   /// that what a Loop carries keeps its first rank, and gives none unless the body bears that out.
@@ -148,7 +166,8 @@ class FlowBuilder {
     for (const Declaration* declared : source.inputs) {
       (*input)->name = declared->name;
       // What a Loop carries may come back empty.
-      if (declared->optional && node_.op_type == "Loop") (*input)->fact.optional = true;
+      if (is_optional(declared->kind) && node_.op_type == "Loop")
+        (*input)->fact.kind = optional_of((*input)->fact.kind);
       *scope.definitions.find(declared->name) = {.value = *input++};
     }
     for (const auto& [name, value] : captures_)
@@ -163,8 +182,7 @@ class FlowBuilder {
     for (const std::string_view name : outputs) {
       Value* const value = scope.definitions.find(name)->value;
       if (value == nullptr) return std::nullopt;
-      refuse_packed_integers(value);
-      graph.add_output(value);
+      graph.add_output(in_own_type(graph, value));
     }
     graph.remove_unused();
     return graph;
@@ -208,8 +226,10 @@ void find_captures(std::vector<NodeProto>& nodes) {
 }
 
 bool is_structural(const NodeProto& node, const AttributeProto& attribute) {
-  if (!node.domain.empty()) return false;
   const std::string_view op = node.op_type, name = attribute.name;
+  if (node.domain == preview_domain)
+    return op == "FlexAttention" && (name == "score_mod" || name == "prob_mod");
+  if (!node.domain.empty()) return false;
   if (op == "If") return name == "then_branch" || name == "else_branch";
   if (op == "Optional") return name == "type";
   return name == "body" && (op == "Loop" || op == "Scan" || op == "SequenceMap");
@@ -277,6 +297,12 @@ Values lower_sequence_map(NodeBuilder& node) {
   return builder.emit(op, {body}, body.output_count());
 }
 
+Values lower_flex_attention(NodeBuilder& node) {
+  const FlowBuilder builder(node);
+  const auto modify = [&](std::string_view attribute, Value* x) { return builder.apply(attribute, x); };
+  return flex_attention(node, modify);
+}
+
 Values lower_optional(NodeBuilder& node) {
   if (node.optional_input(0) != nullptr) return node.emit();
   node.require_arity(0, 1, 1);
@@ -285,12 +311,12 @@ Values lower_optional(NodeBuilder& node) {
   require(attribute != nullptr, "it has neither an input nor the attribute 'type'");
   const ValueInfoProto type = parse_type_attribute(attribute->message);
   require_supported(type);
-  return {node.add(make_empty_optional(type.declaration.type, type.declaration.sequence), {})};
+  return {node.add(make_empty_optional(type.declaration.type, type.declaration.kind), {})};
 }
 
 Values lower_identity(NodeBuilder& node) {
   node.require_arity(1, 1, 1);
-  if (node.input(0)->fact.is_tensor()) return node.emit();
+  if (node.input(0)->fact.is_plannable()) return node.emit();
   node.require_no_attributes();
   return {node.add(make_container_identity(), node.inputs)};
 }

@@ -16,6 +16,7 @@ Values lower_if(NodeBuilder& node);
 Values lower_loop(NodeBuilder& node);
 Values lower_scan(NodeBuilder& node);
 Values lower_sequence_map(NodeBuilder& node);
+Values lower_flex_attention(NodeBuilder& node);
 
 Values lower_optional(NodeBuilder& node);
 Values lower_identity(NodeBuilder& node);

@@ -5,13 +5,13 @@ namespace plait::onnx {
 void Missing::add_node(const NodeProto& node, std::string_view reason) {
   const std::string_view domain = node.domain.empty() ? "ai.onnx" : node.domain;
   const std::string opset = node.opset > 0 ? fmt::format("opset {}", node.opset) : "no opset imported";
-  note(fmt::format("{} (domain {}, {}){}{}", node.op_type, domain, opset, reason.empty() ? "" : ": ", reason),
-       node.name);
+  add(fmt::format("{} (domain {}, {}){}{}", node.op_type, domain, opset, reason.empty() ? "" : ": ", reason),
+      fmt::format("node '{}'", node.name));
 }
 
-void Missing::note(std::string description, std::string_view node) {
+void Missing::add(std::string description, std::string place) {
   const auto [position, fresh] = positions_.emplace(description, items_.size());
-  if (fresh) items_.push_back({std::move(description), std::string(node)});
+  if (fresh) items_.push_back({std::move(description), std::move(place)});
   ++items_[position->second].count;
 }
 
@@ -20,8 +20,7 @@ void Missing::report() const {
   std::string text = "it uses what plait does not support:";
   for (const Item& item : items_) {
     text += "\n  " + item.description;
-    if (item.first_node.empty()) continue;
-    text += fmt::format(", at node '{}'", item.first_node);
+    text += ", at " + item.first_place;
     if (item.count > 1) text += fmt::format(" and {} more", item.count - 1);
   }
   throw UnsupportedError(text);

@@ -11,18 +11,17 @@ class Missing {
  public:
   /// `reason` is empty if the operator as a whole is missing.
   void add_node(const NodeProto& node, std::string_view reason = {});
-  /// Anything else, such as an input of a type that plait cannot hold.
-  void add(std::string description) { note(std::move(description), {}); }
+  /// Anything else, such as an input of a type that plait cannot hold. `place` is such as "input 'x'".
+  void add(std::string description, std::string place);
 
   /// Throws UnsupportedError if anything was added.
   void report() const;
 
  private:
   struct Item {
-    std::string description, first_node;
+    std::string description, first_place;
     size_t count = 0;
   };
-  void note(std::string description, std::string_view node);
 
   std::vector<Item> items_;
   std::map<std::string, size_t> positions_;  // in `items_`, by description

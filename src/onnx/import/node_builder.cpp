@@ -2,6 +2,7 @@
 
 #include "graph/constants.hpp"
 #include "ops/math/cast.hpp"
+#include "ops/text/on_strings.hpp"
 
 namespace plait::onnx {
 namespace {
@@ -85,6 +86,10 @@ Value* NodeBuilder::add(OpPtr op, Values part_inputs) const {
 }
 
 Values NodeBuilder::add_node(OpPtr op, Values node_inputs, size_t count) const {
+  const auto is_text = [](const Value* input) {
+    return input != nullptr && input->fact.type == DataType::string;
+  };
+  if (op->is_foldable() && std::ranges::any_of(node_inputs, is_text)) op = on_strings(std::move(op));
   Node* const node = graph.add_node(std::move(op), std::move(node_inputs), count, source.name);
   if (node->op->name() != source.op_type) node->origins.emplace_back(source.name, source.op_type);
   return node->outputs;

@@ -2,6 +2,7 @@
 
 #include "onnx/import/lower.hpp"
 #include "onnx/import/lower_custom.hpp"
+#include "ops/math/cast.hpp"
 
 namespace plait::onnx {
 namespace {
@@ -27,22 +28,36 @@ bool takes_packed_integers(const NodeProto& node) {
          node.op_type == "Cast";
 }
 
+Value* add_cast(Graph& graph, Value* value, DataType type) {
+  Value* const result = graph.add_node(std::make_shared<Cast>(type), {value}, 1, value->name)->output();
+  result->name = value->name;
+  return result;
+}
+
+/// Packed weights stay so if their reader takes them, and their zero points then become bytes too.
+void settle_packed_integers(Graph& graph, std::span<Value*> inputs, bool may_stay_packed) {
+  const bool stay_packed = may_stay_packed && !inputs.empty() && unpacking_of(inputs[0]) != nullptr;
+  for (Value*& input : inputs) {
+    if (!stay_packed) {
+      input = in_own_type(graph, input);
+    } else if (input != nullptr && input->fact.type == unpacking_of(inputs[0])->type) {
+      input = add_cast(graph, input, inputs[0]->fact.type);
+    }
+  }
+}
+
 }  // namespace
 
-void refuse_packed_integers(const Value* value) {
-  if (const UnpackIntegers* unpack = unpacking_of(value)) {
-    fail<UnsupportedError>(
-        "tensors of type {} are not supported, except as weights of DequantizeLinear, GatherBlockQuantized "
-        "or Cast",
-        unpack->type_name());
-  }
+Value* in_own_type(Graph& graph, Value* value) {
+  const UnpackIntegers* unpack = unpacking_of(value);
+  return unpack != nullptr ? add_cast(graph, value, unpack->type) : value;
 }
 
 void Scope::define(std::string_view kind, std::string_view name, FunctionRef<Value*()> add) {
   try {
     definitions.find(name)->value = add();
   } catch (const UnsupportedError& error) {
-    reading_.missing.add(fmt::format("{} '{}': {}", kind, name, error.what()));
+    reading_.missing.add(error.what(), fmt::format("{} '{}'", kind, name));
   } catch (const Error&) {
     rethrow_with_context(fmt::format("{} '{}'", kind, name), Blame::model);
   }
@@ -95,9 +110,8 @@ void Scope::add_node(const NodeProto& node) {
     if (!name.empty() && inputs.back() == nullptr) return note_missing_operators(node);
   }
   try {
-    if (custom || !takes_packed_integers(node))
-      std::for_each(inputs.begin(), inputs.end() - static_cast<ptrdiff_t>(node.captured),
-                    refuse_packed_integers);
+    settle_packed_integers(graph_, std::span(inputs).first(inputs.size() - node.captured),
+                           !custom && takes_packed_integers(node));
     NodeBuilder builder{graph_,
                         node,
                         node.op_type,

@@ -15,8 +15,9 @@ struct Reading {
   Missing missing;
 };
 
-/// Throws UnsupportedError if the value, which may be null, is an initializer of 2- or 4-bit integers.
-void refuse_packed_integers(const Value* value);
+/// An initializer of 2 or 4 bits reaches its readers as bytes. This gives it the type that it has in the
+/// file. Any other value, and null, stay as they are.
+Value* in_own_type(Graph& graph, Value* value);
 
 /// Whatever is not supported is noted and left out, and so is all that depends on it.
 class Scope {

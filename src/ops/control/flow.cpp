@@ -52,9 +52,9 @@ void If::infer_types(const Inference& node) const {
   require_types(node, 0, types::only_bool, 1);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     const Fact &a = body_output(i, 0), &b = body_output(i, 1);
-    require(a.type == b.type && a.sequence == b.sequence, "output {} is {} in one branch and {} in the other",
-            i, a, b);
-    node.output(i) = {.type = a.type, .sequence = a.sequence, .optional = a.optional || b.optional};
+    require(a.type == b.type && content_of(a.kind) == content_of(b.kind),
+            "output {} is {} in one branch and {} in the other", i, a, b);
+    node.output(i) = {.type = a.type, .kind = is_optional(a.kind) ? a.kind : b.kind};
   }
 }
 
@@ -85,11 +85,12 @@ std::string_view SequenceMap::name() const { return "SequenceMap"; }
 OpPtr SequenceMap::without_bodies() const { return strip(*this); }
 
 Flow::Facts SequenceMap::body_inputs(std::span<const Fact* const> inputs) const {
-  require(inputs[0]->sequence, "input 0 is {}; expected a sequence", *inputs[0]);
+  require(inputs[0]->kind == ValueKind::sequence, "input 0 is {}; expected a sequence", *inputs[0]);
   Facts facts = outlines(inputs, inputs.size());
   for (size_t i = 0; i < first_capture; ++i) {
-    require(!facts[i].optional, "input {} is {}; expected a sequence or a tensor", i, facts[i]);
-    facts[i].sequence = false;
+    require(facts[i].is_tensor() || facts[i].kind == ValueKind::sequence,
+            "input {} is {}; expected a sequence or a tensor", i, facts[i]);
+    facts[i].kind = ValueKind::tensor;
   }
   return facts;
 }
@@ -97,7 +98,7 @@ Flow::Facts SequenceMap::body_inputs(std::span<const Fact* const> inputs) const 
 void SequenceMap::infer_types(const Inference& node) const {
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     require(body_output(i).is_tensor(), "output {} of its body is {}; expected a tensor", i, body_output(i));
-    node.output(i) = {.type = body_output(i).type, .sequence = true};
+    node.output(i) = {.type = body_output(i).type, .kind = ValueKind::sequence};
   }
 }
 

@@ -18,7 +18,8 @@ class Stack {
   Stack(int64_t axis, int64_t length) : axis_(axis), length_(length) {}
 
   bool is_started() const { return static_cast<bool>(whole_); }
-  const Tensor& whole() const { return whole_; }
+  /// A stack of strings gives a copy, which owns its text.
+  Tensor whole() const { return texts_.empty() ? whole_ : whole_.clone(); }
   int64_t length() const { return length_; }
 
   /// Positions that are never put hold zeros if `padded`.
@@ -36,6 +37,7 @@ class Stack {
     if (!whole_) start(item.type(), shape, padded);
     require(shape == item_, "a value to stack has shape {} in one iteration and {} in another", item_, shape);
     copy_into(whole_, along_, position, 1, item);
+    if (item.type() == DataType::string) texts_.push_back(item);
   }
 
   /// Only along axis 0.
@@ -51,6 +53,7 @@ class Stack {
   size_t along_ = 0;
   Shape item_;
   Tensor whole_;
+  std::vector<Tensor> texts_;  // the items whose text the strings point to
 };
 
 /// What the body would give for these tensors, which are its inputs but for those that `adjust` corrects.
@@ -119,8 +122,7 @@ std::pair<Facts, std::optional<Facts>> Loop::settle(std::span<const Fact* const>
     forget_shapes(carried);
     return {std::move(facts), std::nullopt};
   }
-  for (size_t i = 0; i < carried.size(); ++i)
-    carried[i].optional = bodies()[0]->inputs()[i + 1]->fact.optional;
+  for (size_t i = 0; i < carried.size(); ++i) carried[i].kind = bodies()[0]->inputs()[i + 1]->fact.kind;
   for (size_t pass = 0;; ++pass) {
     if (pass == max_passes || inner_loops() > max_inner_loops) forget_shapes(carried);
     std::optional<Facts> results = try_body(0, facts);
@@ -137,11 +139,9 @@ void Loop::infer_types(const Inference& node) const {
   require_types(node, 1, types::only_bool, 1);
   for (size_t i = 0; i <= carried_count(); ++i) {
     const Fact &taken = bodies()[0]->inputs()[i + 1]->fact, &given = body_output(i);
-    require(
-        taken.type == given.type && taken.sequence == given.sequence && (taken.optional || !given.optional),
-        "its body takes {} as input {}, and gives {} for the next iteration", taken, i + 1, given);
-    if (i > 0)
-      node.output(i - 1) = {.type = given.type, .sequence = given.sequence, .optional = given.optional};
+    require(taken.type == given.type && (taken.kind == given.kind || content_of(taken.kind) == given.kind),
+            "its body takes {} as input {}, and gives {} for the next iteration", taken, i + 1, given);
+    if (i > 0) node.output(i - 1) = {.type = given.type, .kind = given.kind};
   }
   for (size_t i = carried_count(); i < node.outputs.size(); ++i)
     infer_stacked_type(node.output(i), body_output(i + 1), i + 1);
@@ -271,7 +271,8 @@ class Scanner {
     require(!lengths || lengths.shape == Shape{batch_}, "the lengths have shape {}; expected [{}]",
             lengths.shape, batch_);
     for (size_t i = 0; i < states_; ++i) node_.output(i) = node_.input(i).clone();
-    std::vector<Tensor> sources(scan_.scanned.size());
+    std::vector<Tensor> sources(scan_.scanned.size()), texts;
+    const auto holds_text = [](const Tensor& state) { return state.type() == DataType::string; };
     for (int64_t sample = 0; sample < batch_ && (length_ > 0 || lengths); ++sample) {
       const int64_t length = lengths ? read<int64_t>(lengths, sample) : length_;
       require(length >= 0 && length <= length_, "a length is {}; expected 0 to {}", length, length_);
@@ -279,6 +280,11 @@ class Scanner {
       for (size_t i = 0; i < sources.size(); ++i) sources[i] = item_of(node_.input(states_ + i), 0, sample);
       scan_sample(sources, length, sample * length_);
       for (size_t i = 0; i < states_; ++i) copy_into(node_.output(i), 0, sample, 1, taken_[i]);
+      std::copy_if(taken_.begin(), taken_.begin() + static_cast<ptrdiff_t>(states_),
+                   std::back_inserter(texts), holds_text);
+    }
+    for (size_t i = 0; i < states_; ++i) {
+      if (holds_text(node_.output(i))) node_.output(i) = node_.output(i).clone();
     }
   }
 

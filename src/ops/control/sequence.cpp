@@ -15,7 +15,7 @@ namespace {
 /// indices.
 DataType item_type(const Inference& node, size_t positions) {
   const Fact& input = node.input(0);
-  require(input.sequence && !input.optional, "input 0 is {}; expected a sequence", input);
+  require(input.kind == ValueKind::sequence, "input 0 is {}; expected a sequence", input);
   require_tensors(node, 1);
   require_types(node, positions, types::indices);
   return input.type;
@@ -23,7 +23,7 @@ DataType item_type(const Inference& node, size_t positions) {
 
 void set_sequence(Fact& fact, DataType type) {
   fact.type = type;
-  fact.sequence = true;
+  fact.kind = ValueKind::sequence;
 }
 
 void copy_shape(Fact& fact, const Fact& source) {
@@ -54,7 +54,7 @@ struct SequenceConstruct final : DynamicOp {
 
   void infer_types(const Inference& node) const override {
     require_tensors(node, 0);
-    set_sequence(node.output(), common_type(node, 0, types::any));
+    set_sequence(node.output(), common_type(node, 0, types::movable));
   }
 
   void infer_shapes(const Inference& node) const override {
@@ -145,7 +145,7 @@ struct SplitToSequence final : DynamicOp {
   void infer_types(const Inference& node) const override {
     require_tensors(node, 0);
     infer_rearranged_types(node);
-    node.output().sequence = true;
+    node.output().kind = ValueKind::sequence;
   }
 
   void infer_shapes(const Inference& node) const override {
@@ -237,6 +237,7 @@ struct ConcatFromSequence final : DynamicOp {
       copy_into(node.output(), along, start, length_of(item), item);
       start += length_of(item);
     }
+    node.output() = with_own_text(std::move(node.output()));
   }
 
   int64_t axis = 0;
@@ -255,10 +256,11 @@ struct Rewrap final : DynamicOp {
 
   void infer_types(const Inference& node) const override {
     const Fact& input = node.input(0);
-    require(kind != Kind::wrap || !input.optional, "its input is an optional already");
+    require(kind != Kind::wrap || !is_optional(input.kind), "its input is an optional already");
     node.output() = {.type = input.type,
-                     .sequence = input.sequence,
-                     .optional = kind == Kind::identity ? input.optional : kind == Kind::wrap};
+                     .kind = kind == Kind::identity ? input.kind
+                             : kind == Kind::wrap   ? optional_of(input.kind)
+                                                    : content_of(input.kind)};
   }
 
   void infer_shapes(const Inference& node) const override { copy_shape(node.output(), node.input(0)); }
@@ -275,14 +277,14 @@ struct EmptyOptional final : DynamicOp {
   std::string_view name() const override { return "Optional"; }
 
   void infer_types(const Inference& node) const override {
-    node.output() = {.type = type, .sequence = sequence, .optional = true};
+    node.output() = {.type = type, .kind = optional_of(content)};
   }
 
   void infer_shapes(const Inference& /*node*/) const override {}
   void run(const DynamicArguments& node) const override { node.output() = {}; }
 
   DataType type = DataType::undefined;
-  bool sequence = false;
+  ValueKind content = ValueKind::tensor;
 };
 
 struct OptionalHasElement final : DynamicOp {
@@ -335,10 +337,10 @@ constexpr OpEntry sequence_entries[] = {
 
 extern constinit const OpTable sequence_ops{sequence_entries};
 
-OpPtr make_empty_optional(DataType type, bool sequence) {
+OpPtr make_empty_optional(DataType type, ValueKind content) {
   EmptyOptional op;
   op.type = type;
-  op.sequence = sequence;
+  op.content = content;
   return make_op(op);
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/checkpoint.hpp"
 #include "ops/families.hpp"
 #include "ops/support/arithmetic.hpp"
 #include "ops/support/rules.hpp"
@@ -121,7 +122,8 @@ bool compares(BinaryKind kind) { return kind >= BinaryKind::equal && kind <= Bin
 const Types& binary_types(BinaryKind kind) {
   if (kind >= BinaryKind::bitwise_and) return types::integers;
   if (kind >= BinaryKind::logical_and) return types::only_bool;
-  return kind == BinaryKind::equal ? types::any : types::numbers;
+  static constexpr Types comparable{"a numeric type, bool or string", {DataType::string}, types::any.mask};
+  return kind == BinaryKind::equal ? comparable : types::numbers;
 }
 
 OpPtr parse_mod(Attributes& attributes) {
@@ -181,7 +183,7 @@ Continuity Binary::continuity() const {
 void Binary::infer_types(const Inference& node) const {
   require_types(node, 0, binary_types(kind));
   const DataType type = kind == BinaryKind::pow ? common_type(node, 0, types::signed_numbers, 1)
-                                                : common_type(node, 0, types::any);
+                                                : common_type(node, 0, binary_types(kind));
   node.output().type = compares(kind) ? DataType::boolean : type;
 }
 
@@ -206,6 +208,13 @@ void Binary::infer_shapes(const Inference& node) const {
 void Binary::compute(const Arguments& node) const {
   const TensorView &a = node.input(0), &b = node.input(1), &y = node.output();
   const Walk walk(y.shape, {stretched(a.shape, y.shape), stretched(b.shape, y.shape)});
+  if (a.type == DataType::string) {
+    return walk.for_each_element([&](int64_t i, const Walk::Offsets& at) {
+      const std::string_view left = a.as<std::string_view>()[at[0]];
+      checkpoint(std::ssize(left) + 1);
+      y.as<bool>()[i] = left == b.as<std::string_view>()[at[1]];
+    });
+  }
   // Only Pow mixes types. Its integer base wraps to the same result in the exponent's wide type.
   with_wide_type(is_floating(a.type) ? a.type : b.type, [&]<class T>(T) {
     walk.for_each_run([&](const Walk::Run& run) {
@@ -222,7 +231,7 @@ std::string_view Where::name() const { return "Where"; }
 
 void Where::infer_types(const Inference& node) const {
   require_types(node, 0, types::only_bool, 1);
-  node.output().type = common_type(node, 1, types::any);
+  node.output().type = common_type(node, 1, types::movable);
 }
 
 void Where::infer_shapes(const Inference& node) const {

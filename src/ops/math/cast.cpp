@@ -13,10 +13,10 @@ DataType take_target(Attributes& attributes) {
 }
 
 OpPtr parse_cast(Attributes& attributes) {
-  // These two concern only 8-bit floats.
-  attributes.take_flag("saturate");
-  attributes.take_choice<int>("round_mode", {"up", "down", "nearest"});
-  return make_op(Cast(take_target(attributes)));
+  Cast op(take_target(attributes));
+  op.rounding = {attributes.take_flag("saturate", true),
+                 attributes.take_choice<NarrowRounding::Mode>("round_mode", {"up", "down", "nearest"})};
+  return make_op(op);
 }
 
 OpPtr parse_bit_cast(Attributes& attributes) { return make_op(BitCast(take_target(attributes))); }
@@ -48,7 +48,7 @@ Value* narrow_matrix_behind(const Value* value) {
 std::string_view Cast::name() const { return "Cast"; }
 
 void Cast::infer_types(const Inference& node) const {
-  require_types(node, 0, types::any);
+  require_types(node, 0, types::castable);
   node.output().type = to;
 }
 
@@ -62,14 +62,17 @@ void Cast::infer_shapes(const Inference& node) const {
 void Cast::compute(const Arguments& node) const {
   const TensorView &x = node.input(0), &y = node.output();
   if (x.type == to) return copy_line(x, all_of(x), y, all_of(y));
+  if (is_narrow_float(to))
+    return map_values<double>(x, y, all_of(x),
+                              [&](double value) { return rounded_to_narrow(to, value, rounding); });
   with_wide_type(x.type, [&]<class T>(T) { map_values<T>(x, y, all_of(x), [](T value) { return value; }); });
 }
 
 std::string_view BitCast::name() const { return "BitCast"; }
 
 void BitCast::infer_types(const Inference& node) const {
-  const DataType from = common_type(node, 0, types::any);
-  require(size_of(from) == size_of(to), "cannot read {} as {}: their widths differ", from, to);
+  const DataType from = common_type(node, 0, types::castable);
+  require(bits_of(from) == bits_of(to), "cannot read {} as {}: their widths differ", from, to);
   node.output().type = to;
 }
 

@@ -3,6 +3,7 @@
 
 #include "graph/graph.hpp"
 #include "ops/support/attributes.hpp"
+#include "tensor/narrow.hpp"
 
 namespace plait {
 
@@ -15,6 +16,7 @@ struct Cast final : Op {
   AxisUse axis_use(const AxisQuestion& question) const override { return question.broadcasts(); }
 
   DataType to;
+  NarrowRounding rounding;
 };
 
 /// An attribute that names an element type, or `fallback` if it is missing. Throws UnsupportedError for a

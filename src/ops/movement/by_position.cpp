@@ -49,7 +49,7 @@ struct TensorScatter final : Op {
   Continuity continuity() const override { return Continuity::sensitive; }
 
   void infer_types(const Inference& node) const override {
-    node.output().type = common_type(node, 0, types::any, 2);
+    node.output().type = common_type(node, 0, types::movable, 2);
     require_types(node, 2, types::indices);
   }
 

@@ -149,7 +149,7 @@ void Expand::compute(const Arguments& node) const {
 std::string_view Concat::name() const { return "Concat"; }
 
 void Concat::infer_types(const Inference& node) const {
-  node.output().type = common_type(node, 0, types::any);
+  node.output().type = common_type(node, 0, types::movable);
 }
 
 AxisUse Concat::axis_use(const AxisQuestion& question) const {

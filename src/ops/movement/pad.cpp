@@ -87,7 +87,7 @@ InputUse Pad::input_use(size_t index) const {
 }
 
 void Pad::infer_types(const Inference& node) const {
-  node.output().type = common_type(node, 0, types::any, 1);
+  node.output().type = common_type(node, 0, types::movable, 1);
   require_types(node, 1, types::indices, 1);
   require_types(node, 3, types::indices, 1);
   if (node.has(2)) require_type_of(node, 2, 0);

@@ -39,7 +39,7 @@ extern constinit const OpTable scatter_ops{scatter_entries};
 std::string_view Scatter::name() const { return axis ? "ScatterElements" : "ScatterND"; }
 
 void Scatter::infer_types(const Inference& node) const {
-  node.output().type = common_type(node, 0, types::any, 1);
+  node.output().type = common_type(node, 0, reduction == Reduction::none ? types::movable : types::any, 1);
   require_types(node, 1, types::indices, 1);
   require_type_of(node, 2, 0);
 }

@@ -51,7 +51,7 @@ struct Selectable {
         checkpoint(std::ssize(positions) * inner);
       }
     });
-    return result;
+    return with_own_text(std::move(result));
   }
 
   TensorView view;
@@ -111,7 +111,7 @@ struct NonZero final : DynamicOp {
 
   void run(const DynamicArguments& node) const override {
     const TensorView x = view_of(node.input(0));
-    with_bits_type(x.type, [&](auto bits) {
+    with_bits_type<false>(x.type, [&](auto bits) {
       using Bits = decltype(bits);
       constexpr Bits all = std::numeric_limits<Bits>::max();
       node.output() = find<Bits>(x, is_floating(x.type) ? all >> 1 : all);  // -0 is 0
@@ -126,7 +126,7 @@ struct Compress final : DynamicOp {
   void infer_types(const Inference& node) const override {
     require_tensors(node, 0);
     require_types(node, 1, types::only_bool);
-    node.output().type = common_type(node, 0, types::any, 1);
+    node.output().type = common_type(node, 0, types::movable, 1);
   }
 
   void infer_shapes(const Inference& node) const override {

@@ -82,7 +82,10 @@ InputUse MaxUnpool::input_use(size_t index) const {
   return index == 2 ? InputUse::decides_shape : InputUse::elements;
 }
 
-void MaxUnpool::infer_types(const Inference& node) const { infer_rearranged_types(node); }
+void MaxUnpool::infer_types(const Inference& node) const {
+  require_types(node, 0, types::any, 1);
+  infer_rearranged_types(node);
+}
 
 void MaxUnpool::infer_shapes(const Inference& node) const {
   const Fact& x = node.input(0);
@@ -168,7 +171,10 @@ std::string_view ColumnsToImage::name() const { return "Col2Im"; }
 
 InputUse ColumnsToImage::input_use(size_t index) const { return shaped_by_later_inputs(index); }
 
-void ColumnsToImage::infer_types(const Inference& node) const { infer_rearranged_types(node); }
+void ColumnsToImage::infer_types(const Inference& node) const {
+  require_types(node, 0, types::any, 1);
+  infer_rearranged_types(node);
+}
 
 void ColumnsToImage::infer_shapes(const Inference& node) const {
   const Fact& x = node.input(0);

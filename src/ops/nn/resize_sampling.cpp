@@ -117,7 +117,7 @@ struct Piece {
 
 void copy_nearest(const Piece& piece) {
   const int64_t source = piece.source(Shape(piece.outer.size(), 0));
-  with_bits_type(piece.y.type, [&]<class Bits>(Bits) {
+  with_bits_type<false>(piece.y.type, [&]<class Bits>(Bits) {
     const Bits* const in = piece.x.as<const Bits>() + source;
     Bits* out = piece.y.as<Bits>() + piece.target;
     for (const Filter& column : piece.columns) std::memcpy(out++, in + column.index(0), sizeof(Bits));

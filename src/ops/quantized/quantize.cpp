@@ -6,13 +6,17 @@
 #include "ops/families.hpp"
 #include "ops/support/rules.hpp"
 #include "ops/support/walk.hpp"
+#include "tensor/narrow.hpp"
 
 namespace plait {
 namespace {
 
-constexpr Types levels{"an 8- or 16-bit integer type",
-                       {DataType::int8, DataType::uint8, DataType::int16, DataType::uint16}};
-constexpr Types levels_or_sums{"an 8- or 16-bit integer type, or int32", {DataType::int32}, levels.mask};
+constexpr Types levels{"an 8- or 16-bit integer type, or a narrower type",
+                       {DataType::int8, DataType::uint8, DataType::int16, DataType::uint16},
+                       types::narrow.mask};
+constexpr Types scale_types{"a floating-point type", {DataType::float8_e8m0fnu}, types::floats.mask};
+constexpr Types levels_or_sums{
+    "an 8- or 16-bit integer type, a narrower type, or int32", {DataType::int32}, levels.mask};
 constexpr Types reals{"a floating-point type or int32", {DataType::int32}, types::floats.mask};
 
 void check_parameters(const Inference& node, const Granularity& granularity) {
@@ -45,7 +49,7 @@ void map_with_levels(const Arguments& node, const Granularity& granularity, cons
   const TensorView &x = node.input(0), &scales = node.input(1);
   const auto convert_line = [&](Line line, int64_t parameter) {
     const auto scale = read<double>(scales, parameter);
-    const int64_t zero = node.has(2) ? read<int64_t>(node.input(2), parameter) : 0;
+    const double zero = node.has(2) ? read<double>(node.input(2), parameter) : 0;
     map_values<double>(x, node.output(), line, [&](double value) { return function(value, scale, zero); });
   };
   if (scales.size() == 1) return convert_line(all_of(x), 0);
@@ -102,8 +106,8 @@ Granularity take_granularity(Attributes& attributes) {
 }
 
 OpPtr parse_quantize(Attributes& attributes) {
-  attributes.take_flag("saturate");  // concerns only 8-bit floats
   QuantizeLinear op;
+  op.saturates = attributes.take_flag("saturate", true);
   op.granularity = take_granularity(attributes);
   op.output_type = take_type(attributes, "output_dtype", levels);
   op.precision = take_type(attributes, "precision", reals);
@@ -126,8 +130,8 @@ constexpr OpEntry quantize_entries[] = {{"QuantizeLinear", parse_quantize, 2, 3}
 extern constinit const OpTable quantize_ops{quantize_entries};
 
 int64_t nearest_level(double quotient, int64_t zero_point, DataType type) {
-  const int64_t count = int64_t{1} << (8 * size_of(type));
-  const int64_t lowest = type == DataType::int8 || type == DataType::int16 ? -count / 2 : 0;
+  const int64_t count = int64_t{1} << bits_of(type);
+  const int64_t lowest = is_signed_integer(type) ? -count / 2 : 0;
   if (std::isnan(quotient)) return lowest;
   // Unlike nearbyint, this does not depend on the host's rounding mode.
   const double bounded = std::clamp(quotient, -1e6, 1e6);
@@ -140,7 +144,8 @@ int64_t nearest_level(double quotient, int64_t zero_point, DataType type) {
 std::string_view QuantizeLinear::name() const { return "QuantizeLinear"; }
 
 void QuantizeLinear::infer_types(const Inference& node) const {
-  require_types(node, 0, reals, 2);
+  require_types(node, 0, reals, 1);
+  require_types(node, 1, node.input(1).type == DataType::int32 ? reals : scale_types, 1);
   require_types(node, 2, levels);
   const bool is_declared = output_type != DataType::undefined;
   const DataType type = node.has(2) ? node.input(2).type : is_declared ? output_type : DataType::uint8;
@@ -153,9 +158,12 @@ void QuantizeLinear::infer_shapes(const Inference& node) const { check_parameter
 
 void QuantizeLinear::compute(const Arguments& node) const {
   const DataType type = precision != DataType::undefined ? precision : node.input(1).type;
-  map_with_levels(node, granularity, [&](double x, double scale, int64_t zero) {
+  map_with_levels(node, granularity, [&](double x, double scale, double zero) {
     const double quotient = rounded_to(type, rounded_to(type, x) / rounded_to(type, scale));
-    return static_cast<double>(nearest_level(quotient, zero, node.output().type));
+    const DataType level = node.output().type;
+    if (is_narrow_float(level))
+      return rounded_to_narrow(level, zero == 0 ? quotient : quotient + zero, {saturates});
+    return static_cast<double>(nearest_level(quotient, static_cast<int64_t>(zero), level));
   });
 }
 
@@ -163,16 +171,18 @@ std::string_view DequantizeLinear::name() const { return "DequantizeLinear"; }
 
 void DequantizeLinear::infer_types(const Inference& node) const {
   require_types(node, 0, levels_or_sums, 1);
-  require_types(node, 1, types::floats, 1);
+  require_types(node, 1, scale_types, 1);
   if (node.has(2)) require_type_of(node, 2, 0);
-  node.output().type = output_type != DataType::undefined ? output_type : node.input(1).type;
+  node.output().type = output_type != DataType::undefined ? output_type
+                       : is_floating(node.input(1).type)  ? node.input(1).type
+                                                          : DataType::float32;
 }
 
 void DequantizeLinear::infer_shapes(const Inference& node) const { check_parameters(node, granularity); }
 
 void DequantizeLinear::compute(const Arguments& node) const {
-  map_with_levels(node, granularity, [](double x, double scale, int64_t zero) {
-    return rounded_to(DataType::float32, x - static_cast<double>(zero)) * scale;
+  map_with_levels(node, granularity, [](double x, double scale, double zero) {
+    return rounded_to(DataType::float32, x - zero) * scale;
   });
 }
 

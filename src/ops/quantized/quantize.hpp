@@ -29,6 +29,7 @@ struct QuantizeLinear final : Op {
   Granularity granularity;
   DataType output_type = DataType::undefined;  ///< if undefined, the zero point's, or else uint8
   DataType precision = DataType::undefined;    ///< of the division; if undefined, the scale's
+  bool saturates = true;                       ///< as in NarrowRounding
 };
 
 /// Inputs: x, scale, optional zero point.
@@ -50,7 +51,7 @@ struct DynamicQuantizeLinear final : Op {
 
 constexpr bool is_8_bit_integer(DataType type) { return type == DataType::uint8 || type == DataType::int8; }
 
-/// The integer of an 8- or 16-bit type that stands for a value which is divided by its scale already.
+/// The integer of a type of at most 16 bits that stands for a value which is divided by its scale already.
 int64_t nearest_level(double quotient, int64_t zero_point, DataType type);
 
 }  // namespace plait

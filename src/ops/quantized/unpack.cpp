@@ -8,8 +8,6 @@ namespace plait {
 
 std::string_view UnpackIntegers::name() const { return "UnpackIntegers"; }
 
-std::string UnpackIntegers::type_name() const { return fmt::format("{}int{}", is_signed ? "" : "u", bits); }
-
 void UnpackIntegers::infer_types(const Inference& node) const {
   require_types(node, 0, {"uint8", {DataType::uint8}});
   node.output().type = is_signed ? DataType::int8 : DataType::uint8;

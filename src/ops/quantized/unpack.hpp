@@ -1,4 +1,4 @@
-// An initializer of 2- or 4-bit integers. plait has no such element types, so the graph holds the file's
+// An initializer of 2- or 4-bit integers. The graph holds the file's
 // bytes and this operator, which gives each integer a byte. Rewrites look through it to keep weights packed.
 #pragma once
 
@@ -11,9 +11,7 @@ struct UnpackIntegers final : Op {
   PLAIT_OP_RULES;
   Continuity continuity() const override { return Continuity::sensitive; }
 
-  /// ONNX's name for the type, such as "int4".
-  std::string type_name() const;
-
+  DataType type = DataType::uint4;  ///< in the file
   int bits = 4;
   bool is_signed = false;
   Shape shape;

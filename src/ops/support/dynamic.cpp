@@ -32,7 +32,7 @@ Tensor slice_of(const Tensor& source, size_t axis, int64_t start, int64_t count,
   const int64_t run = count * around.inner;
   for (int64_t outer = 0; run > 0 && outer < around.outer; ++outer)
     copy_line(from, {(outer * around.length + start) * around.inner, 1, run}, to, {outer * run, 1, run});
-  return slice;
+  return with_own_text(std::move(slice));
 }
 
 void copy_into(const Tensor& target, size_t axis, int64_t start, int64_t count, const Tensor& part) {

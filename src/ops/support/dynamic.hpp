@@ -1,5 +1,5 @@
-// Operators whose results no plan can size: control flow, sequences, optionals, and selections such as
-// NonZero. They take whole values and allocate their own results, between the segments of a run.
+// Operators whose results no plan can size: control flow, sequences, optionals, strings, maps, and selections
+// such as NonZero. They take whole values and allocate their own results, between the segments of a run.
 #pragma once
 
 #include "graph/graph.hpp"
@@ -52,7 +52,7 @@ inline const DynamicOp* as_dynamic(const Op& op) {
 }
 
 /// Optional with no input, which holds nothing of this type.
-OpPtr make_empty_optional(DataType type, bool sequence);
+OpPtr make_empty_optional(DataType type, ValueKind content);
 /// Identity for a sequence or an optional.
 OpPtr make_container_identity();
 
@@ -66,7 +66,8 @@ int64_t only_integer(const Tensor& tensor, std::string_view what);
 /// them and keeps `source` alive.
 Tensor slice_of(const Tensor& source, size_t axis, int64_t start, int64_t count, const Shape& shape);
 
-/// Copies `part`, which has `count` positions of the axis, into `target` from `start` on.
+/// Copies `part`, which has `count` positions of the axis, into `target` from `start` on. Strings still point
+/// to the part's text.
 void copy_into(const Tensor& target, size_t axis, int64_t start, int64_t count, const Tensor& part);
 
 }  // namespace plait

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "base/checkpoint.hpp"
+#include "tensor/narrow.hpp"
 
 namespace plait {
 namespace {
@@ -111,6 +112,11 @@ Wide load_one(const char* data, int64_t offset, Stored element) {
 template <class Wide>
 void load(const TensorView& tensor, Line line, Wide* values) {
   checkpoint(line.count);
+  if (is_narrow(tensor.type)) {
+    for (int64_t i = 0; i < line.count; ++i)
+      values[i] = convert<Wide>(narrow_value(tensor.type, tensor.as<uint8_t>()[line.at(i)]));
+    return;
+  }
   with_stored_type(tensor.type, [=, data = tensor.as<const char>()](auto zero) {
     for (int64_t i = 0; i < line.count; ++i) values[i] = load_one<Wide>(data, line.at(i), zero);
   });
@@ -119,6 +125,13 @@ void load(const TensorView& tensor, Line line, Wide* values) {
 template <class Wide>
 void store(const TensorView& tensor, Line line, const Wide* values) {
   checkpoint(line.count);
+  if (is_narrow(tensor.type)) {
+    for (int64_t i = 0; i < line.count; ++i) {
+      const bool wraps = std::is_integral_v<Wide> && is_narrow_integer(tensor.type);
+      tensor.as<uint8_t>()[line.at(i)] = wraps ? static_cast<uint64_t>(values[i]) & ((1U << bits_of(tensor.type)) - 1) : narrow_bits(tensor.type, static_cast<double>(values[i]));
+    }
+    return;
+  }
   with_stored_type(tensor.type, [=, data = tensor.as<char>()](auto element) {
     for (int64_t i = 0; i < line.count; ++i) {
       element = convert<decltype(element)>(values[i]);

@@ -51,7 +51,7 @@ void write(const TensorView& tensor, int64_t offset, Wide value) {
 /// Calls `function` with a zero of the wide type that holds every value of `type` exactly.
 template <class F>
 void with_wide_type(DataType type, const F& function) {
-  if (is_floating(type)) {
+  if (is_floating(type) || is_narrow_float(type)) {
     function(double{});
   } else if (type == DataType::uint64) {
     function(uint64_t{});
@@ -60,9 +60,13 @@ void with_wide_type(DataType type, const F& function) {
   }
 }
 
-/// Calls `function` with a zero of the unsigned type that is as large as an element, to move it as bits.
-template <class F>
+/// Calls `function` with a zero of the unsigned type that is as large as an element, to move it as bits. A
+/// string moves as its view.
+template <bool may_be_string = true, class F>
 void with_bits_type(DataType type, const F& function) {
+  if constexpr (may_be_string) {
+    if (type == DataType::string) return function(std::string_view());
+  }
   switch (size_of(type)) {
     case 1:
       return function(uint8_t{});

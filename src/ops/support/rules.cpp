@@ -11,8 +11,8 @@ void require_types(const Inference& node, size_t first, const Types& allowed, si
   for (size_t index = first; index < node.inputs.size() && index - first < count; ++index) {
     if (!node.has(index)) continue;
     const DataType type = node.input(index).type;
-    require<UnsupportedError>(size_of(type) != 0, "input {} has type {}, which is not supported", index,
-                              type);
+    require<UnsupportedError>(size_of(type) != 0 && (types::any.contains(type) || allowed.contains(type)),
+                              "input {} has type {}, which is not supported", index, type);
     require(allowed.contains(type), "input {} has type {}; expected {}", index, type, allowed.description);
   }
 }
@@ -32,7 +32,7 @@ DataType common_type(const Inference& node, size_t first, const Types& allowed, 
 }
 
 void infer_rearranged_types(const Inference& node) {
-  const DataType type = common_type(node, 0, types::any, 1);
+  const DataType type = common_type(node, 0, types::movable, 1);
   require_types(node, 1, types::indices);
   for (Fact& output : node.outputs) output.type = type;
 }

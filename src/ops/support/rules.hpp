@@ -28,6 +28,15 @@ inline constexpr Types integers{"an integer type", {int8, int16, int32, int64}, 
 inline constexpr Types signed_numbers{"a signed numeric type", {int8, int16, int32, int64}, floats.mask};
 inline constexpr Types numbers{"a numeric type", {}, floats.mask | integers.mask};
 inline constexpr Types any{"a numeric type or bool", {boolean}, numbers.mask};
+inline constexpr Types narrow_integers{"a 2- or 4-bit integer type", {int2, uint2, int4, uint4}};
+inline constexpr Types narrow{"a type of 8 bits or fewer",
+                              {float8_e4m3fn, float8_e4m3fnuz, float8_e5m2, float8_e5m2fnuz, float8_e8m0fnu,
+                               float6_e2m3fn, float6_e3m2fn, float4_e2m1fn},
+                              narrow_integers.mask};
+inline constexpr Types castable{"a numeric type or bool", {}, any.mask | narrow.mask};
+/// For an operator that only copies elements.
+inline constexpr Types movable{"any type", {string}, castable.mask};
+inline constexpr Types only_string{"string", {string}};
 inline constexpr Types indices{"int32 or int64", {int32, int64}};
 inline constexpr Types only_bool{"bool", {boolean}};
 inline constexpr Types only_float32{"float32", {float32}};

@@ -14,7 +14,7 @@ constexpr size_t longest_chain = 8;
 
 /// A large one is better left to a device that wants it: each plan would hold it, and each run upload it.
 bool is_for_the_host(const Node& node, std::span<const Backend* const> backends) {
-  if (has_small_outputs(node)) return true;
+  if (has_small_outputs(node) || has_narrow_type(node)) return true;
   const Node* const chain[] = {&node};
   return std::ranges::none_of(node.outputs,
                               [](const Value* output) { return is_floating(output->fact.type); }) &&
@@ -46,7 +46,7 @@ std::vector<const Node*> Assignments::open_chain(const Node& first) const {
   std::vector<const Node*> chain{&first};
   while (chain.size() < longest_chain && chain.back()->outputs.size() == 1) {
     const Node* next = chain.back()->output()->only_reader();
-    if (next == nullptr || next->op->is_dynamic()) break;
+    if (next == nullptr || next->op->is_dynamic() || has_narrow_type(*next)) break;
     const Assignment& assignment = (*this)[position(*next)];
     if (assignment.backend != nullptr || assignment.on_host) break;
     chain.push_back(next);
@@ -58,8 +58,9 @@ void Assignments::offer(Assignment& first, const Backend& backend) {
   const std::vector<const Node*> chain = open_chain(*first.node);
   const Claim claim =
       first.node->op->is_dynamic()
-          ? Claim{.reason = "control flow, sequences and sizes that depend on data are the CPU's"}
-          : backend.claim(chain);
+          ? Claim{.reason = "control flow, sequences, strings and sizes that depend on data are the CPU's"}
+      : has_narrow_type(*first.node) ? Claim{.reason = "it has a type that only the CPU knows"}
+                                     : backend.claim(chain);
   const std::string& device = backend.device()->name();
   require<DeviceError>(claim.count <= chain.size(),
                        "the device '{}' claimed {} nodes from {} on, of {} offered", device, claim.count,

@@ -47,8 +47,8 @@ class Lender final : public Runner {
 
 /// The nodes after this one were optimised for its facts.
 void require_as_promised(const Tensor& value, const Fact& fact, size_t index) {
-  require(value || fact.optional, "output {} holds nothing; expected {}", index, fact);
-  if (!value || fact.sequence || !fact.ranked) return;
+  require(value || is_optional(fact.kind), "output {} holds nothing; expected {}", index, fact);
+  if (!value || !has_own_shape(fact.kind) || !fact.ranked) return;
   const auto shape = value.shape();
   const bool fits = std::equal(shape.begin(), shape.end(), fact.shape.begin(), fact.shape.end(), may_equal);
   if (!fits) fail("output {} has shape {}; expected {}", index, Shape(shape), fact.shape);

@@ -63,9 +63,10 @@ std::vector<Subgraph> split_into_segments(const Graph& graph) {
 }
 
 std::optional<Subgraph> as_one_segment(const Graph& graph, const std::vector<Subgraph>& parts) {
-  const auto is_tensor = [](const Value* value) { return value->fact.is_tensor(); };
+  const auto is_plannable = [](const Value* value) { return value->fact.is_plannable(); };
   if (parts.size() > 1 || (!parts.empty() && parts[0].is_dynamic()) ||
-      !std::all_of(graph.inputs().begin(), graph.inputs().end(), is_tensor)) {
+      !std::ranges::all_of(graph.inputs(), is_plannable) ||
+      !std::ranges::all_of(graph.outputs(), is_plannable)) {
     return std::nullopt;
   }
   Subgraph whole = parts.empty() ? Subgraph() : parts[0];

@@ -1,4 +1,4 @@
-// Sequences, optionals and a body, through the C++ and C interfaces.
+// Sequences, optionals, strings, maps and a body, through the C++ and C interfaces.
 #include <gtest/gtest.h>
 #include <plait/plait.h>
 
@@ -100,6 +100,73 @@ TEST(Sequence, IsAValueInC) {
   plait_model_release(model);
   EXPECT_EQ(static_cast<const float*>(plait_value_data(sums))[7], 12);
   plait_value_release(sums);
+}
+
+/// Takes the strings "s" and the map "m". Gives the running concatenations of "s" as "t", and "m" again as
+/// "n".
+std::string text_model_bytes() {
+  const std::string step =
+      field(1, field(1, "all") + field(1, "one") + field(2, "next") + field(4, "StringConcat")) +
+      input("all") + input("one") + output("next") + output("next");
+  const std::string scan = field(1, "start") + field(1, "s") + field(2, "total") + field(2, "t") +
+                           field(4, "Scan") + field(5, field(1, "body") + field(6, step)) +
+                           field(5, field(1, "num_scan_inputs") + integer(3, 1));
+  const std::string map = field(5, integer(1, PLAIT_STRING) + field(2, field(1, integer(1, PLAIT_FLOAT32))));
+  const std::string graph = field(1, scan) + node("Identity", "m", "n") +
+                            field(5, integer(2, PLAIT_STRING) + field(6, ">") + field(8, "start")) +
+                            input("s", field(1, integer(1, PLAIT_STRING))) + input("m", map) + output("t") +
+                            output("n");
+  return integer(1, 10) + field(7, graph) + field(8, integer(2, 20));
+}
+
+TEST(Strings, OutliveTheirInputsAndTheModel) {
+  const auto run = [](std::string text) {
+    const std::string bytes = text_model_bytes();
+    const Model model = load(std::as_bytes(std::span(bytes)));
+    EXPECT_EQ(to_string(model.inputs()[1]), "map(string, float32)");
+    const std::string_view parts[] = {text, "b"};
+    const int64_t shape[] = {2};
+    const double numbers[] = {1, 2};
+    const Tensor strings = Tensor::borrow(DataType::string, shape, parts);
+    return model.run(
+        {{"s", strings}, {"m", Tensor::map(strings, Tensor::borrow(DataType::float64, shape, numbers))}});
+  };
+  const std::string first(40, 'a');
+  const Outputs outputs = run(first);
+  EXPECT_EQ(outputs[0].values<std::string_view>()[0], ">" + first);
+  EXPECT_EQ(outputs[0].values<std::string_view>()[1], ">" + first + "b");
+  EXPECT_EQ(outputs[1].keys().values<std::string_view>()[0], first);
+  EXPECT_EQ(outputs[1].values<float>()[1], 2);
+  EXPECT_THROW(run("\xC3("), InputError);
+}
+
+TEST(Strings, AndMapsAreValuesInC) {
+  const std::string bytes = text_model_bytes();
+  plait_model* model = nullptr;
+  ASSERT_EQ(plait_load_bytes(bytes.data(), bytes.size(), nullptr, &model), PLAIT_OK);
+  EXPECT_EQ(plait_model_input(model, 1)->key_type, PLAIT_STRING);
+  const char* const parts[] = {"x", "yz"};
+  const float numbers[] = {1, 2};
+  const int64_t shape[] = {2};
+  plait_value *strings = nullptr, *values = nullptr, *map = nullptr, *keys = nullptr, *outputs[2] = {};
+  EXPECT_EQ(plait_value_borrow(PLAIT_STRING, shape, 1, parts, &strings), PLAIT_INPUT_ERROR);
+  ASSERT_EQ(plait_value_strings(shape, 1, parts, nullptr, &strings), PLAIT_OK);
+  ASSERT_EQ(plait_value_borrow(PLAIT_FLOAT32, shape, 1, numbers, &values), PLAIT_OK);
+  ASSERT_EQ(plait_value_map(strings, values, &map), PLAIT_OK);
+  const plait_input inputs[] = {{"s", strings}, {"m", map}};
+  ASSERT_EQ(plait_model_run(model, inputs, 2, nullptr, outputs, 2), PLAIT_OK) << plait_last_error();
+  const char* text = nullptr;
+  size_t length = 0;
+  ASSERT_EQ(plait_value_string(outputs[0], 1, &text, &length), PLAIT_OK);
+  EXPECT_STREQ(text, ">xyz");
+  EXPECT_EQ(length, 4);
+  EXPECT_EQ(plait_value_string(outputs[0], 2, &text, nullptr), PLAIT_INPUT_ERROR);
+  EXPECT_EQ(plait_value_keys(outputs[0], &keys), PLAIT_INPUT_ERROR);
+  ASSERT_EQ(plait_value_keys(outputs[1], &keys), PLAIT_OK);
+  ASSERT_EQ(plait_value_string(keys, 1, &text, nullptr), PLAIT_OK);
+  EXPECT_STREQ(text, "yz");
+  for (plait_value* value : {strings, values, map, keys, outputs[0], outputs[1]}) plait_value_release(value);
+  plait_model_release(model);
 }
 
 }  // namespace

@@ -66,17 +66,17 @@ def test_everything_unsupported_is_listed_at_once():
         node("Frobnicate", ["x"], ["a"], name="first"),
         node("Frobnicate", ["a"], ["b"]),
         node("Relu", ["b"], ["c"], domain="local", name="second"),
-        node("Cast", ["x"], ["d"], name="third", to=TensorProto.STRING),
+        node("Cast", ["x"], ["d"], name="third", to=TensorProto.COMPLEX128),
         node("Add", ["c", "d"], ["y"]),
     ]
-    inputs = ["x", tensor_info("pairs", [1], TensorProto.COMPLEX64)]
+    inputs = ["x", *(tensor_info(name, [1], TensorProto.COMPLEX64) for name in ("pairs", "more"))]
     with pytest.raises(plait.UnsupportedError) as caught:
         load(make_model(nodes, inputs))
     assert [line.strip() for line in str(caught.value).splitlines()[1:]] == [
-        "input 'pairs': tensors of type complex64 are not supported",
+        "tensors of type complex64 are not supported, at input 'pairs' and 1 more",
         "Frobnicate (domain ai.onnx, opset 18), at node 'first' and 1 more",
         "Relu (domain local, opset 1), at node 'second'",
-        "Cast (domain ai.onnx, opset 18): a result of type string is not supported, at node 'third'",
+        "Cast (domain ai.onnx, opset 18): a result of type complex128 is not supported, at node 'third'",
     ]
 
 

@@ -12,13 +12,14 @@ import plait
 class Case:
     """An input that is None is omitted. `outputs` is a count, or for each output whether it is wanted."""
 
-    def __init__(self, op, inputs, outputs=1, opset=22, domain="", **attributes):
+    def __init__(self, op, inputs, outputs=1, opset=22, domain="", ml_opset=4, **attributes):
         names = ["" if value is None else f"in{i}" for i, value in enumerate(inputs)]
         self.values = {name: np.asarray(value) for name, value in zip(names, inputs, strict=True) if name}
         wanted = [True] * outputs if isinstance(outputs, int) else outputs
         results = [f"out{i}" if is_wanted else "" for i, is_wanted in enumerate(wanted)]
         self.node = helper.make_node(op, names, results, name="subject", domain=domain, **attributes)
-        self.opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+        versions = {"": opset, "com.microsoft": 1} | ({domain: ml_opset} if domain == "ai.onnx.ml" else {})
+        self.opsets = [helper.make_opsetid(*pair) for pair in versions.items()]
 
     def build(self, fed_count=None, fixed=True):
         """The model's bytes and its feeds."""

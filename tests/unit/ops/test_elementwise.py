@@ -209,5 +209,4 @@ def test_bfloat16_rounds_to_nearest_even():
 
 
 def test_types_that_plait_cannot_hold_are_unsupported():
-    check_refused("Cast", [floats(1)], "string", errors=plait.UnsupportedError, to=TensorProto.STRING)
-    check_refused("Cast", [floats(1)], "float8", errors=plait.UnsupportedError, to=TensorProto.FLOAT8E5M2)
+    check_refused("Cast", [floats(1)], "complex64", errors=plait.UnsupportedError, to=TensorProto.COMPLEX64)

@@ -184,18 +184,21 @@ def test_a_body_reads_the_weights_of_its_model():
         ([choice([node("Identity", ["levels"], ["y"])], "y")], "z"),
     ],
 )
-def test_no_other_tensor_has_four_bits(nodes, output):
+def test_any_other_reader_gets_the_weights_in_their_own_type(nodes, output):
     model = Weights((32, 5)).model(nodes, {"c": np.array(True)}, [output])
-    with pytest.raises(plait.UnsupportedError, match="tensors of type int4 are not supported"):
-        plait.load(model.SerializeToString())
+    levels = numpy_helper.to_array(model.graph.initializer[0])
+    found = plait.load(model.SerializeToString()).run({"c": np.array(True)})[output]
+    assert found.dtype.name == "int4"
+    assert found.tolist() == (levels if found.shape == levels.shape else levels.T).tolist()
 
 
-def test_an_input_of_four_bits_is_refused():
-    model = Weights((32, 5)).model([], {}, "w")
+def test_an_input_of_four_bits_meets_packed_zero_points():
+    weights = Weights((32, 5))
+    model = weights.model([], {}, "w")
     model.graph.input.append(helper.make_tensor_value_info("levels", TensorProto.INT4, [32, 5]))
-    del model.graph.initializer[0]
-    with pytest.raises(plait.UnsupportedError, match="int4"):
-        plait.load(model.SerializeToString())
+    levels = numpy_helper.to_array(model.graph.initializer.pop(0))
+    found = plait.load(model.SerializeToString()).run({"levels": levels})["w"]
+    np.testing.assert_allclose(found, weights.real, rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ struct Counts {
 /// Gives a tensor of a concrete shape random elements, if it has none.
 void invent_elements(Fact& fact, Random& random) {
   const auto shape = fact.concrete_shape();
-  if (fact.constant || !shape || !fact.is_tensor()) return;
+  if (fact.constant || !shape || !fact.is_plannable()) return;
   fact.constant = Tensor(fact.type, *shape);
   for (size_t i = 0; i < fact.constant.size(); ++i) {
     const auto number = static_cast<double>(random() % 1000);
