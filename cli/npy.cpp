@@ -70,8 +70,8 @@ Tensor from_characters(const std::vector<int64_t>& shape, int64_t length, const 
 Tensor to_characters(const Tensor& strings) {
   const auto texts = strings.values<std::string_view>();
   const auto decode = [](std::string_view text, int32_t* out, int64_t room) {
-    const int64_t count =
-        utf8proc_decompose(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), out, room, {});
+    const int64_t count = utf8proc_decompose(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text),
+                                             out, room, utf8proc_option_t(0));
     expect(count >= 0, "a string is not valid UTF-8");
     return count;
   };

@@ -1,4 +1,4 @@
-"""A small model for each operator of ai.onnx.ml, for those on strings, and for those that onnxruntime's tools leave."""
+"""A small model for each operator of ai.onnx.ml, on strings, or that onnxruntime's tools leave."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -72,15 +72,15 @@ def models() -> Iterator[Call]:
         tree_roots=[0, 1],
         post_transform=3,
         nodes_featureids=[0, 1],
-        nodes_modes=numpy_helper.from_array(np.uint8([1, 6])),
-        nodes_splits=numpy_helper.from_array(np.float32([1, 0])),
-        membership_values=numpy_helper.from_array(np.float32([1, 2, np.nan])),
+        nodes_modes=numpy_helper.from_array(np.array([1, 6], np.uint8)),
+        nodes_splits=numpy_helper.from_array(np.array([1, 0], np.float32)),
+        membership_values=numpy_helper.from_array(np.array([1, 2, np.nan], np.float32)),
         nodes_truenodeids=[1, 0],
         nodes_trueleafs=[0, 1],
         nodes_falsenodeids=[0, 1],
         nodes_falseleafs=[1, 1],
         leaf_targetids=[0, 0],
-        leaf_weights=numpy_helper.from_array(np.float32([1, 2])),
+        leaf_weights=numpy_helper.from_array(np.array([1, 2], np.float32)),
     )
     weights = VECTORS["support_vectors"]
     yield ml("LinearRegressor", ROWS, targets=3, coefficients=weights, intercepts=weights[:3])

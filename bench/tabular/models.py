@@ -80,7 +80,10 @@ def one_hot_logistic(rows: int) -> Exported:
         name: random.integers(count, size=2 * rows)
         for name, count in (("plan", 4), ("country", 40), ("city", 300))
     }
-    effects = [*numbers.values(), *(random.normal(size=300)[column] for column in codes.values())]
+    effects: list[Array] = [
+        *numbers.values(),
+        *(random.normal(size=300)[column] for column in codes.values()),
+    ]
     table = pd.DataFrame(numbers).mask(random.random((2 * rows, len(numbers))) < 0.02)
     table = table.assign(
         **{name: np.char.add(f"{name}_", column.astype(str)) for name, column in codes.items()}

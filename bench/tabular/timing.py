@@ -52,7 +52,8 @@ def report(rounds: int) -> Iterator[str]:
     yield f"{processor_name()}, 1 thread; {', '.join(versions)}."
     models = {name: train(ROWS) for name, train in MODELS.items()}
     for rows, unit, scale in ((1, "µs", 1e6), (ROWS, "ms", 1e3)):
-        yield f"\n| Rows: {rows:,}, {unit} | plait | onnxruntime | Own library | Ratio to onnxruntime |\n|---|--:|--:|--:|--:|"
+        yield f"\n| Rows: {rows:,}, {unit} | plait | onnxruntime | Own library | Ratio to onnxruntime |"
+        yield "|---|--:|--:|--:|--:|"
         ratios = []
         for name, exported in models.items():
             seconds = time_runtimes(exported, rows, rounds)

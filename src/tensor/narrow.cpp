@@ -66,7 +66,8 @@ uint8_t narrow_bits(DataType type, double value, NarrowRounding rounding) {
   const int top_bit = 1 << (bits_of(type) - 1);
   if (is_narrow_integer(type)) {
     const int lowest = is_signed_integer(type) ? -top_bit : 0;
-    return value > lowest - 1 && value < lowest + 2 * top_bit ? static_cast<int>(value) & (2 * top_bit - 1) : 0;
+    return value > lowest - 1 && value < lowest + 2 * top_bit ? static_cast<int>(value) & (2 * top_bit - 1)
+                                                              : 0;
   }
   const double magnitude = std::fabs(value);
   if (type == DataType::float8_e8m0fnu) return power_of_two_bits(magnitude, rounding);

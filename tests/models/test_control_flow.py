@@ -434,11 +434,11 @@ def test_what_bodies_lack_is_listed_with_the_rest():
         t = other.Outer(x)
         y = If(c) <then_branch = yes () => (a) { a = other.AfterOuter(t) }, else_branch = no () => (x) {}>
         z = If(c) <then_branch = yes () => (a) { a = other.InThen(x) },
-                   else_branch = no () => (b) { b = Cast<to = 8>(x) }>
+                   else_branch = no () => (b) { b = Cast<to = 14>(x) }>
     }"""
     with pytest.raises(plait.UnsupportedError) as caught:
         plait.load(model_bytes(text))
-    assert all(word in str(caught.value) for word in ["Outer", "AfterOuter", "InThen", "string"])
+    assert all(word in str(caught.value) for word in ["Outer", "AfterOuter", "InThen", "complex64"])
     assert "If (" not in str(caught.value)
 
 

@@ -148,9 +148,11 @@ def test_a_value_of_the_wrong_kind_is_refused_at_load(node, message):
         plait.load(model_bytes(f"(seq(float[]) s, optional(float[2]) o, int64 x) => (y) {{ y = {node} }}"))
 
 
-@pytest.mark.parametrize("declared", ["seq(seq(float[]))", "map(int64, float[])", "seq(optional(float[]))"])
+@pytest.mark.parametrize(
+    "declared", ["seq(seq(float[]))", "map(int64, seq(float[]))", "seq(optional(float[]))"]
+)
 def test_other_containers_are_unsupported(declared):
-    with pytest.raises(plait.UnsupportedError, match="input 'x': it is a"):
+    with pytest.raises(plait.UnsupportedError, match=r"a [a-z]+ of [a-z]+ is not supported, at input 'x'"):
         plait.load(model_bytes(f"({declared} x) => (y) {{ y = Identity(x) }}"))
 
 

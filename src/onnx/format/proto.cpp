@@ -330,7 +330,7 @@ ValueInfoProto parse_type_attribute(std::string_view message) {
 
 void require_supported(const ValueInfoProto& value) {
   const DataType type = value.declaration.type;
-  require<UnsupportedError>(value.container.empty(), "it is {}, which is not supported", value.container);
+  require<UnsupportedError>(value.container.empty(), "{} is not supported", value.container);
   const ValueKind kind = value.declaration.kind;
   require<UnsupportedError>(!is_sequence(kind) || key_type(kind) == DataType::undefined,
                             "only an output may be a sequence of maps");

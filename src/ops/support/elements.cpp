@@ -128,7 +128,9 @@ void store(const TensorView& tensor, Line line, const Wide* values) {
   if (is_narrow(tensor.type)) {
     for (int64_t i = 0; i < line.count; ++i) {
       const bool wraps = std::is_integral_v<Wide> && is_narrow_integer(tensor.type);
-      tensor.as<uint8_t>()[line.at(i)] = wraps ? static_cast<uint64_t>(values[i]) & ((1U << bits_of(tensor.type)) - 1) : narrow_bits(tensor.type, static_cast<double>(values[i]));
+      tensor.as<uint8_t>()[line.at(i)] =
+          wraps ? static_cast<uint64_t>(values[i]) & ((1U << bits_of(tensor.type)) - 1)
+                : narrow_bits(tensor.type, static_cast<double>(values[i]));
     }
     return;
   }

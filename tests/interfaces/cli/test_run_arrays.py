@@ -80,7 +80,8 @@ def test_an_onnx_tensor_is_read(plait, name, raw):
     [
         (np.int64([2**40]), "x.npy", "input 'x' has type int64, and its value 1099511627776 does not fit"),
         (np.float32([1]), "x.npy", "input 'x' has type float32, but the model takes int32"),
-        (np.array(["a"]), "x.npy", "x.npy: its type '<U1' is not a number"),
+        (np.array(["a"]), "x.npy", "input 'x' has type string, but the model takes int32"),
+        (np.complex64([1]), "x.npy", "x.npy: its type '<c8' is not"),
         (np.int32([1, 2]), "x.npy", "input 'x' has shape [2], but the model takes int32[1]"),
         (np.int32([1]), "z=x.npy", "no input 'z'; its inputs are 'x'"),
         (np.int32([1]), "absent.npy", "absent.npy: No such file"),

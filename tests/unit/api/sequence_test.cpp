@@ -120,7 +120,7 @@ std::string text_model_bytes() {
 }
 
 TEST(Strings, OutliveTheirInputsAndTheModel) {
-  const auto run = [](std::string text) {
+  const auto run = [](const std::string& text) {
     const std::string bytes = text_model_bytes();
     const Model model = load(std::as_bytes(std::span(bytes)));
     EXPECT_EQ(to_string(model.inputs()[1]), "map(string, float32)");
@@ -149,7 +149,8 @@ TEST(Strings, AndMapsAreValuesInC) {
   const float numbers[] = {1, 2};
   const int64_t shape[] = {2};
   plait_value *strings = nullptr, *values = nullptr, *map = nullptr, *keys = nullptr, *outputs[2] = {};
-  EXPECT_EQ(plait_value_borrow(PLAIT_STRING, shape, 1, parts, &strings), PLAIT_INPUT_ERROR);
+  EXPECT_EQ(plait_value_borrow(PLAIT_STRING, shape, 1, static_cast<const void*>(parts), &strings),
+            PLAIT_INPUT_ERROR);
   ASSERT_EQ(plait_value_strings(shape, 1, parts, nullptr, &strings), PLAIT_OK);
   ASSERT_EQ(plait_value_borrow(PLAIT_FLOAT32, shape, 1, numbers, &values), PLAIT_OK);
   ASSERT_EQ(plait_value_map(strings, values, &map), PLAIT_OK);

@@ -97,9 +97,13 @@ def test_each_form_of_constant(attribute, expected):
         ({"dims": [1 << 40, 1 << 40]}, plait.LimitError, "overflows"),
         ({"dims": [1] * 13, "float_data": [1]}, plait.LimitError, "13 axes"),
         ({"data_type": 0}, plait.ModelError, "no element type"),
-        ({"data_type": TensorProto.COMPLEX64}, plait.UnsupportedError, "complex64"),
     ],
 )
 def test_a_wrong_tensor_is_named(fields, error, message):
     with pytest.raises(error, match=f"initializer 'w': .*{message}"):
         load(model_of(TensorProto(name="w", **{"data_type": TensorProto.FLOAT, **fields})))
+
+
+def test_a_tensor_of_an_unsupported_type_is_named():
+    with pytest.raises(plait.UnsupportedError, match="complex64 are not supported, at initializer 'w'"):
+        load(model_of(TensorProto(name="w", data_type=TensorProto.COMPLEX64)))

@@ -11,7 +11,8 @@ from single_node import WAYS, check_refused
 
 import plait
 
-FLOATS = "float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float6_e2m3fn float6_e3m2fn float4_e2m1fn".split()
+FLOATS = """float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float6_e2m3fn float6_e3m2fn
+    float4_e2m1fn""".split()
 WITH_CODEBOOKS = [f"gguf:iq{name}" for name in "1_s 1_m 2_xxs 2_xs 2_s 3_xxs 3_s".split()]
 
 

@@ -182,9 +182,12 @@ def test_parameters_that_do_not_fit_are_refused():
     check_refused("ConvInteger", [image, image, None, q[0]], r"expected a scalar or \[2\]")
 
 
-@pytest.mark.parametrize("dtype", [TensorProto.INT4, TensorProto.FLOAT8E4M3FN])
-def test_narrower_types_are_unsupported(dtype):
+def test_an_output_type_that_plait_lacks_is_unsupported():
     inputs = [noise(2), scales()]
     check_refused(
-        "QuantizeLinear", inputs, "not supported", errors=plait.UnsupportedError, output_dtype=dtype
+        "QuantizeLinear",
+        inputs,
+        "not supported",
+        errors=plait.UnsupportedError,
+        output_dtype=TensorProto.COMPLEX64,
     )

@@ -95,8 +95,9 @@ def test_no_rule_has_a_counter_example(report):
 
 
 def test_every_shape_rule_on_tensors_is_compared_many_times(report):
-    # These take a sequence, whose items may differ, so it never has a symbolic size.
-    takers = "ConcatFromSequence SequenceAt SequenceErase SequenceInsert SequenceLength SequenceMap".split()
+    # These take a map or a sequence, which never has a symbolic size.
+    takers = """ConcatFromSequence MapEntries SequenceAt SequenceErase SequenceInsert SequenceLength
+        SequenceMap""".split()
     assert {name for name, count in counts(report, 1).items() if count < 50} == set(takers)
 
 

@@ -35,7 +35,7 @@ def test_the_operators_that_move_elements_move_strings():
     check("Compress", [GRID, np.array([False, True, True])], GRID[:, 1:], axis=1)
     check("ScatterElements", [GRID[0], ints(1), texts("new")], texts("a", "new", "né"))
     check("Shape", [GRID], ints(2, 3))
-    check("Equal", [GRID, GRID[0]], GRID == GRID[0])
+    check("Equal", [GRID, GRID[0]], np.equal(GRID, GRID[0]))
 
 
 def test_arithmetic_on_strings_is_unsupported():
@@ -79,16 +79,16 @@ def test_strings_split_as_in_python(delimiter, most):
 
 
 def test_case_follows_unicode_whatever_the_locale():
-    given = texts("ÉTÉ Σ Я", "The", "Straße")
+    given = texts("ÉTÉ Λ Я", "The", "Straße")
     check(
         "StringNormalizer",
         [given],
-        texts("été σ я", "straße"),
+        texts("été λ я", "straße"),
         case_change_action="LOWER",
         stopwords=["THE"],
         locale="xx_YY",
-    )  # noqa: RUF001
-    check("StringNormalizer", [given], texts("ÉTÉ Σ Я", "THE", "STRAßE"), case_change_action="UPPER")
+    )
+    check("StringNormalizer", [given], texts("ÉTÉ Λ Я", "THE", "STRAßE"), case_change_action="UPPER")
 
 
 @pytest.mark.parametrize(

@@ -140,10 +140,22 @@ INT64, FLOAT, STRING = TensorProto.INT64, TensorProto.FLOAT, TensorProto.STRING
 @pytest.mark.parametrize(
     ("model", "given", "expected"),
     [
-        (on_a_map("DictVectorizer", STRING, FLOAT, string_vocabulary=["a", "é", "c"]), {"c": 1.5, "z": 2.0, "é": 3.0}, np.float32([[0, 3, 1.5]])),
-        (on_a_map("DictVectorizer", INT64, STRING, int64_vocabulary=[4, 2]), {2: "two", 9: "nine"}, np.array([["", "two"]], object)),
+        (
+            on_a_map("DictVectorizer", STRING, FLOAT, string_vocabulary=["a", "é", "c"]),
+            {"c": 1.5, "z": 2.0, "é": 3.0},
+            np.float32([[0, 3, 1.5]]),
+        ),
+        (
+            on_a_map("DictVectorizer", INT64, STRING, int64_vocabulary=[4, 2]),
+            {2: "two", 9: "nine"},
+            np.array([["", "two"]], object),
+        ),
         (on_a_map("CastMap", INT64, FLOAT, cast_to="TO_INT64"), {5: 1.5, 2: 3.0}, np.int64([[3, 1]])),
-        (on_a_map("CastMap", INT64, STRING, map_form="SPARSE", max_map=4), {3: "1.5", 1: "2", 4: "9"}, np.float32([[0, 2, 0, 1.5]])),
+        (
+            on_a_map("CastMap", INT64, STRING, map_form="SPARSE", max_map=4),
+            {3: "1.5", 1: "2", 4: "9"},
+            np.float32([[0, 2, 0, 1.5]]),
+        ),
     ],
     ids=["floats", "strings", "dense", "sparse"],
 )

@@ -120,9 +120,12 @@ def test_random_ensembles_give_the_sums_of_a_plain_walk(dtype, simd, monkeypatch
 def test_a_classifier_gives_the_labels_and_scores_of_onnxruntime(transform, labels, targets, weights):
     x = np.float32([[0, 1], [0, 0], [1, 0], [np.nan, 1]])
     attributes = NODES | votes("class", targets) | {"class_weights": weights, "post_transform": transform}
-    ml(
-        "TreeEnsembleClassifier", [x], 2, classlabels_int64s=labels, ml_opset=3, **attributes
-    ).check_against_onnxruntime()
+    case = ml("TreeEnsembleClassifier", [x], 2, classlabels_int64s=labels, ml_opset=3, **attributes)
+    chosen, scores = case.run_onnxruntime()
+    if transform == "LOGISTIC":
+        # Where no vote is negative, onnxruntime's label takes a logit for a probability.
+        chosen = np.int64(labels)[scores.argmax(1)]
+    case.check(chosen, scores)
 
 
 @pytest.mark.parametrize("function", ["SUM", "AVERAGE", "MIN", "MAX"])
@@ -135,7 +138,9 @@ def test_a_regressor_aggregates_as_onnxruntime_does(function):
         "target_weights": draws(1)(9),
     }
     settings = {"n_targets": 2, "base_values": [1.0, 2.0], "aggregate_function": function}
-    ml("TreeEnsembleRegressor", [draws(0)(20, 2)], ml_opset=3, **settings, **trees).check_against_onnxruntime()
+    ml(
+        "TreeEnsembleRegressor", [draws(0)(20, 2)], ml_opset=3, **settings, **trees
+    ).check_against_onnxruntime()
 
 
 @pytest.mark.parametrize(
@@ -158,7 +163,7 @@ def test_a_broken_tree_is_refused_with_its_fault(change, message):
         **(NODES | votes("target", [0, 0, 0]) | change),
     )
     with pytest.raises(plait.ModelError, match=message):
-        case.run()
+        case.run("fixed sizes")
 
 
 def test_a_tree_may_be_deeper_than_the_stack():

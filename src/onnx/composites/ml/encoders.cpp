@@ -36,7 +36,7 @@ Value* translated(const NodeBuilder& node, const Tensor& keys, const Tensor& val
 Tensor take_default(Attributes& attributes, DataType type) {
   const Tensor integer = scalar_tensor(attributes.take_or<int64_t>("default_int64", -1));
   const Tensor real = scalar_tensor(attributes.take_or("default_float", -0.0F));
-  const Tensor text = string_list({attributes.take_or<std::string>("default_string", "_Unused")});
+  Tensor text = string_list({attributes.take_or<std::string>("default_string", "_Unused")});
   if (auto tensor = attributes.take<Tensor>("default_tensor")) return *tensor;
   if (type == DataType::string) return text;
   Tensor result(type, {1});
