@@ -1,41 +1,19 @@
 #include "convert.hpp"
 
-#include <nanobind/ndarray.h>
-
 #include <algorithm>
-#include <memory>
 
+#include "numpy_array.hpp"
 #include "text_values.hpp"
 
 namespace plait::python {
 namespace {
 
-using Code = nb::dlpack::dtype_code;
-
-/// numpy has none of these, so they travel as unsigned integers.
-bool needs_ml_dtypes(DataType type) { return type >= DataType::bfloat16; }
-
-Code code_of(DataType type) {
-  if (needs_ml_dtypes(type)) return Code::UInt;
-  switch (name_of(type).front()) {
-    case 'f':
-      return Code::Float;
-    case 'i':
-      return Code::Int;
-    default:
-      return type == DataType::boolean ? Code::Bool : Code::UInt;
-  }
-}
-
-// Only the formats without a prefix: native byte order and sizes.
+// Only the formats without a prefix: native byte order and sizes. The types of ml_dtypes have none.
 bool holds(const Buffer& buffer, DataType type) {
   const std::string_view format = buffer->format != nullptr ? buffer->format : "B";
-  if (format.size() != 1 || needs_ml_dtypes(type)) return false;
-  const Code code = code_of(type);
-  const std::string_view letters = code == Code::Float  ? "efd"
-                                   : code == Code::Int  ? "bhilq"
-                                   : code == Code::UInt ? "BHILQ"
-                                                        : "?";
+  if (format.size() != 1 || type >= DataType::bfloat16) return false;
+  const char kind = name_of(type).front();
+  const std::string_view letters = kind == 'f' ? "efd" : kind == 'i' ? "bhilq" : kind == 'u' ? "BHILQ" : "?";
   return letters.find(format[0]) != std::string_view::npos &&
          static_cast<size_t>(buffer->itemsize) == size_of(type);
 }
@@ -73,17 +51,7 @@ nb::object to_python(const Tensor& tensor) {
     return items;
   }
   if (tensor.keys()) return map_to_python(tensor);
-  if (tensor.type() == DataType::string) return strings_to_python(tensor);
-  auto handle = std::make_unique<Tensor>(tensor);
-  const nb::capsule owner(handle.get(), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
-  const Tensor& kept = *handle.release();
-  const nb::dlpack::dtype type{static_cast<uint8_t>(code_of(kept.type())),
-                               static_cast<uint8_t>(8 * size_of(kept.type())), 1};
-  const auto* shape = reinterpret_cast<const size_t*>(kept.shape().data());
-  nb::object array = nb::ndarray<nb::numpy>(kept.data(), kept.shape().size(), shape, owner, nullptr, type)
-                         .cast(nb::rv_policy::reference);
-  if (!needs_ml_dtypes(kept.type())) return array;
-  return array.attr("view")(arrays().attr("dtype_named")(to_python(name_of(kept.type()))));
+  return tensor.type() == DataType::string ? strings_to_python(tensor) : array_sharing(tensor);
 }
 
 nb::dict to_python(const Outputs& outputs) {

@@ -5,6 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "numpy_array.hpp"
+
 namespace plait::python {
 namespace {
 
@@ -31,9 +33,7 @@ nb::list flat_list(const Tensor& tensor) {
 }  // namespace
 
 nb::object strings_to_python(const Tensor& strings) {
-  nb::list shape;
-  for (const int64_t size : strings.shape()) shape.append(size);
-  nb::object array = nb::module_::import_("numpy").attr("empty")(shape, "O");
+  nb::object array = array_of_objects(strings.shape());
   const Buffer buffer(array, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE);
   if (!buffer) throw Error("numpy gives no access to an array of objects");
   PyObject** next = objects_in(buffer).data();

@@ -17,7 +17,25 @@ namespace {
 
 /// As `mapped_`, marks a block that goes back to be recycled.
 constexpr size_t recyclable = SIZE_MAX;
+/// As `mapped_`, marks a block that starts inside one of malloc's. The byte before it says how far inside.
+constexpr size_t padded = SIZE_MAX - 1;
 constexpr size_t huge_page = size_t{2} << 20;
+
+/// Each thread's cache of small blocks serves malloc, but not posix_memalign. AddressSanitizer would miss an
+/// overrun into the padding.
+#ifdef __SANITIZE_ADDRESS__
+constexpr size_t padded_below = 0;
+#else
+constexpr size_t padded_below = 1024 - memory_alignment;
+#endif
+
+std::byte* allocate_padded(size_t bytes) {
+  auto* const block = static_cast<std::byte*>(std::malloc(bytes + memory_alignment + 1));
+  require<LimitError>(block != nullptr, "cannot allocate {} bytes: out of memory", bytes);
+  const size_t padding = memory_alignment - reinterpret_cast<uintptr_t>(block) % memory_alignment;
+  block[padding - 1] = static_cast<std::byte>(padding);
+  return block + padding;
+}
 
 /// Addresses cost nothing unless they are limited.
 bool addresses_are_free() {
@@ -29,6 +47,12 @@ bool addresses_are_free() {
 }  // namespace
 
 Memory::Memory(size_t bytes) : size_(bytes) {
+  if (bytes < padded_below) {
+    data_ = allocate_padded(bytes);
+    mapped_ = padded;
+    count_memory(static_cast<int64_t>(size_));
+    return;
+  }
   require_memory_room(bytes);
   void* block = take_recyclable(bytes);
   if (block != nullptr) mapped_ = recyclable;
@@ -71,7 +95,7 @@ bool Memory::grow_to(size_t bytes) {
   return true;
 }
 
-size_t Memory::capacity() const { return mapped_ == 0 || mapped_ == recyclable ? size_ : mapped_; }
+size_t Memory::capacity() const { return mapped_ == 0 || mapped_ >= padded ? size_ : mapped_; }
 
 Memory Memory::reserved(size_t bytes, bool huge_pages) { return map(bytes, MAP_NORESERVE, huge_pages); }
 
@@ -96,6 +120,8 @@ Memory::~Memory() {
   if (data_ == nullptr) return;
   if (mapped_ == recyclable) {
     recycle(data_, size_);
+  } else if (mapped_ == padded) {
+    std::free(data_ - std::to_integer<size_t>(data_[-1]));
   } else if (mapped_ > 0) {
     munmap(data_, mapped_);
   } else {

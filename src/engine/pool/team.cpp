@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/coarse_clock.hpp"
 #include "base/error.hpp"
 #include "base/fork.hpp"
 #include "base/thread_registry.hpp"
@@ -71,7 +72,7 @@ Team::Team(unsigned threads, const StopCondition& stop)
       outer_pool_(std::exchange(calling_pool, &pool_)) {
   register_thread();
   if (outer_pool_ != &pool_) pool_.add_callers(1);
-  if (stop_.interrupted != nullptr) next_poll_ = Clock::now() + poll_interval;
+  if (stop_.interrupted != nullptr) next_poll_ = coarse_now() + poll_interval;
 }
 
 Team::~Team() {
@@ -126,12 +127,12 @@ void Team::check_stop() {
 }
 
 void Team::check_clock() {
-  const Clock::time_point now = Clock::now();
-  if (stop_.deadline && now >= *stop_.deadline) throw Timeout("the run did not finish within its timeout");
-  if (stop_.interrupted == nullptr || now < next_poll_) return;
+  if (stop_.deadline && Clock::now() >= *stop_.deadline)
+    throw Timeout("the run did not finish within its timeout");
+  if (stop_.interrupted == nullptr || coarse_now() < next_poll_) return;
   const ScopedFloatMode host_mode(float_mode_.outer());
   if ((*stop_.interrupted)()) throw Cancelled("the run was interrupted");
-  next_poll_ = Clock::now() + poll_interval;
+  next_poll_ = coarse_now() + poll_interval;
 }
 
 }  // namespace plait

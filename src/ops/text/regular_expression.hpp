@@ -43,6 +43,9 @@ class RegularExpression {
  private:
   std::string pattern_;
   bool takes_longest_;
+  /// If the pattern is a run of a class of ASCII characters, as most patterns for words are: the bytes of the
+  /// class.
+  std::optional<std::array<bool, 256>> run_of_;
   mutable std::array<std::atomic<re2::RE2*>, 64> idle_{};
 };
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/coarse_clock.hpp"
 #include "base/error.hpp"
 #include "base/fork.hpp"
 #include "base/leaf_mutex.hpp"
@@ -69,7 +70,7 @@ void sweep_until_few_are_left() {
   for (bool is_over = false; !is_over;) {
     std::this_thread::sleep_for(sweep_interval);
     free_chosen([&](IdleArenas& idle) {
-      const auto now = steady_clock::now();
+      const auto now = coarse_now();
       is_over = idle.bytes <= kept_bytes && now > idle.outputs_wanted_until;
       if (is_over) idle.swept_generation.reset();
       return idle.bytes <= kept_bytes || now - idle.arenas[0].since < idle_lifetime ? SIZE_MAX : 0;
@@ -131,7 +132,7 @@ Memory take_host_arena(size_t bytes) {
 
 void return_host_arena(Memory arena, const void* user) noexcept {
   const bool is_safe = have_sweeper_if([&](IdleArenas& idle) {
-    idle.arenas.push_back({std::move(arena), user, steady_clock::now()});
+    idle.arenas.push_back({std::move(arena), user, coarse_now()});
     idle.bytes += idle.arenas.back().memory.size();
     return idle.bytes > kept_bytes;
   });
@@ -146,7 +147,7 @@ void free_idle_memory() noexcept {
 void note_outputs(size_t bytes) noexcept {
   if (bytes < large_outputs) return;
   const bool is_safe = have_sweeper_if([](IdleArenas& idle) {
-    idle.outputs_wanted_until = steady_clock::now() + idle_lifetime;
+    idle.outputs_wanted_until = coarse_now() + idle_lifetime;
     return true;
   });
   is_safe ? keep_spare_outputs() : sweep_spare_outputs(0);

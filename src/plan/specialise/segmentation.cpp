@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "graph/analysis.hpp"
 
@@ -10,29 +11,50 @@ namespace {
 
 constexpr size_t nowhere = std::numeric_limits<size_t>::max();
 
+bool starts_with_strings(const Node& node) {
+  return !node.inputs.empty() && node.inputs[0] != nullptr && node.inputs[0]->fact.type == DataType::string;
+}
+
 /// Splits the nodes, and notes for each value the segment that computes it.
 std::vector<Subgraph> split(const Graph& graph, std::vector<size_t>& part_of) {
+  constexpr size_t in_open = nowhere - 1;
   std::vector<Subgraph> parts;
+  Subgraph open;
   std::vector<bool> early(graph.value_count());  // by value: known while its segment is specialised
-  const auto is_inside = [&](const Value* value) { return part_of[value->id] == parts.size() - 1; };
+  const auto is_inside = [&](const Value* value) {
+    return value != nullptr && part_of[value->id] == in_open;
+  };
   const auto is_early = [&](const Value* value) {
     return is_inside(value) ? early[value->id] : value->is_constant() || value->fact.is_small();
   };
+  const auto add_part = [&](Subgraph part) {
+    for (const Node* node : part.nodes) {
+      for (const Value* output : node->outputs) part_of[output->id] = parts.size();
+    }
+    if (!part.nodes.empty()) parts.push_back(std::move(part));
+  };
   for (const Node& node : graph.nodes()) {
-    if (parts.empty() || parts.back().is_dynamic() || node.op->is_dynamic()) parts.emplace_back();
+    if (node.op->is_dynamic()) {
+      // Work on strings runs ahead of a segment that it does not need, so that one plan covers all the
+      // columns of a table.
+      if (!starts_with_strings(node) || std::ranges::any_of(node.inputs, is_inside))
+        add_part(std::exchange(open, {}));
+      add_part({.nodes = {&node}});
+      continue;
+    }
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Value* input = node.inputs[i];
-      if (input && node.op->input_use(i) == InputUse::decides_shape && is_inside(input) && !is_early(input)) {
-        parts.emplace_back();
-      }
+      if (is_inside(input) && node.op->input_use(i) == InputUse::decides_shape && !is_early(input))
+        add_part(std::exchange(open, {}));
     }
     const bool inputs_early = follows_from_shapes(node, [&](size_t i) { return is_early(node.inputs[i]); });
     for (const Value* output : node.outputs) {
-      part_of[output->id] = parts.size() - 1;
+      part_of[output->id] = in_open;
       early[output->id] = inputs_early;
     }
-    parts.back().nodes.push_back(&node);
+    open.nodes.push_back(&node);
   }
+  add_part(std::move(open));
   return parts;
 }
 

@@ -103,6 +103,40 @@ def test_the_tokenizer_gives_the_tokens_of_onnxruntime(rule, mark, fewest):
     ).check_against_onnxruntime()
 
 
+def test_a_run_of_one_class_gives_the_tokens_that_re2_finds():
+    """plait scans for such a pattern by itself, but not once it is in a group."""
+    random = np.random.default_rng(0)
+    pieces = [
+        "a-z",
+        "A-F",
+        "0-9",
+        " -~",
+        "_",
+        "+",
+        ".",
+        "|",
+        ":",
+        "(",
+        "é",
+        "^",
+        r"\s",
+        r"\W",
+        "[:^alpha:]",
+        "][",
+    ]
+    given = texts(*("".join(random.choice(list("abzAG09 _+.|:(^]-~\0\n\x7fé😀"), 40)) for _ in range(8)))
+    for _ in range(200):
+        pattern = f"[a{''.join(random.choice(pieces, random.integers(4)))}b]+"
+        pattern = pattern.replace("[a", "[^", int(random.random() < 0.2))
+        settings = {"mark": 0, "mincharnum": int(random.integers(1, 3)), "pad_value": "#"}
+        for rule in (lambda text: {"tokenexp": text}, lambda text: {"separators": [text]}):
+            plain, grouped = (
+                Case("Tokenizer", [given], domain="com.microsoft", **settings, **rule(text)).run()[0]
+                for text in (pattern, f"(?:{pattern})")
+            )
+            np.testing.assert_array_equal(plain, grouped, pattern)
+
+
 @pytest.mark.parametrize("mode", ["TF", "IDF", "TFIDF"])
 @pytest.mark.parametrize(("shortest", "skipped"), [(1, 0), (1, 2), (2, 1)])
 def test_ngrams_are_counted_as_in_onnxruntime(mode, shortest, skipped):

@@ -56,7 +56,7 @@ def random_ensemble(random, count, targets):
         "nodes_trueleafs": [leaf for _, leaf in yes],
         "nodes_falsenodeids": [node for node, _ in no],
         "nodes_falseleafs": [leaf for _, leaf in no],
-        "tree_roots": random.integers(count, size=random.integers(1, 12)),
+        "tree_roots": random.integers(count, size=random.choice([1, 5, 11, 300], p=[0.3, 0.3, 0.3, 0.1])),
         "leaf_targetids": random.integers(targets, size=count),
     }
     tensors = {

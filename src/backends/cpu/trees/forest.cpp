@@ -12,15 +12,18 @@ namespace {
 
 /// So many independent walks hide the latency of a step's two loads.
 constexpr int64_t walks = 8;
+constexpr size_t trees_in_step = 256;
+/// A lone row takes so many steps in every tree before it starts to drop those that have reached a leaf,
+/// which makes a step half as slow again.
+constexpr int32_t most_common_steps = 8;
 
-/// Steps each record of `at` on until it is a leaf. The keys of walk i lie at `keys + i * key_step`.
-template <int key_step>
+/// Steps each record of `at` on until it is a leaf. The keys of walk i lie at `keys + i`.
 void walk_to_leaves(const kernels::TreeRecord* records, const int32_t* keys, int32_t* at) {
   std::array<int32_t, walks> now{};
   std::copy_n(at, walks, now.begin());
   const auto step = [&](int64_t i) {
     const kernels::TreeRecord& record = records[now[i]];
-    const int32_t before = std::exchange(now[i], record.after(keys[record.column + i * key_step]));
+    const int32_t before = std::exchange(now[i], record.after(keys[record.column + i]));
     return before ^ now[i];
   };
   for (int32_t moved = 1; moved != 0;) {
@@ -42,6 +45,10 @@ class ForestKernel final : public Kernel {
         simd_(simd),
         weights_(flat_->weights.begin(), flat_->weights.end()) {
     flat_->weights = {};
+    for (const FlatForest::Tree& tree : flat_->trees) {
+      common_steps_ = std::max(common_steps_, std::min(tree.depth, most_common_steps));
+      has_one_sum_ = has_one_sum_ && tree.only_target == 0;
+    }
   }
 
   bool lower(Lowering& lowering) const override {
@@ -81,15 +88,45 @@ class ForestKernel final : public Kernel {
     }
   }
 
-  /// One row walks several trees at a time.
+  /// One row takes a step in each of many trees, whose loads then overlap.
+  void find_leaves(std::span<const FlatForest::Tree> trees, const int32_t* keys, int32_t* at) const {
+    const kernels::TreeRecord* const records = flat_->records.data();
+    const auto step = [&](uint32_t from) { return records[from].after(keys[records[from].column]); };
+    int32_t walking[trees_in_step];
+    size_t count = 0;
+    for (int32_t tree = 0; tree < std::ssize(trees); ++tree) {
+      at[tree] = step(trees[tree].root);
+      walking[count] = tree;
+      count += trees[tree].depth > common_steps_ ? 1 : 0;
+    }
+    for (int32_t level = 1; level < common_steps_; ++level) {
+#pragma GCC unroll 4
+      for (int32_t& record : std::span(at, trees.size())) record = step(record);
+    }
+    while (count > 0) {
+      checkpoint(static_cast<int64_t>(count));
+      for (const int32_t tree : std::span(walking, std::exchange(count, 0))) {
+        const int32_t before = std::exchange(at[tree], step(at[tree]));
+        walking[count] = tree;
+        count += at[tree] != before ? 1 : 0;
+      }
+    }
+  }
+
   void score_row(const int32_t* keys, T* scores) const {
-    const std::span<const FlatForest::Tree> trees = flat_->trees;
-    for (int64_t first = 0; first < std::ssize(trees); first += walks) {
-      const int64_t count = std::min(walks, std::ssize(trees) - first);
-      int32_t at[walks];
-      for (int64_t i = 0; i < walks; ++i) at[i] = trees[first + std::min(i, count - 1)].root;
-      walk_to_leaves<0>(flat_->records.data(), keys, at);
-      for (int64_t i = 0; i < count; ++i) add_votes(trees[first + i], at + i, 1, scores);
+    for (std::span<const FlatForest::Tree> left = flat_->trees; !left.empty();) {
+      const auto trees = left.first(std::min(trees_in_step, left.size()));
+      left = left.subspan(trees.size());
+      checkpoint(std::ssize(trees) * common_steps_);
+      int32_t at[trees_in_step];
+      find_leaves(trees, keys, at);
+      if (has_one_sum_) {
+        T sum = *scores;  // in a register
+        for (const int32_t leaf : std::span(at, trees.size())) sum += weights_[leaf];
+        *scores = sum;
+      } else {
+        for (size_t tree = 0; tree < trees.size(); ++tree) add_votes(trees[tree], at + tree, 1, scores);
+      }
     }
   }
 
@@ -108,7 +145,7 @@ class ForestKernel final : public Kernel {
       } else {
         std::fill_n(leaves, swept_rows, tree.root);
         for (int64_t row = 0; row < rows; row += walks)
-          walk_to_leaves<1>(flat_->records.data(), keys + row, leaves + row);
+          walk_to_leaves(flat_->records.data(), keys + row, leaves + row);
       }
       add_votes(tree, leaves, rows, scores);
     }
@@ -118,6 +155,8 @@ class ForestKernel final : public Kernel {
   std::unique_ptr<FlatForest> flat_;
   const kernels::SimdTarget& simd_;
   std::vector<T> weights_;
+  int32_t common_steps_ = 1;
+  bool has_one_sum_ = true;
 };
 
 }  // namespace
