@@ -122,10 +122,11 @@ struct BlendedPixels {
 /// totals += left * panel, for the types that have no tuned blocking.
 template <class T>
 struct PlainTile {
-  /// On AVX2, 12 sums of float64, 3 broadcasts and a vector of the panel fill the 16 registers.
-  static constexpr int64_t rows = 3, columns = 16;
+  /// 12 sums of float64 on AVX-512, and twice as many on AVX2, which takes half of the rows at a time.
+  static constexpr int64_t rows = 6, columns = 16;
 
   int64_t depth = 0;
+  int64_t wanted_rows = 0;  ///< the others may be computed too
   const T* left[rows] = {};
   const T* panel = nullptr;  ///< [depth][columns]
   T* totals = nullptr;       ///< [rows][columns]

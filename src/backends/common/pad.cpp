@@ -24,7 +24,7 @@ Place repeated(const Place& inside, size_t axis, int64_t count, bool is_before, 
 }
 
 bool lower_pad(Lowering& lowering, Pad::Mode mode) {
-  const Place in = lowering.input(0);
+  Place in = lowering.input(0);
   const Shape shape = lowering.output_shape();
   const auto pads = lowering.facts()[1]->known_integers().value();
   const auto axes =
@@ -33,10 +33,14 @@ bool lower_pad(Lowering& lowering, Pad::Mode mode) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const size_t axis = resolve_axis(axes[i], in.rank());
     const auto [least, most] = std::minmax(pads[i], pads[axes.size() + i]);
-    // Left to the reference: cropping, and borders that go round more than once.
-    if (least < 0 || ((mode == Pad::Mode::reflect || mode == Pad::Mode::wrap) && most >= in.shape[axis]))
+    // Left to the reference: cropping everything, and borders that go round more than once.
+    if (least <= -in.shape[axis] && least < 0) return false;
+    const int64_t skipped = -std::min<int64_t>(pads[i], 0),
+                  kept = in.shape[axis] - skipped + std::min<int64_t>(pads[axes.size() + i], 0);
+    if ((least < 0 && kept <= 0) || ((mode == Pad::Mode::reflect || mode == Pad::Mode::wrap) && most >= kept))
       return false;
-    before[axis] = pads[i];
+    in = in.sliced(axis, skipped, kept);
+    before[axis] = pads[i] + skipped;
   }
 
   const Place out = lowering.output(0, in.order(), Spacing::rows);

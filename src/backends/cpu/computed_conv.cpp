@@ -57,30 +57,35 @@ void lower_volumes(Lowering& lowering, const kernels::Machine& machine, Conv op)
       0, images.result().reshaped({out[0], out[2], out[1], out[3], out[4]})->permuted({0, 2, 1, 3, 4}));
 }
 
-/// The taps along the depth become filters, and their results are then added where they fall.
+/// The taps along the depth become filters, and their results are then added where they fall. A group's
+/// filters are ordered by tap, so that each sum reads whole runs of channels.
 void lower_volumes(Lowering& lowering, const kernels::Machine& machine, ConvTranspose op) {
-  const Place x = lowering.input(0, channels_last(5), Spacing::rows), weights = dense_input(lowering, 1);
+  const Place x = lowering.input(0, channels_last(5), Spacing::rows), weights = lowering.input(1);
   const Place result = lowering.output(0, channels_last(5), Spacing::rows);
   const Shape &in = x.shape, &filters = weights.shape, &out = result.shape;
   const kernels::Slide depth = slide_of(op.resolve(0, in[2], filters[2]));
+  const Place by_tap = copied(lowering, weights.permuted({0, 2, 1, 3, 4}), {0, 3, 4, 1, 2});
   NestedLowering images(
       lowering,
       {x.permuted({0, 2, 1, 3, 4}).reshaped({in[0] * in[2], in[1], in[3], in[4]}).value(),
-       weights.reshaped({filters[0], filters[1] * depth.kernel, filters[3], filters[4]}).value()},
+       by_tap.reshaped({filters[0], depth.kernel * filters[1], filters[3], filters[4]}).value()},
       {in[0] * in[2], out[1] * depth.kernel, out[3], out[4]});
   drop_depth(op.window);
   drop_depth({&op.output_padding, &op.output_shape});
   lower_computed(images, machine, op);
-  const Place unfolded =
-      images.result().reshaped({in[0], in[2], out[1], depth.kernel, out[3], out[4]}).value();
+  // Both as [images, groups, taps, filters, depth, height, width].
+  const Place unfolded = images.result()
+                             .reshaped({in[0], in[2], op.groups, depth.kernel, filters[1], out[3], out[4]})
+                             ->permuted({0, 2, 3, 4, 1, 5, 6});
+  const Place sums = result.reshaped({out[0], op.groups, 1, filters[1], out[2], out[3], out[4]}).value();
   const Place start =
       lowering.has(2) ? lowering.input(2).reshaped({out[1], 1, 1, 1}).value() : scalar(lowering, x.type, 0);
   lowering.copy(start.broadcast_to(out), result);
   for (int64_t tap = 0; tap < depth.kernel; ++tap) {
     const auto [first, last] = depth.positions_reaching(tap, in[2], out[2]);
-    const Place target = result.sliced(2, depth.source(first, tap), last - first, depth.stride);
+    const Place target = sums.sliced(4, depth.source(first, tap), last - first, depth.stride);
     emit_elements(lowering, {arithmetic_loop(*machine.simd, kernels::Elementwise::Op::add),
-                             {target, tap_of(unfolded, tap).sliced(2, first, last - first)},
+                             {target, unfolded.sliced(2, tap, 1).sliced(4, first, last - first)},
                              target});
   }
 }

@@ -12,7 +12,7 @@ namespace {
 
 template <class Integer>
 void multiply_integers(const kernels::PlainTile<Integer>& tile) {
-  for (int64_t row = 0; row < tile.rows; ++row) {
+  for (int64_t row = 0; row < tile.wanted_rows; ++row) {
     Integer sums[tile.columns];
     std::copy_n(tile.totals + row * tile.columns, tile.columns, sums);
     for (int64_t k = 0; k < tile.depth; ++k) {
@@ -29,7 +29,7 @@ struct PlainProduct {
   using Tile = kernels::PlainTile<T>;
   /// A chunk of a panel is 24 KiB, which stays in L1. So many rows repay packing it, and their chunks stay in
   /// L2.
-  static constexpr int64_t chunk_depth = 192, block_rows = 64 * Tile::rows;
+  static constexpr int64_t chunk_depth = 192, block_rows = 32 * Tile::rows;
   static constexpr size_t scratch_bytes = (chunk_depth + block_rows) * Tile::columns * sizeof(T);
 
   void multiply_block(const T* left, const T* right, T* result, kernels::Extent extent, T* panel) const {
@@ -49,6 +49,7 @@ struct PlainProduct {
       for (int64_t top = 0; top < extent.rows; top += Tile::rows) {
         for (int64_t row = 0; row < Tile::rows; ++row)
           tile.left[row] = left + std::min(top + row, extent.rows - 1) * left_stride + done;
+        tile.wanted_rows = std::min(Tile::rows, extent.rows - top);
         tile.totals = totals + top * Tile::columns;
         multiply(tile);
       }

@@ -10,7 +10,10 @@ StridedCopy::StridedCopy(const SimdTarget& simd, LoopNest<2> nest, size_t elemen
   if ((element_bytes == sizeof(float) || element_bytes == 1) && columns_.strides[0] != 1 &&
       columns_.strides[0] != 0 && columns_.strides[1] == 1) {
     for (size_t level = 0; level < planes_.loops().size(); ++level) {
-      if (planes_.loops()[level].strides[0] != 1 || planes_.loops()[level].count < 4) continue;
+      const auto& loop = planes_.loops()[level];
+      // Fewer than 4 rows make no block, but floats that fill each pixel can be dealt out.
+      const bool fills_pixels = element_bytes == sizeof(float) && loop.count == columns_.strides[0];
+      if (loop.strides[0] != 1 || (loop.count < 4 && !fills_pixels)) continue;
       rows_ = planes_.take(level);
       transposes_ = true;
       return;

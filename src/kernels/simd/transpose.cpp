@@ -49,9 +49,29 @@ HWY_INLINE void interleave(int64_t columns, ConstRows in, float* out) {
   if (whole < columns) move(columns - lanes);
 }
 
+/// The reverse, as from RGB pixels to planes.
+template <int columns>
+HWY_INLINE void deinterleave(int64_t rows, const float* in, Rows out) {
+  const auto move = [&](int64_t row) PLAIT_LAMBDA {
+    Vec planes[3];
+    if constexpr (columns == 2) {
+      hn::LoadInterleaved2(tag, in + columns * row, planes[0], planes[1]);
+    } else {
+      hn::LoadInterleaved3(tag, in + columns * row, planes[0], planes[1], planes[2]);
+    }
+    PLAIT_UNROLL
+    for (int column = 0; column < columns; ++column) store(planes[column], out.at(column, row).data);
+  };
+  for (int64_t row = 0; row < rows; row += lanes) move(std::min(row, rows - lanes));
+}
+
 }  // namespace
 
 void transpose(Extent extent, ConstRows in, Rows out) {
+  if (lanes > 1 && extent.rows >= lanes && in.stride == extent.columns) {
+    if (extent.columns == 2) return deinterleave<2>(extent.rows, in.data, out);
+    if (extent.columns == 3) return deinterleave<3>(extent.rows, in.data, out);
+  }
   if (lanes > 1 && extent.columns >= lanes && out.stride == extent.rows) {
     if (extent.rows == 2) return interleave<2>(extent.columns, in, out.data);
     if (extent.rows == 3) return interleave<3>(extent.columns, in, out.data);

@@ -38,17 +38,28 @@ struct LikelihoodLoss final : Op {
     const TensorView& x = node.input(0);
     const AroundAxis classes(x.shape, 1);
     double total = 0, total_weight = 0;
-    for (int64_t i = 0; i < classes.line_count(); ++i) {
-      double loss = 0;
-      if (const auto label = read<int64_t>(node.input(1), i); label != ignored) {
-        require(label >= 0 && label < classes.length, "label {} is out of range for {} classes", label,
-                classes.length);
-        const double weight = node.has(2) ? read<double>(node.input(2), label) : 1;
-        loss = -weight * read<double>(x, classes.line(i).at(label));
-        total_weight += weight;
+    const Line samples = all_of(node.input(1));
+    WideBlock<int64_t> labels, places;  // -1 where a sample is ignored
+    WideBlock<double> losses, weights;
+    for (int64_t first = 0; first < samples.count; first += block_size) {
+      const Line block = samples.block(first);
+      load(node.input(1), block, labels.data());
+      for (int64_t i = 0; i < block.count; ++i) {
+        const bool counts = labels[i] != ignored;
+        require(!counts || (labels[i] >= 0 && labels[i] < classes.length),
+                "label {} is out of range for {} classes", labels[i], classes.length);
+        places[i] = counts ? classes.line(first + i).at(labels[i]) : -1;
+        if (!counts) labels[i] = -1;
+        weights[i] = counts ? 1 : 0;
       }
-      total += loss;
-      if (reduction == Reduction::none) write(node.output(), i, loss);
+      load_scattered(x, 0, std::span(places).first(block.count), losses.data());
+      if (node.has(2)) load_scattered(node.input(2), 0, std::span(labels).first(block.count), weights.data());
+      for (int64_t i = 0; i < block.count; ++i) {
+        if (places[i] >= 0) losses[i] *= -weights[i];
+        total += losses[i];
+        total_weight += weights[i];
+      }
+      if (reduction == Reduction::none) store(node.output(), block, losses.data());
     }
     if (reduction != Reduction::none)
       write(node.output(), 0, reduction == Reduction::mean ? total / total_weight : total);

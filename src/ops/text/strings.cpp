@@ -62,8 +62,11 @@ struct StringSplit final : DynamicOp {
   /// The bytes at the start of the text that are all spaces, or that have none.
   static size_t run_of(std::string_view text, bool spaces) {
     size_t at = 0;
-    while (at < text.size() && starts_with_space(text.substr(at)) == spaces)
-      at += first_character_bytes(text.substr(at));
+    while (at < text.size()) {
+      const bool is_printable_ascii = text[at] >= ' ' && text[at] <= '~';
+      if ((is_printable_ascii ? text[at] == ' ' : starts_with_space(text.substr(at))) != spaces) break;
+      at += is_printable_ascii ? 1 : first_character_bytes(text.substr(at));
+    }
     return at;
   }
 

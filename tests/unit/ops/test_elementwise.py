@@ -210,3 +210,15 @@ def test_bfloat16_rounds_to_nearest_even():
 
 def test_types_that_plait_cannot_hold_are_unsupported():
     check_refused("Cast", [floats(1)], "complex64", errors=plait.UnsupportedError, to=TensorProto.COMPLEX64)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("value", "expected"), [(2.0**31, 2**31), (-(2.0**40), -(2**40)), (np.nan, 0), (np.inf, 2**63 - 1)]
+)
+def test_one_float_beyond_32_bits_among_many_becomes_its_int64(dtype, value, expected):
+    for place in (0, 37, 64, 99):
+        x = np.linspace(-99, 99, 100, dtype=dtype)
+        y = x.astype(np.int64)
+        x[place], y[place] = value, expected
+        check("Cast", [x], y, to=TensorProto.INT64)

@@ -1,5 +1,6 @@
 // Conversions between element types. Integers wrap, and a float beyond an integer's range saturates, with NaN
 // as 0.
+#include <algorithm>
 #include <cmath>
 
 #include "backends/cpu/elements/loops.hpp"
@@ -23,6 +24,19 @@ Integer saturated(Real x) {
   return x >= high ? Limits::max() : inside;
 }
 
+/// Vectors do convert to 32 bits, which is enough for most values.
+template <class Real>
+void to_int64(int64_t count, const void* const* in, void* out) {
+  const auto* const x = static_cast<const Real*>(in[0]);
+  auto* const y = static_cast<int64_t*>(out);
+  if (count > 0 && fold_in_runs(
+                       count, x, [](Real each) { return std::fabs(each); },
+                       [](Real a, Real b) { return greater_of(a, b); }) < Real{0x1p31})
+    return map_in_runs(
+        count, y, [](Real each) { return static_cast<int32_t>(each); }, x);
+  std::transform(x, x + count, y, saturated<int64_t, Real>);
+}
+
 ElementLoop half_loop(const kernels::SimdTarget& simd, DataType half, bool widens) {
   const auto format = half == DataType::float16 ? kernels::Half::float16 : kernels::Half::bfloat16;
   const auto whole_vectors = half == DataType::float16 ? simd.convert_float16 : nullptr;
@@ -42,7 +56,8 @@ ElementLoop cast_from(DataType to) {
   if (is_floating(to))
     return among<float, double>(to, []<class To>(To) { return plain_loop<To, From>(std::identity()); });
   if constexpr (std::is_floating_point_v<From>) {
-    return among<int32_t, int64_t, int8_t, uint8_t, int16_t>(
+    if (to == DataType::int64) return to_int64<From>;
+    return among<int32_t, int8_t, uint8_t, int16_t>(
         to, []<class To>(To) { return plain_loop<To, From>([](From x) { return saturated<To>(x); }); });
   } else {
     return kernels::with_bits_of(

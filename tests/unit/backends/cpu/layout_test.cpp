@@ -89,7 +89,7 @@ TEST(Pad, TakesEveryModeAndAmount) {
     const Shape shape{net.between(1, 2), some_size(net, 20), net.between(2, 6), net.between(2, 6)};
     List pads(8);
     for (int64_t& amount : pads) amount = net.one_in(2) ? 0 : net.one_in(10) ? 7 : net.between(1, 2);
-    if (net.one_in(8)) pads[3] = -1;
+    if (net.one_in(2)) pads[net.between(0, 1) * 4 + net.between(2, 3)] = -1;
     net.output(net.op("Pad", {images(net, shape), net.list(pads), net.one_in(2) ? net.number(1.5F) : nullptr},
                       {{"mode", net.pick({"constant", "reflect", "edge", "wrap"})}}));
     expect_as_reference(net);
@@ -148,6 +148,14 @@ TEST(ChannelShuffle, TakesAnyGroupsAndWidth) {
     const int64_t groups = net.between(2, 4), width = net.between(1, 40);
     Value* x = net.reshape(net.input({3, groups * width}), {3, groups, width});
     net.output(net.reshape(net.transpose(x, {0, 2, 1}), {3, groups * width}));
+    expect_as_reference(net);
+  });
+}
+
+TEST(Transpose, DealsShortPixelsOutToPlanes) {
+  for_seeds(40, [](Network& net) {
+    net.output(
+        net.transpose(net.input({net.between(1, 2), net.between(1, 90), net.between(2, 3)}), {0, 2, 1}));
     expect_as_reference(net);
   });
 }
