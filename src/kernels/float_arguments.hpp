@@ -274,9 +274,9 @@ struct WinogradInput {
 };
 
 struct WinogradWeights {
-  int64_t tap_size = 0;         ///< in whole vectors
-  const float* taps = nullptr;  ///< [9][tap_size]
-  Rows out;                     ///< [points][tap_size]
+  Extent extent;   ///< channels, and filters in whole vectors
+  ConstRows taps;  ///< [9 * channels][filters]
+  Rows out;        ///< [points][channels * filters]
 };
 
 struct WinogradOutput {

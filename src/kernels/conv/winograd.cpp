@@ -18,6 +18,10 @@ int64_t count_tiles(const ConvSize& size) {
   return size.images * ceil_div(size.height.output, 4) * ceil_div(size.width.output, 4);
 }
 
+bool has_any(const uint8_t* marks, int64_t count) {
+  return std::find(marks, marks + count, 1) != marks + count;
+}
+
 }  // namespace
 
 double WinogradConv::relative_cost(const SimdTarget& simd, const ConvSize& size) {
@@ -43,6 +47,7 @@ WinogradConv::WinogradConv(const Machine& machine, const ConvSize& size, Storage
       direct_(machine.with_threads(1), size, {storage}),
       tiles_(count_tiles(size)),
       block_tiles_(std::min(tiles_, even_share(tiles_, most_block_tiles, float_tile_rows))),
+      strip_(simd_->panel_width),
       chunk_(even_share(size.channels, chunk_channels, channel_run)),
       input_stride_(staggered(block_tiles_ * chunk_)),
       weight_stride_(staggered(chunk_ * simd_->panel_width)),
@@ -53,6 +58,9 @@ WinogradConv::WinogradConv(const Machine& machine, const ConvSize& size, Storage
   const bool is_wide = size.filters * size.channels > int64_t{256} * 256;
   if (!is_wide && tiles_ >= 2 * ceil_div(size.filters, simd_->panel_width) * machine.threads)
     own_tiles_ = ceil_div(tiles_, round_up(ceil_div(tiles_, block_tiles_), machine.threads));
+  // A narrower strip multiplies less efficiently, but gives more threads a part of a shared block.
+  while (own_tiles_ == 0 && strip_ > simd_->lanes && 2 * ceil_div(size.filters, strip_) <= machine.threads)
+    strip_ /= 2;
   if (storage != Storage::floats) {
     widened_floats_ = round_up(std::max<int64_t>(direct_.product().scratch_bytes() / sizeof(float),
                                                  9 * channel_run * simd_->panel_width),
@@ -105,21 +113,24 @@ void WinogradConv::transform_inputs(const ConvOperands& operands, const Winograd
   }
 }
 
-void WinogradConv::multiply_panel(const ConvOperands& operands, int64_t tiles, float* inputs, int64_t filter,
+void WinogradConv::multiply_strip(const ConvOperands& operands, int64_t tiles, float* inputs, int64_t filter,
                                   Rows weights, const WinogradPoints& sums, float* widened) const {
   const ScopedFloatMode flushing(flushing_float_mode);
   const int64_t width = sums.row_stride;
   const Panels panels = direct_.product().panels(operands.weights);
+  const int64_t panel = filter - filter % simd_->panel_width, panel_width = panels.width(panel);
 
   for (int64_t channel = 0; channel < size_.channels; channel += chunk_) {
     const int64_t channels = std::min(chunk_, size_.channels - channel);
     for (int64_t start = 0; start < channels; start += channel_run) {
       const int64_t run = std::min(channel_run, channels - start);
-      simd_->winograd_weights({run * width, panels.floats(filter, 9 * (channel + start), 9 * run, widened),
-                               weights.at(0, start * width)});
+      simd_->winograd_weights(
+          {{run, width},
+           {panels.floats(panel, 9 * (channel + start), 9 * run, widened) + (filter - panel), panel_width},
+           weights.at(0, start * width)});
     }
     const WinogradPoints left = inputs_at(inputs, channel);
-    const bool is_last = channel + channels == size_.channels && filter + width >= size_.filters;
+    const bool is_last = channel + channels == size_.channels && panel + panel_width >= size_.filters;
     simd_->float_product.multiply(
         {.extent = {tiles, width},
          .depth = channels,
@@ -127,15 +138,17 @@ void WinogradConv::multiply_panel(const ConvOperands& operands, int64_t tiles, f
          .panel = weights.data,
          .out = {sums.data, width},
          .accumulate = channel > 0,
-         .prefetch = is_last ? operands.weights : panels.at(filter, 9 * (channel + channels)),
-         .prefetch_bytes = 9 * channels * width * panels.element_bytes()},
+         .prefetch = is_last ? operands.weights : panels.at(panel, 9 * (channel + channels)),
+         .prefetch_bytes = 9 * channels * panel_width * panels.element_bytes()},
         {points, left.point_stride, weights.stride, sums.point_stride});
   }
 }
 
 void WinogradConv::redo_uneven(const ConvOperands& operands, const WinogradTiles& tiles, const uint8_t* marks,
-                               int64_t filter, int64_t filters, float* widened) const {
-  if (std::find(marks, marks + tiles.count, 1) == marks + tiles.count) return;
+                               int64_t filter, float* scratch) const {
+  if (!has_any(marks, tiles.count)) return;
+  const int64_t filters = std::min(simd_->panel_width, size_.filters - filter);
+  float* const widened = scratch + points * (weight_stride_ + sum_stride_);
   // Neighbouring tiles go together, which gives the product longer lines of pixels.
   constexpr int64_t most_pixels = 24;
   const float* pointers[9 * most_pixels];
@@ -159,16 +172,16 @@ void WinogradConv::redo_uneven(const ConvOperands& operands, const WinogradTiles
   }
 }
 
-void WinogradConv::finish_panel(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs,
+void WinogradConv::finish_strip(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs,
                                 int64_t filter, float* scratch) const {
-  const int64_t filters = std::min(simd_->panel_width, size_.filters - filter);
+  const int64_t filters = std::min(strip_, size_.filters - filter);
   const WinogradPoints sums{scratch + points * weight_stride_, sum_stride_, round_up(filters, simd_->lanes)};
   float* const widened = scratch + points * (weight_stride_ + sum_stride_);
-  multiply_panel(operands, tiles.count, inputs, filter, {scratch, weight_stride_}, sums, widened);
+  multiply_strip(operands, tiles.count, inputs, filter, {scratch, weight_stride_}, sums, widened);
   const Epilogue& epilogue = operands.epilogue;
   simd_->winograd_output({tiles, filters, sums, epilogue.bias + filter, epilogue.residual.at(0, filter),
                           epilogue.activation, operands.out.at(0, filter)});
-  redo_uneven(operands, tiles, uneven_marks(inputs), filter, filters, widened);
+  if (strip_ == simd_->panel_width) redo_uneven(operands, tiles, uneven_marks(inputs), filter, scratch);
 }
 
 void WinogradConv::run(const Parallel& parallel, const ConvOperands& operands, float* shared) const {
@@ -181,7 +194,7 @@ void WinogradConv::run(const Parallel& parallel, const ConvOperands& operands, f
       float* inputs = scratch + points * (weight_stride_ + sum_stride_) + widened_floats_;
       transform_inputs(operands, tiles, inputs, 0);
       for (int64_t panel = 0; panel < panels; ++panel)
-        finish_panel(operands, tiles, inputs, panel * panel_width, scratch);
+        finish_strip(operands, tiles, inputs, panel * panel_width, scratch);
     });
   }
   for (int64_t start = 0; start < tiles_; start += block_tiles_) {
@@ -190,8 +203,14 @@ void WinogradConv::run(const Parallel& parallel, const ConvOperands& operands, f
              [&](int64_t first, int64_t count, std::byte*) {
                transform_inputs(operands, tiles_from(start + first, count), shared, first);
              });
+    parallel.for_each(ceil_div(size_.filters, strip_), [&](int64_t strip, std::byte* scratch) {
+      finish_strip(operands, tiles, shared, strip * strip_, reinterpret_cast<float*>(scratch));
+    });
+    // The direct algorithm takes only whole panels.
+    if (strip_ == panel_width || !has_any(uneven_marks(shared), tiles.count)) continue;
     parallel.for_each(panels, [&](int64_t panel, std::byte* scratch) {
-      finish_panel(operands, tiles, shared, panel * panel_width, reinterpret_cast<float*>(scratch));
+      redo_uneven(operands, tiles, uneven_marks(shared), panel * panel_width,
+                  reinterpret_cast<float*>(scratch));
     });
   }
 }

@@ -41,18 +41,20 @@ class WinogradConv {
   /// `tiles` start at this place in the block that `inputs` holds.
   void transform_inputs(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs,
                         int64_t place) const;
-  void multiply_panel(const ConvOperands& operands, int64_t tiles, float* inputs, int64_t filter,
+  void multiply_strip(const ConvOperands& operands, int64_t tiles, float* inputs, int64_t filter,
                       Rows weights, const WinogradPoints& sums, float* widened) const;
-  void finish_panel(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs, int64_t filter,
+  void finish_strip(const ConvOperands& operands, const WinogradTiles& tiles, float* inputs, int64_t filter,
                     float* scratch) const;
   void redo_uneven(const ConvOperands& operands, const WinogradTiles& tiles, const uint8_t* marks,
-                   int64_t filter, int64_t filters, float* widened) const;
+                   int64_t filter, float* scratch) const;
   WinogradTiles tiles_from(int64_t first, int64_t count) const;
 
   const SimdTarget* simd_;
   ConvSize size_;
   DirectConv direct_;
-  int64_t tiles_, block_tiles_, chunk_;
+  int64_t tiles_, block_tiles_;
+  int64_t strip_;  // filters that are finished together: a panel, or a part of one
+  int64_t chunk_;
   int64_t own_tiles_ = 0;  // tiles that one task takes with all panels; 0 if the threads share each block
   int64_t input_stride_, weight_stride_, sum_stride_;  // between points
   int64_t widened_floats_ = 0;                         // room for weights that are stored narrow

@@ -161,13 +161,18 @@ void winograd_input(const WinogradInput& job) {
 }
 
 void winograd_weights(const WinogradWeights& job) {
-  const int64_t size = job.tap_size;
-  const int64_t stride = job.out.stride;
-  for (int64_t i = 0; i < size; i += lanes) {
+  const int64_t size = job.extent.rows * job.taps.stride, width = job.extent.columns;
+  const int64_t stride = job.out.stride, end = job.extent.rows * width, gap = job.taps.stride - width;
+  const float* taps = job.taps.data;
+  for (int64_t i = 0, row_end = width; i < end; i += lanes) {
+    if (i == row_end) {
+      taps += gap;
+      row_end += width;
+    }
     Vec half[3][6];
     PLAIT_UNROLL
     for (int x = 0; x < 3; ++x) {
-      const float* column = job.taps + x * size + i;
+      const float* column = taps + x * size + i;
       transform_weights(load(column), load(column + 3 * size), load(column + 6 * size), half[x]);
     }
     float* to = job.out.data + i;

@@ -124,6 +124,26 @@ TEST(Conv, WinogradCrossesEveryBlock) {
                "conv.winograd");
 }
 
+TEST(Conv, WinogradKeepsItsBitsWhereThreadsOutnumberPanels) {
+  const unsigned before = pool_size();
+  set_pool_size(16, 16);
+  for_seeds(8, [](Network& net) {
+    Value* const x = net.input({1, 70, 12, 12});
+    net.output(
+        net.op("Conv", {x, net.weights({net.between(40, 150), 70, 3, 3}, 630)}, {{"pads", List(4, 1)}}));
+    // Its tiles are computed again, directly.
+    if (net.one_in(2)) net.inputs[0].values<float>()[30] = 1e9F;
+    for (const kernels::Machine& machine : plain_machines()) {
+      const auto program = tuned_program(net.graph, machine);
+      Census census;
+      const Tensors alone = run(*program, net.inputs, {.threads = 1, .observer = &census});
+      EXPECT_EQ(census.steps["conv.winograd"], 1);
+      EXPECT_EQ(difference(run(*program, net.inputs, {.threads = 16})[0], alone[0], 0), "");
+    }
+  });
+  set_pool_size(before, before);
+}
+
 TEST(Conv, DepthwiseTakesAnyWindow) {
   for_seeds(150, [](Network& net) {
     expect_conv(net, {some_batch(net), 1, 1, some_geometry(net, 17), 1 + some_size(net, 36)},
