@@ -43,6 +43,8 @@ struct SimdTarget {
   void (*depthwise)(const DepthwiseRow&);
   void (*pool)(const WindowRow&, Pooling);
   void (*resample)(const ResampleRow&);
+  /// Each row's greatest if `sign` is 1, and its least if -1; or NaN if it has one.
+  void (*extreme_rows)(Extent, ConstRows in, float sign, float* out);
   /// out = sum / divisor, for each column or for each row.
   void (*sum_columns)(Extent, ConstRows in, float divisor, float* out);
   void (*sum_rows)(Extent, ConstRows in, float divisor, float* out);

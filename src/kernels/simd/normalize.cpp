@@ -61,11 +61,33 @@ HWY_INLINE float exponentiate(int64_t columns, float* scores, Vec largest, float
   return hn::GetLane(hn::SumOfLanes(tag, total));
 }
 
+/// The same steps for a row that fits one vector, in registers: a load cannot take its lanes from a partial
+/// store that is under way.
+struct ShortRow {
+  HWY_INLINE ShortRow(Partial access, Vec scores, float headroom)
+      : shifted(hn::Sub(
+            scores,
+            hn::MaxOfLanes(tag, access.keep(scores, splat(-std::numeric_limits<float>::infinity()))))),
+        weights(exp_scaled(shifted, headroom)),
+        sum(hn::GetLane(hn::SumOfLanes(tag, access.keep(weights, zero())))) {}
+
+  Vec shifted, weights;
+  float sum;
+};
+
 }  // namespace
 
 void softmax(const SoftmaxRows& job) {
   const int64_t columns = job.extent.columns;
   const Vec scale = splat(job.scale);
+  if (columns < lanes && job.mask.data == nullptr && job.shares == nullptr && !job.nan_to_zero) {
+    const Partial access{columns};
+    for (int64_t row = 0; row < job.extent.rows; ++row) {
+      const ShortRow each(access, hn::Mul(access.load(job.in.at(row).data), scale), denormal_headroom);
+      access.store(hn::Mul(each.weights, splat(1 / each.sum)), job.out.at(row).data);
+    }
+    return;
+  }
   // The division takes the headroom out again. Rows that are left undivided go into a product, which flushes.
   const float headroom = job.shares != nullptr ? 0 : denormal_headroom;
   // Each pass ends in a reduction with a long latency. Taking a few rows through each pass lets those
@@ -107,6 +129,13 @@ void softmax(const SoftmaxRows& job) {
 }
 
 void log_softmax(Extent extent, ConstRows in, Rows out) {
+  if (const Partial access{extent.columns}; extent.columns < lanes) {
+    for (int64_t row = 0; row < extent.rows; ++row) {
+      const ShortRow each(access, access.load(in.at(row).data), 0);
+      access.store(hn::Sub(each.shifted, splat(std::log(each.sum))), out.at(row).data);
+    }
+    return;
+  }
   // As in softmax, a few rows go through each pass together.
   constexpr int64_t group = 4;
   for (int64_t top = 0; top < extent.rows; top += group) {

@@ -1,4 +1,6 @@
 // Max and average pooling of channels-last rows, and the sums behind global pooling and reductions.
+#include <cmath>
+
 #include "kernels/simd/vector.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -92,6 +94,29 @@ void sum_columns(Extent extent, ConstRows in, float divisor, float* out) {
         access.store(bottom == extent.rows ? hn::Div(sums[v], splat(divisor)) : sums[v], total);
       }
     });
+  }
+}
+
+void extreme_rows(Extent extent, ConstRows in, float sign, float* out) {
+  const Vec flip = hn::And(splat(sign), splat(-0.0F)), lowest = splat(-INFINITY);
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const float* values = in.at(row).data;
+    Vec largest[4] = {lowest, lowest, lowest, lowest};
+    // Max may lose a NaN, but a sum of magnitudes is NaN only if it has one.
+    Vec sums[4] = {zero(), zero(), zero(), zero()};
+    for_vector_groups(extent.columns, [&](int64_t start, auto access, auto group) PLAIT_LAMBDA {
+      constexpr int vectors = decltype(group)::value;
+      PLAIT_UNROLL
+      for (int v = 0; v < vectors; ++v) {
+        const Vec x = access.load(values + start + v * lanes);
+        largest[v] = hn::Max(largest[v], access.keep(hn::Xor(x, flip), lowest));
+        sums[v] = hn::Add(sums[v], hn::Abs(x));
+      }
+    });
+    const Vec sum = hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
+    const Vec most = hn::Max(hn::Max(largest[0], largest[1]), hn::Max(largest[2], largest[3]));
+    out[row] =
+        hn::AllTrue(tag, hn::Eq(sum, sum)) ? hn::GetLane(hn::Xor(hn::MaxOfLanes(tag, most), flip)) : NAN;
   }
 }
 

@@ -166,6 +166,7 @@ constexpr SimdTarget table = {
     .depthwise = depthwise,
     .pool = pool,
     .resample = resample,
+    .extreme_rows = extreme_rows,
     .sum_columns = sum_columns,
     .sum_rows = sum_rows,
     .spread_columns = spread_columns,

@@ -220,6 +220,7 @@ void depthwise(const DepthwiseRow& job);
 void pool(const WindowRow& window, Pooling pooling);
 void resample(const ResampleRow& job);
 void sum_columns(Extent extent, ConstRows in, float divisor, float* out);
+void extreme_rows(Extent extent, ConstRows in, float sign, float* out);
 void sum_rows(Extent extent, ConstRows in, float divisor, float* out);
 void spread_columns(Extent extent, ConstRows in, const float* centres, float* out);
 void sweep_tree(const TreeSweep& job);

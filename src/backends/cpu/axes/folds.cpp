@@ -87,15 +87,18 @@ FoldLoops plain_folds(Fold fold) {
 }  // namespace
 
 FoldLoops fold_loops(const kernels::SimdTarget& simd, Fold fold, DataType type, float divisor) {
-  if (fold != Fold::sum || type != DataType::float32)
-    return among<float, double, int32_t, int64_t, uint8_t>(type,
-                                                           [&]<class T>(T) { return plain_folds<T>(fold); });
-  const auto dividing = [divisor](auto sum) -> FoldLoops::Loop {
+  const auto on_floats = [](auto kernel, float parameter) -> FoldLoops::Loop {
     return [=](Extent extent, const void* in, int64_t stride, void* out) {
-      sum(extent, {static_cast<const float*>(in), stride}, divisor, static_cast<float*>(out));
+      kernel(extent, {static_cast<const float*>(in), stride}, parameter, static_cast<float*>(out));
     };
   };
-  return {dividing(simd.sum_rows), dividing(simd.sum_columns)};
+  if (type == DataType::float32 && fold == Fold::sum)
+    return {on_floats(simd.sum_rows, divisor), on_floats(simd.sum_columns, divisor)};
+  FoldLoops loops =
+      among<float, double, int32_t, int64_t, uint8_t>(type, [&]<class T>(T) { return plain_folds<T>(fold); });
+  if (type == DataType::float32 && (fold == Fold::max || fold == Fold::min))
+    loops.rows = on_floats(simd.extreme_rows, fold == Fold::max ? 1 : -1);
+  return loops;
 }
 
 }  // namespace plait::cpu
