@@ -40,6 +40,9 @@ struct SimdTarget {
   void (*blend)(const BlendedPixels&);
   /// `extent` is the input's. The elements may be any four bytes, and `in` need not be aligned.
   void (*transpose)(Extent, ConstRows in, Rows out);
+  /// The same for a part of a tensor beyond L2. It fetches the next part, since the processor does not follow
+  /// so many short runs.
+  void (*transpose_part)(Extent, ConstRows in, Rows out);
   void (*depthwise)(const DepthwiseRow&);
   void (*pool)(const WindowRow&, Pooling);
   void (*resample)(const ResampleRow&);

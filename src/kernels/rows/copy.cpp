@@ -4,6 +4,9 @@
 
 namespace plait::kernels {
 
+/// With 2 MiB on each side, fetching ahead starts to save more than it costs.
+constexpr int64_t least_far_floats = int64_t{1} << 19;
+
 StridedCopy::StridedCopy(const SimdTarget& simd, LoopNest<2> nest, size_t element_bytes)
     : simd_(&simd), planes_(nest), element_bytes_(static_cast<int64_t>(element_bytes)) {
   columns_ = planes_.take_innermost();
@@ -16,6 +19,7 @@ StridedCopy::StridedCopy(const SimdTarget& simd, LoopNest<2> nest, size_t elemen
       if (loop.strides[0] != 1 || (loop.count < 4 && !fills_pixels)) continue;
       rows_ = planes_.take(level);
       transposes_ = true;
+      is_large_ = nest.count() >= least_far_floats;
       return;
     }
   }
@@ -29,9 +33,9 @@ void StridedCopy::copy_block(Extent extent, const std::byte* from, std::byte* to
                                   {reinterpret_cast<uint8_t*>(to), rows_.strides[1]});
   }
   if (transposes_) {
-    return simd_->transpose({extent.columns, extent.rows},
-                            {reinterpret_cast<const float*>(from), columns_.strides[0]},
-                            {reinterpret_cast<float*>(to), rows_.strides[1]});
+    return (is_large_ ? simd_->transpose_part : simd_->transpose)(
+        {extent.columns, extent.rows}, {reinterpret_cast<const float*>(from), columns_.strides[0]},
+        {reinterpret_cast<float*>(to), rows_.strides[1]});
   }
   move_elements(element_bytes_, extent, from, {rows_.strides[0], columns_.strides[0]}, to,
                 {rows_.strides[1], columns_.strides[1]});

@@ -19,7 +19,7 @@ class StridedCopy {
   LoopNest<2> planes_;
   LoopNest<2>::Loop rows_, columns_;
   int64_t element_bytes_;
-  bool transposes_ = false;
+  bool transposes_ = false, is_large_ = false;
 };
 
 }  // namespace plait::kernels

@@ -163,6 +163,7 @@ constexpr SimdTarget table = {
     .multiply_doubles = multiply_doubles,
     .blend = blend,
     .transpose = transpose,
+    .transpose_part = transpose_part,
     .depthwise = depthwise,
     .pool = pool,
     .resample = resample,

@@ -65,9 +65,8 @@ HWY_INLINE void deinterleave(int64_t rows, const float* in, Rows out) {
   for (int64_t row = 0; row < rows; row += lanes) move(std::min(row, rows - lanes));
 }
 
-}  // namespace
-
-void transpose(Extent extent, ConstRows in, Rows out) {
+template <bool fetches_ahead>
+void transpose_in_bands(Extent extent, ConstRows in, Rows out) {
   if (lanes > 1 && extent.rows >= lanes && in.stride == extent.columns) {
     if (extent.columns == 2) return deinterleave<2>(extent.rows, in.data, out);
     if (extent.columns == 3) return deinterleave<3>(extent.rows, in.data, out);
@@ -78,11 +77,18 @@ void transpose(Extent extent, ConstRows in, Rows out) {
   }
   // A band of 16 rows fills whole cache lines of the output.
   constexpr int64_t band = 16;
+  // A dense side goes on below this part, and the other one beside it.
+  const int64_t in_ahead = in.stride == extent.columns ? extent.rows * in.stride : extent.columns,
+                out_ahead = out.stride == extent.rows ? extent.columns * out.stride : extent.rows;
   const int64_t rows = extent.rows / block * block;
   const int64_t columns = extent.columns / block * block;
   for (int64_t top = 0; top < rows; top += band) {
     const int64_t bottom = std::min(rows, top + band);
     for (int64_t column = 0; column < columns; column += block) {
+      for (int64_t i = 0; fetches_ahead && i < block; ++i) {
+        __builtin_prefetch(in.data + (top + column % band + i) * in.stride + column + in_ahead, 0, 2);
+        __builtin_prefetch(out.data + (column + i) * out.stride + top + out_ahead, 0, 2);
+      }
       for (int64_t row = top; row < bottom; row += block) {
         transpose_block({in.data + row * in.stride + column, in.stride},
                         {out.data + column * out.stride + row, out.stride});
@@ -94,6 +100,11 @@ void transpose(Extent extent, ConstRows in, Rows out) {
   if (rows < extent.rows)
     transpose_elements({extent.rows - rows, extent.columns}, in.at(rows), out.at(0, rows));
 }
+
+}  // namespace
+
+void transpose(Extent extent, ConstRows in, Rows out) { transpose_in_bands<false>(extent, in, out); }
+void transpose_part(Extent extent, ConstRows in, Rows out) { transpose_in_bands<true>(extent, in, out); }
 
 }  // namespace plait::kernels::PLAIT_TARGET
 HWY_AFTER_NAMESPACE();

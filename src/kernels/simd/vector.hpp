@@ -216,6 +216,7 @@ int64_t convert_float16(bool widens, int64_t count, const void* in, void* out);
 void multiply_doubles(const PlainTile<double>& job);
 void blend(const BlendedPixels& job);
 void transpose(Extent extent, ConstRows in, Rows out);
+void transpose_part(Extent extent, ConstRows in, Rows out);
 void depthwise(const DepthwiseRow& job);
 void pool(const WindowRow& window, Pooling pooling);
 void resample(const ResampleRow& job);

@@ -160,6 +160,13 @@ TEST(Transpose, DealsShortPixelsOutToPlanes) {
   });
 }
 
+TEST(Transpose, TakesATensorBeyondTheCache) {
+  for_seeds(2, [](Network& net) {
+    net.output(net.transpose(net.input({2, net.between(510, 530), 523}), {0, 2, 1}));
+    expect_as_reference(net);
+  });
+}
+
 TEST_F(BetweenConvolutions, ReflectionCopiesTheInsideAndFourBorders) {
   EXPECT_EQ(steps_with(net.op("Pad", {x, net.list({0, 0, 1, 1, 0, 0, 1, 1})}, {{"mode", "reflect"}}))["copy"],
             5);
