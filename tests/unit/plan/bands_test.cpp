@@ -50,8 +50,9 @@ int banded_steps(const Network& net) {
 }
 
 TEST(Bands, AnyChainGivesTheBitsOfItsStepsInTurn) {
-  int banded = 0;
+  int banded = 0, chains = 0;
   for_seeds(80, [&](Network& net) {
+    ++chains;
     Value* x = net.input({net.between(1, 2), net.between(3, 10), net.between(40, 150), net.between(7, 9)});
     for (int64_t layers = net.between(2, 10); layers > 0 && shape_of(x)[2] > 8 && shape_of(x)[3] > 3;
          --layers) {
@@ -64,7 +65,7 @@ TEST(Bands, AnyChainGivesTheBitsOfItsStepsInTurn) {
     const Tensors expected = run(*tuned_program(net.graph, plain_machines(vast_cache).front()), net.inputs);
     for (size_t i = 0; i < found.size(); ++i) EXPECT_EQ(difference(found[i], expected[i], 0), "");
   });
-  EXPECT_GE(banded, 50);
+  EXPECT_GE(banded, chains * 5 / 8);
 }
 
 class Bottleneck : public ::testing::Test {
