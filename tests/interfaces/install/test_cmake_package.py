@@ -63,8 +63,9 @@ def test_the_command_finds_its_library(prefix):
     assert str(prefix) in run("ldd", prefix / "bin" / "plait")
 
 
-def test_the_library_needs_only_the_runtimes(libraries):
-    assert all(map(is_runtime, needed(libraries / "libplait.so")))
+def test_the_library_needs_only_re2_utf8proc_and_the_runtimes(libraries):
+    others = {name.split(".")[0] for name in needed(libraries / "libplait.so") if not is_runtime(name)}
+    assert others == {"libre2", "libutf8proc"}
 
 
 def test_a_build_names_every_package_that_it_lacks(tmp_path):

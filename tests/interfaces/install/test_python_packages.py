@@ -155,9 +155,11 @@ def test_the_wheel_exports_only_its_own_symbols(package):
     assert {name for name in names if not name.startswith(("plait_", "plait::"))} == set()
 
 
-def test_an_import_loads_no_library_but_plait_and_the_runtimes(package):
+def test_an_import_loads_no_library_but_those_of_the_core(package):
     libraries = set().union(*map(needed, package.glob("*.so")))
-    assert {name for name in libraries if not is_runtime(name)} == {"libplait.so"}
+    # auditwheel adds a hash to the name of a library that it copies in.
+    others = {name.split("-")[0] for name in libraries if not is_runtime(name)}
+    assert others == {"libplait.so", "libre2", "libutf8proc"}
 
 
 def test_the_wheel_runs_without_the_build_packages_or_an_opencl_loader(from_wheel, tmp_path):
