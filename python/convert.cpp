@@ -33,9 +33,9 @@ const char* class_name(const Error& error) {
   return "Error";
 }
 
-nb::module_ arrays() { return nb::module_::import_("plait._arrays"); }
-
 }  // namespace
+
+nb::module_ arrays() { return nb::module_::import_("plait._arrays"); }
 
 nb::str to_python(std::string_view text) {
   PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace");

@@ -12,6 +12,9 @@ namespace plait::python {
 
 namespace nb = nanobind;
 
+/// plait._arrays, which does the conversions that need numpy.
+nb::module_ arrays();
+
 /// Text from a model's file need not be valid UTF-8; what is not becomes U+FFFD.
 nb::str to_python(std::string_view text);
 

@@ -26,8 +26,7 @@ T* from_numpy(Slot slot) {
 
 nb::object new_array(DataType type, std::span<const int64_t> shape, void* data) {
   nb::handle& dtype = dtypes.at(static_cast<size_t>(type));
-  if (!dtype)
-    dtype = nb::module_::import_("plait._arrays").attr("dtype_named")(to_python(name_of(type))).release();
+  if (!dtype) dtype = arrays().attr("dtype_named")(to_python(name_of(type))).release();
   using New = PyObject*(void*, PyObject*, int, const int64_t*, const int64_t*, void*, int, PyObject*);
   PyObject* const array = from_numpy<New>(Slot::new_from_descr)(
       from_numpy<void>(Slot::array_type), dtype.inc_ref().ptr(), static_cast<int>(shape.size()), shape.data(),

@@ -66,8 +66,7 @@ Tensor strings_from_python(nb::handle name, nb::handle value) {
                                [](PyObject* item) { return item != nullptr && PyUnicode_Check(item); });
   };
   if (!holds_strings())
-    buffer.emplace(nb::module_::import_("plait._arrays").attr("convert_strings")(name, value),
-                   PyBUF_C_CONTIGUOUS | PyBUF_FORMAT);
+    buffer.emplace(arrays().attr("convert_strings")(name, value), PyBUF_C_CONTIGUOUS | PyBUF_FORMAT);
   if (!holds_strings()) throw InputError(std::string("input ") + nb::repr(name).c_str() + " cannot be read");
   std::vector<std::string_view> texts;
   for (PyObject* item : objects_in(*buffer)) {

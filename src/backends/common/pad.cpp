@@ -34,7 +34,7 @@ bool lower_pad(Lowering& lowering, Pad::Mode mode) {
     const size_t axis = resolve_axis(axes[i], in.rank());
     const auto [least, most] = std::minmax(pads[i], pads[axes.size() + i]);
     // Left to the reference: cropping everything, and borders that go round more than once.
-    if (least <= -in.shape[axis] && least < 0) return false;
+    if (least <= -in.shape[axis] && least < 0) return false;  // first, or the sums could overflow
     const int64_t skipped = -std::min<int64_t>(pads[i], 0),
                   kept = in.shape[axis] - skipped + std::min<int64_t>(pads[axes.size() + i], 0);
     if ((least < 0 && kept <= 0) || ((mode == Pad::Mode::reflect || mode == Pad::Mode::wrap) && most >= kept))

@@ -30,8 +30,10 @@ struct StringConcat final : DynamicOp {
     const Shape shape =
         Fact{.ranked = true, .shape = broadcast(to_dims(a.shape), to_dims(b.shape))}.concrete_shape().value();
     // Too many elements are refused before any text is gathered.
-    node.output() = Tensor(DataType::string, shape);
-    if (node.output().size() == 0) return;
+    if (Tensor(DataType::string, shape).size() == 0) {
+      node.output() = Tensor(DataType::string, shape);
+      return;
+    }
     StringList list;
     Walk(shape, {stretched(a.shape, shape), stretched(b.shape, shape)})
         .for_each_element([&](int64_t, const Walk::Offsets& at) {

@@ -79,16 +79,16 @@ def test_strings_split_as_in_python(delimiter, most):
 
 
 def test_case_follows_unicode_whatever_the_locale():
-    given = texts("ÉTÉ Λ Я", "The", "Straße")
+    given = texts("ÉTÉ Σ Я", "The", "Straße")
     check(
         "StringNormalizer",
         [given],
-        texts("été λ я", "straße"),
+        texts("été σ я", "straße"),  # noqa: RUF001
         case_change_action="LOWER",
         stopwords=["THE"],
         locale="xx_YY",
     )
-    check("StringNormalizer", [given], texts("ÉTÉ Λ Я", "THE", "STRAßE"), case_change_action="UPPER")
+    check("StringNormalizer", [given], texts("ÉTÉ Σ Я", "THE", "STRAßE"), case_change_action="UPPER")
 
 
 @pytest.mark.parametrize(

@@ -29,11 +29,11 @@ template <class Real>
 void to_int64(int64_t count, const void* const* in, void* out) {
   const auto* const x = static_cast<const Real*>(in[0]);
   auto* const y = static_cast<int64_t*>(out);
-  if (count > 0 && fold_in_runs(
-                       count, x, [](Real each) { return std::fabs(each); },
-                       [](Real a, Real b) { return greater_of(a, b); }) < Real{0x1p31})
-    return map_in_runs(
-        count, y, [](Real each) { return static_cast<int32_t>(each); }, x);
+  const auto magnitude = [](Real each) { return std::fabs(each); };
+  const auto greater = [](Real a, Real b) { return greater_of(a, b); };
+  const auto to_int32 = [](Real each) { return static_cast<int32_t>(each); };
+  if (count > 0 && fold_in_runs(count, x, magnitude, greater) < Real{0x1p31})
+    return map_in_runs(count, y, to_int32, x);
   std::transform(x, x + count, y, saturated<int64_t, Real>);
 }
 
