@@ -96,6 +96,22 @@ test-torch: wheel $(TORCH)  ## Import the wheel, torch and onnxruntime in every 
 		dist/*.whl $$(grep ^onnxruntime== requirements/test.txt)
 	PYTHONPATH=build-wheel/site $(WITH_TORCH) tests/interfaces/install/import_orders.py plait onnxruntime torch
 
+# onnxruntime's headers and library, which only this test and its lint need.
+REAL_ORT := build-onnxruntime/include/onnxruntime
+$(REAL_ORT):
+	micromamba create --quiet --yes --prefix $(abspath build-onnxruntime) --channel conda-forge 'onnxruntime-cpp=1.24.2=*cpu'
+
+test-ort: build build-asan $(REAL_ORT) $(call installed,test)  ## Hold libonnxruntime.so against onnxruntime's headers; needs micromamba
+	$(BIN)/python -m pytest tests/interfaces/ort $(ARGS)
+
+# optimum needs an older transformers than the exports do, so these lie in a folder that comes first on the path.
+build-clients/installed: requirements/clients.txt $(TORCH)
+	$(WITH_TORCH) -m pip install --quiet --no-deps --upgrade --target build-clients --requirement $<
+	@touch $@
+
+test-clients: build build-clients/installed  ## Run sentence-transformers and optimum on plait and on onnxruntime
+	PYTHONPATH=build-clients:build/python $(WITH_TORCH) tests/interfaces/ort/hugging_face.py "$(MODELS)/optimum"
+
 define build_preset
 cmake --preset $(1) -DPLAIT_WERROR=$(WERROR)
 cmake --build --preset $(1)
@@ -153,7 +169,7 @@ lint-layers: $(BIN)/python  ## Check that each folder includes only the layers b
 lint-loops: program  ## Check that the compiler keeps the matrix kernels' sums in their registers
 	$(BIN)/python scripts/check_inner_loops.py build/libplait.so
 
-lint-tidy: lint-tools configure  ## Run clang-tidy on every source file, or on those in ARGS
+lint-tidy: lint-tools configure $(REAL_ORT)  ## Run clang-tidy on every source file, or on those in ARGS
 	$(BIN)/python scripts/tidy.py $(ARGS)
 
 lint-acl: lint-tools build-arm  ## Run clang-tidy on the Arm library's plug-in, which only the arm64 build compiles
@@ -223,7 +239,8 @@ exports: $(TORCH)  ## Export the tiny models in tests/models again
 	$(WITH_TORCH) tests/models/language/make_models.py
 
 clean:  ## Remove the build folders
-	rm -rf build build-asan build-tsan build-fuzz build-arm64 build-acl build-wheel dist
+	rm -rf build build-asan build-tsan build-fuzz build-arm64 build-acl build-wheel build-onnxruntime \
+		build-clients dist
 
 # Installing
 

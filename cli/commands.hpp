@@ -36,4 +36,7 @@ bool inspect(const Options& options);
 bool check(const Options& options);
 bool list_devices(const Options& options);
 
+/// `command` is the end of `argv`. Returns an exit status, unless the program takes this process's place.
+int ort_run(std::span<char*> command);
+
 }  // namespace plait::cli

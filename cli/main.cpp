@@ -22,6 +22,7 @@ constexpr std::string_view examples[] = {
     "plait check net.onnx",
     "plait devices --json",
     "plait chat smollm2-135m-int4",
+    "plait ort-run ./my_program --its-flags",
 };
 
 std::string examples_of(const std::string& command) {
@@ -115,6 +116,12 @@ void finish(Preprocessing& steps, const Spelling& spelling) {
 }
 
 int parse_and_run(int count, char** arguments) {
+  // All that follows is the program's own, whatever it looks like.
+  if (std::span<char*> words(arguments, count); count > 2 && words[1] == std::string_view("ort-run")) {
+    const std::string_view first = words[2];
+    if (first == "--" && count > 3) return ort_run(words.subspan(3));
+    if (first == "--path" || !first.starts_with('-')) return ort_run(words.subspan(2));
+  }
   Options options;
   Spelling spelling;
   CLI::App app("Runs ONNX models.", "plait");
@@ -151,6 +158,10 @@ int parse_and_run(int count, char** arguments) {
   // The Python package's command handles this one, and never passes it on.
   CLI::App* chatting = app.add_subcommand("chat", "Talk with a language model; needs plait[text] from pip");
   chatting->prefix_command()->set_help_flag();
+
+  CLI::App* replacing = app.add_subcommand("ort-run", "Run a program on plait in place of libonnxruntime.so");
+  replacing->add_option("PROGRAM", "A command, and its arguments")->required()->type_name("...");
+  replacing->add_flag("--path")->description("Print the path of plait's libonnxruntime.so instead");
 
   app.footer(examples_of(""));
   for (CLI::App* command : app.get_subcommands({})) command->footer(examples_of(command->get_name()));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "nested_lists.hpp"
 #include "numpy_array.hpp"
 #include "text_values.hpp"
 
@@ -20,6 +21,13 @@ bool holds(const Buffer& buffer, DataType type) {
 
 Tensor borrow(const Buffer& buffer, DataType type) {
   return Tensor::borrow(type, {buffer->shape, static_cast<size_t>(buffer->ndim)}, buffer->buf);
+}
+
+std::string_view text_of(nb::handle string) {
+  Py_ssize_t length = 0;
+  const char* text = PyUnicode_AsUTF8AndSize(string.ptr(), &length);
+  if (text == nullptr) throw nb::python_error();
+  return {text, static_cast<size_t>(length)};
 }
 
 const char* class_name(const Error& error) {
@@ -73,16 +81,21 @@ Buffer::~Buffer() {
   if (held_) PyBuffer_Release(&view_);
 }
 
+Tensor tensor_copied_from(nb::handle name, nb::handle array, DataType type) {
+  if (type == DataType::string) return strings_from_python(name, array);
+  const Buffer buffer(array, PyBUF_C_CONTIGUOUS);
+  if (!buffer || static_cast<size_t>(buffer->itemsize) != size_of(type))
+    throw InputError(std::string("the array ") + nb::repr(name).c_str() + " cannot be read");
+  return borrow(buffer, type).clone();
+}
+
 Feeds::Feeds(const Model& model, const nb::dict& feeds) {
   inputs_.reserve(feeds.size());
   for (const auto [key, value] : feeds) {
     if (!nb::isinstance<nb::str>(key)) {
       throw InputError(std::string("an input's name must be a str, not ") + nb::repr(key).c_str());
     }
-    Py_ssize_t length = 0;
-    const char* text = PyUnicode_AsUTF8AndSize(key.ptr(), &length);
-    if (text == nullptr) throw nb::python_error();
-    const std::string_view name(text, length);
+    const std::string_view name = text_of(key);
     const TensorInfo* info = model.find_input(name);
     if (info == nullptr) {
       // The model explains a wrong name better than this could, and runs nothing.
@@ -96,16 +109,15 @@ Feeds::Feeds(const Model& model, const nb::dict& feeds) {
 std::vector<Input> Feeds::borrow_outputs(const Model& model, const nb::dict& arrays) {
   std::vector<Input> outputs;
   for (const auto [key, array] : arrays) {
-    const std::string name = nb::repr(key).c_str();
-    const auto is_named = [&, wanted = key](const TensorInfo& info) {
-      return to_python(info.name).equal(wanted);
-    };
-    const auto info = std::ranges::find_if(model.outputs(), is_named);
+    const auto name = [wanted = key] { return std::string(nb::repr(wanted).c_str()); };
+    const auto info = nb::isinstance<nb::str>(key)
+                          ? std::ranges::find(model.outputs(), text_of(key), &TensorInfo::name)
+                          : model.outputs().end();
     if (info == model.outputs().end())
-      throw InputError("`out` names " + name + ", which is no output of the model");
+      throw InputError("`out` names " + name() + ", which is no output of the model");
     const Buffer& buffer = buffers_.emplace_back(array, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | PyBUF_WRITABLE);
     if (!buffer || !holds(buffer, info->dtype))
-      throw InputError("the array for the output " + name + " must be writable, C-contiguous and " +
+      throw InputError("the array for the output " + name() + " must be writable, C-contiguous and " +
                        std::string(name_of(info->dtype)));
     outputs.push_back({info->name, borrow(buffer, info->dtype)});
   }
@@ -134,6 +146,7 @@ Tensor Feeds::to_value(nb::handle name, nb::handle value, const TensorInfo& info
 
 Tensor Feeds::to_tensor(nb::handle name, nb::handle value, DataType type) {
   if (type == DataType::string) return strings_from_python(name, value);
+  if (Tensor listed = from_nested_lists(value, type)) return listed;
   const Buffer& direct = buffers_.emplace_back(value, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT);
   if (direct && holds(direct, type)) return borrow(direct, type);
   const nb::object array = arrays().attr("convert")(name, value, to_python(name_of(type)));

@@ -45,6 +45,9 @@ class Buffer {
   bool held_;
 };
 
+/// `array` is dense, and has that type.
+Tensor tensor_copied_from(nb::handle name, nb::handle array, DataType type);
+
 /// A dict of Python objects as a model's inputs. An array that is already dense and of the right type is
 /// borrowed; plait._arrays converts anything else. Making and destroying one needs the GIL.
 class Feeds {

@@ -44,11 +44,13 @@ void complete(const engine::Completion& done, nb::handle error) {
 }
 
 // `on_done` gets the finished run, on the run's thread.
-Future run_async(const Model& model, const nb::dict& inputs, nb::handle cancel, nb::handle on_done) {
+Future run_async(const Model& model, const nb::dict& inputs, nb::handle cancel, nb::handle on_done,
+                 const std::vector<size_t>& wanted, nb::handle profile) {
   const Feeds feeds(model, inputs);
-  RunOptions options;
+  RunOptions options{.wanted = wanted};
+  if (!profile.is_none()) options.profile = &nb::cast<Profile&>(profile);
   if (!cancel.is_none()) options.cancel = &nb::cast<Flag&>(cancel).value;
-  auto finish = [callback = share(on_done), flag = share(cancel)](const Future& run) {
+  auto finish = [callback = share(on_done), flag = share(cancel), kept = share(profile)](const Future& run) {
     call(callback, [&] { return nb::make_tuple(nb::cast(run, nb::rv_policy::copy)); });
   };
   const WithoutGil released;
@@ -86,7 +88,8 @@ void define_engine(nb::module_& module) {
   nb::class_<Future>(module, "Run")
       .def("outputs", [](const Future& run) { return to_python(run.get()); })
       .def("cancel", &Future::cancel);
-  module.def("run_async", run_async, "model"_a, "inputs"_a, "cancel"_a.none(), "on_done"_a);
+  module.def("run_async", run_async, "model"_a, "inputs"_a, "cancel"_a.none(), "on_done"_a, "wanted"_a,
+             "profile"_a.none());
 
   module.def("threads", list_threads);
   module.def("memory", list_memory);

@@ -23,12 +23,15 @@ nb::object dimension(const Dimension& size) {
   return nb::none();
 }
 
-nb::list describe(const std::vector<TensorInfo>& infos) {
+using Sizes = std::optional<std::vector<Dimension>>;
+
+nb::list describe(const std::vector<TensorInfo>& infos, Sizes TensorInfo::*which = &TensorInfo::shape) {
   nb::list result;
   for (const TensorInfo& info : infos) {
     nb::list sizes;
-    for (const Dimension& size : info.shape.value_or(std::vector<Dimension>())) sizes.append(dimension(size));
-    const nb::object shape = info.shape ? nb::object(sizes) : nb::none();
+    for (const Dimension& size : (info.*which).value_or(std::vector<Dimension>()))
+      sizes.append(dimension(size));
+    const nb::object shape = info.*which ? nb::object(sizes) : nb::none();
     result.append(nb::make_tuple(to_python(info.name), to_python(name_of(info.dtype)), shape));
   }
   return result;
@@ -67,6 +70,16 @@ nb::list placement(const Model& model) {
   return result;
 }
 
+Outputs run_interruptibly(const Model& model, const Feeds& feeds, RunOptions options) {
+  Outputs outputs;
+  const auto work = [&](const Poll& poll) {
+    options.interrupted = poll;
+    outputs = model.run(feeds.inputs(), options);
+  };
+  interruptibly(std::ref(work));
+  return outputs;
+}
+
 nb::dict run(const Model& model, const nb::dict& inputs, std::optional<double> timeout, const Flag* cancel,
              const std::optional<nb::dict>& out, State* state) {
   Feeds feeds(model, inputs);
@@ -74,14 +87,27 @@ nb::dict run(const Model& model, const nb::dict& inputs, std::optional<double> t
   RunOptions options{.out = given, .state = state};
   if (timeout) options.timeout.emplace(*timeout);
   if (cancel != nullptr) options.cancel = &cancel->value;
-  Outputs outputs;
-  const auto work = [&](const Poll& poll) {
-    options.interrupted = poll;
-    outputs = model.run(feeds.inputs(), options);
-  };
-  interruptibly(std::ref(work));
-  nb::dict results = to_python(outputs);
+  nb::dict results = to_python(run_interruptibly(model, feeds, std::move(options)));
   if (out) results.update(*out);
+  return results;
+}
+
+/// The outputs at these positions, in that order. It serves plait.ort, whose runs may take microseconds.
+nb::list run_for(const Model& model, const std::vector<size_t>& wanted, const nb::dict& inputs,
+                 const Flag* cancel, Profile* profile, const std::optional<nb::dict>& out) {
+  Feeds feeds(model, inputs);
+  const std::vector<Input> given = out ? feeds.borrow_outputs(model, *out) : std::vector<Input>();
+  const Outputs outputs = run_interruptibly(model, feeds,
+                                            {.cancel = cancel != nullptr ? &cancel->value : nullptr,
+                                             .out = given,
+                                             .wanted = wanted,
+                                             .profile = profile});
+  nb::list results;
+  for (const size_t position : wanted) {
+    const Tensor& output = outputs[position];
+    // What is borrowed is one of the caller's own arrays.
+    results.append(output.is_borrowed() ? nb::none() : to_python(output));
+  }
   return results;
 }
 
@@ -148,13 +174,38 @@ void define(nb::module_& module) {
       .def_rw("outputs", &LoadOptions::outputs)
       .def_rw("optimize", &LoadOptions::optimize)
       .def_rw("data_dir", &LoadOptions::data_dir)
-      .def_rw("memory_limit", &LoadOptions::memory_limit);
+      .def_rw("memory_limit", &LoadOptions::memory_limit)
+      .def_rw("rewrite", &LoadOptions::rewrite)
+      .def_rw("keep_memory", &LoadOptions::keep_memory)
+      .def_rw("sizes", &LoadOptions::sizes)
+      .def_rw("denoted_sizes", &LoadOptions::denoted_sizes)
+      .def_rw("seed", &LoadOptions::seed)
+      .def("add_initializer",
+           [](LoadOptions& options, const std::string& name, nb::handle array, int type) {
+             options.initializers[name] =
+                 tensor_copied_from(to_python(name), array, static_cast<DataType>(type));
+           })
+      .def(
+          "add_data",
+          [](LoadOptions& options, const std::string& location, const nb::bytes& bytes) {
+            options.data[location] = {static_cast<const std::byte*>(bytes.data()), bytes.size()};
+          },
+          nb::keep_alive<1, 3>());
+
+  nb::class_<Profile>(module, "Profile")
+      .def(nb::init<>())
+      .def("start_ns", &Profile::start_ns)
+      .def("save", &Profile::save);
 
   define_generation(module);
   nb::class_<Model>(module, "Model")
       .def("inputs", [](const Model& model) { return describe(model.inputs()); })
       .def("optional_inputs", [](const Model& model) { return describe(model.optional_inputs()); })
       .def("outputs", [](const Model& model) { return describe(model.outputs()); })
+      .def("declared_outputs",
+           [](const Model& model) { return describe(model.outputs(), &TensorInfo::declared_shape); })
+      .def("unused_initializers", [](const Model& model) { return model.info().unused_initializers; })
+      .def("run_for", run_for, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none())
       .def("containers", containers)
       .def("metadata", metadata)
       .def("info", info)

@@ -32,7 +32,7 @@ LAYERS = (
 # Generation reaches a model only through the public interface.
 NARROWED = {"src/kernels": ("src/base", "src/engine"), "src/generate": (PUBLIC, "src/base", "src/ops")}
 # These show that the public headers are enough.
-CLIENTS = ("cli", "python", "plugins", "examples")
+CLIENTS = ("cli", "python", "plugins", "ort", "examples")
 # Each subfolder of these stands alone.
 INDEPENDENT = ("src/backends", "plugins")
 

@@ -65,6 +65,8 @@ def passes(database: str, source: Path) -> bool:
     command = [CLANG_TIDY, "--quiet", "-p", database, "--extra-arg=-w", str(source)]
     # A benchmark that make compiles by itself is not in the database.
     command.append(f"--extra-arg=-I{ROOT / 'include'}")
+    # Nor are the programs that tests compile against onnxruntime's headers.
+    command.append(f"--extra-arg=-isystem{ROOT / 'build-onnxruntime/include/onnxruntime/core/session'}")
     # A unity file lies in the build folder, where clang-tidy would not find its sources' settings.
     folders = Path(files_compiled_by(source)[0]).resolve().parents
     settings = next(folder / SETTINGS for folder in folders if (folder / SETTINGS).exists())

@@ -41,6 +41,19 @@ struct LoadOptions {
   std::string precision;
   /// For a language model: the output `logits` holds only each sample's last token, and no other is computed.
   bool last_token_only = false;
+  /// False: constants are folded, but every other node stays as the file has it, on the CPU's tuned kernels.
+  bool rewrite = true;
+  /// False: each run gives its working memory back as it ends, instead of keeping it for the next.
+  bool keep_memory = true;
+  /// Sizes for the inputs' open axes: by the axis's name, and by its denotation, such as "DATA_BATCH".
+  std::map<std::string, int64_t> sizes, denoted_sizes;
+  /// Copied in place of the graph's initializers of these names, which have the same type and shape. See
+  /// `ModelInfo::unused_initializers`.
+  std::map<std::string, Tensor> initializers;
+  /// Files of external data that lie in memory, by their location in the model.
+  std::map<std::string, std::span<const std::byte>> data;
+  /// Makes the nodes that draw random numbers repeatable, where the file gives them no seed.
+  std::optional<uint64_t> seed;
 };
 
 struct Input {
@@ -48,6 +61,7 @@ struct Input {
   Tensor tensor;
 };
 
+class Profile;
 class State;
 
 struct RunOptions {
@@ -65,6 +79,11 @@ struct RunOptions {
   /// In place of `state`: one for each sample, so that sequences of different lengths share a run. See
   /// `State::can_share_runs`.
   std::span<State* const> states;
+  /// Positions among `Model::outputs()`; empty for all. On the CPU only what these need is computed, and the
+  /// other results are handles to nothing. Not with a state.
+  std::span<const size_t> wanted;
+  /// Gets the run's steps, and must outlive the run.
+  Profile* profile = nullptr;
 };
 
 /// Unknown, a size, or the name of a size that may change from run to run.
@@ -77,6 +96,8 @@ struct TensorInfo {
   bool sequence = false;                        ///< if so, `dtype` and `shape` are those of its items
   bool optional = false;                        ///< if so, it may be a handle to nothing
   DataType key_type = DataType::undefined;      ///< of a map, or of the maps of a sequence
+  /// `shape`, with the file's own sizes where inference knows nothing. Those may be stale.
+  std::optional<std::vector<Dimension>> declared_shape;
 };
 
 /// Such as "float32[batch, 3, ?, ?]".
@@ -87,6 +108,8 @@ struct ModelInfo {
   std::string producer, producer_version, domain, description, graph_name, graph_description;
   int64_t version = 0, ir_version = 0, opset = 0;
   std::vector<std::filesystem::path> data_files;  ///< from which external data was read
+  std::vector<std::string>
+      unused_initializers;  ///< names in `LoadOptions::initializers` that the graph lacks
 };
 
 /// Where a node of the file runs.

@@ -7,6 +7,7 @@
 #include <plait/generate.hpp>
 #include <plait/model.hpp>
 #include <plait/process.hpp>
+#include <plait/profile.hpp>
 #include <plait/report.hpp>
 #include <plait/runtime.hpp>
 #include <plait/tensor.hpp>

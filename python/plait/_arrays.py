@@ -41,6 +41,9 @@ TYPE_NUMBERS = {
 }
 
 
+STRING_NUMBER = 8
+
+
 def _needs_ml_dtypes(name: str) -> bool:
     return TYPE_NUMBERS.get(name, 0) >= TYPE_NUMBERS["bfloat16"]
 

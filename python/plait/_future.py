@@ -4,7 +4,7 @@ import concurrent.futures
 import functools
 import os
 import threading
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -24,7 +24,14 @@ class RunFuture(concurrent.futures.Future[Outputs]):
     A stock future refuses `cancel` once it is running, so this one counts as pending until it is done.
     """
 
-    def __init__(self, model: _core.Model, inputs: Mapping[str, Any], terminate: _core.Flag | None) -> None:
+    def __init__(
+        self,
+        model: _core.Model,
+        inputs: Mapping[str, Any],
+        terminate: _core.Flag | None,
+        wanted: Sequence[int] = (),
+        profile: _core.Profile | None = None,
+    ) -> None:
         super().__init__()
         _exit.require_running()
         self._run: _core.Run | None = None
@@ -35,7 +42,9 @@ class RunFuture(concurrent.futures.Future[Outputs]):
         self._callback_order = _core.Var()
         _in_flight.add(self)
         try:
-            self._run = _core.run_async(model, _arguments.as_dict(inputs), terminate, self._finish)
+            self._run = _core.run_async(
+                model, _arguments.as_dict(inputs), terminate, self._finish, wanted, profile
+            )
         except Error as error:
             self._settle(error)
         except BaseException:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from plait import _arguments, _core
+from plait import _arguments, _core, _overrides
 from plait._arrays import dtype_named
 from plait._errors import InputError
 from plait._future import RunFuture
@@ -145,6 +145,13 @@ def load(
     memory_limit: int | None = None,
     precision: str | None = None,
     last_token_only: bool = False,
+    rewrite: bool = True,
+    keep_memory: bool = True,
+    sizes: Mapping[str, int] | None = None,
+    denoted_sizes: Mapping[str, int] | None = None,
+    initializers: Mapping[str, NDArray[Any]] | None = None,
+    data: Mapping[str, bytes | bytearray | memoryview] | None = None,
+    seed: int | None = None,
 ) -> Model:
     """Loads an ONNX model from a path or from bytes. Afterwards its files may change or vanish.
 
@@ -160,6 +167,13 @@ def load(
         precision: How much of each factor a product must keep: "highest" is all of float32, "high" 16
             significant bits, and "medium" 8. By default PLAIT_PRECISION decides, or else it is "highest".
         last_token_only: For a language model: compute `logits` only for each sample's last token.
+        rewrite: If False, fold constants, but run every other node by itself, on the tuned kernels.
+        keep_memory: If False, each run gives its working memory back as it ends.
+        sizes: Fixes the inputs' axes of these names.
+        denoted_sizes: The same by an axis's denotation, such as "DATA_BATCH".
+        initializers: Arrays that are copied in place of the graph's initializers of these names.
+        data: Files of external data that lie in memory, by their location in the model.
+        seed: Makes the nodes that draw random numbers repeatable, where the file gives them no seed.
     """
     options = _core.LoadOptions()
     options.device = _arguments.names("device", device)
@@ -176,6 +190,8 @@ def load(
         options.outputs = _arguments.names("outputs", outputs)
     if data_dir is not None:
         options.data_dir = data_dir
+    options.rewrite, options.keep_memory = bool(rewrite), bool(keep_memory)
+    overrides = _overrides.apply(options, sizes, denoted_sizes, initializers, data, seed)
 
     if isinstance(model, bytes | bytearray | memoryview):
         loaded, warning = _core.load_bytes(model, options)
@@ -183,6 +199,8 @@ def load(
         loaded, warning = _core.load_file(model, options)
     else:
         raise InputError(f"a model must be a path or bytes, not a {type(model).__name__}")
+    if unused := loaded.unused_initializers():
+        raise _overrides.UnknownInitializers(unused)
     if warning:
         warnings.warn(warning, RuntimeWarning, stacklevel=2)
     kept: dict[str, Any] = {
@@ -197,6 +215,7 @@ def load(
         kept["precision"] = precision
     if last_token_only:
         kept["last_token_only"] = True
+    kept |= {name: False for name in ("rewrite", "keep_memory") if not getattr(options, name)} | overrides
     return Model(loaded, Source(model, data_dir, loaded.data_files()), kept)
 
 

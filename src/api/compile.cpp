@@ -4,6 +4,7 @@
 
 #include "api/state/in_place.hpp"
 #include "engine/pool/float_mode.hpp"
+#include "onnx/format/mapped_file.hpp"
 #include "passes/folding_allowance.hpp"
 
 namespace plait::detail {
@@ -19,9 +20,12 @@ TensorInfo describe(const onnx::Declaration& declared, const Fact& fact) {
                   is_optional(fact.kind), key_type(fact.kind)};
   if (!has_own_shape(fact.kind)) info.shape.reset();
   if (fact.ranked && (!info.shape || info.shape->size() != fact.rank())) info.shape.emplace(fact.rank());
+  for (size_t axis = 0; info.shape && axis < fact.rank(); ++axis) {
+    if (fact.shape[axis].is_constant()) (*info.shape)[axis] = fact.shape[axis].value();
+  }
+  info.declared_shape = info.shape;
   for (size_t axis = 0; info.shape && axis < info.shape->size(); ++axis) {
-    Dimension& size = (*info.shape)[axis];
-    size = fact.ranked && fact.shape[axis].is_constant() ? fact.shape[axis].value() : name_only(size);
+    if (!fact.ranked || !fact.shape[axis].is_constant()) (*info.shape)[axis] = name_only((*info.shape)[axis]);
   }
   return info;
 }
@@ -56,12 +60,13 @@ std::vector<TensorInfo> describe_outputs(const onnx::ImportedModel& model,
   std::vector<TensorInfo> outputs;
   for (size_t i = 0; i < model.outputs.size(); ++i) {
     const Fact& fact = model.graph.outputs()[i]->fact;
-    auto& shape = outputs.emplace_back(describe(model.outputs[i], fact)).shape;
+    TensorInfo& output = outputs.emplace_back(describe(model.outputs[i], fact));
+    auto& shape = output.shape;
     // A size that the file leaves unnamed takes the name of an input's size that it is known to equal.
     for (size_t axis = 0; fact.ranked && shape && axis < fact.rank(); ++axis) {
       if (!std::holds_alternative<std::monostate>((*shape)[axis])) continue;
       if (const auto same = names.find(to_string(fact.shape[axis])); same != names.end())
-        (*shape)[axis] = same->second;
+        (*shape)[axis] = output.declared_shape.value()[axis] = same->second;
     }
   }
   return outputs;
@@ -77,8 +82,18 @@ onnx::ImportedModel import_source(const Source& source, const onnx::ImportOption
 }
 
 onnx::ImportOptions import_options(const LoadOptions& options) {
-  return {
-      .outputs = options.outputs, .data_dir = options.data_dir, .last_token_only = options.last_token_only};
+  onnx::ImportOptions result{.outputs = options.outputs,
+                             .data_dir = options.data_dir,
+                             .last_token_only = options.last_token_only,
+                             .sizes = options.sizes,
+                             .denoted_sizes = options.denoted_sizes,
+                             .initializers = options.initializers,
+                             .seed = options.seed};
+  for (const auto& [location, bytes] : options.data) {
+    result.data[std::filesystem::path(location).lexically_normal()] = std::make_shared<onnx::MappedFile>(
+        std::in_place, std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+  }
+  return result;
 }
 
 std::string fused_name(const Node& node) {

@@ -30,7 +30,11 @@ namespace {
 // What a run needs once its caller has returned. `settings` and `inputs` point into it.
 struct Request {
   Request(std::shared_ptr<const detail::LoadedModel> loaded, std::span<const Input> given, RunOptions asked)
-      : model(std::move(loaded)), options(std::move(asked)), settings(model->settings(options)) {
+      : model(std::move(loaded)),
+        options(std::move(asked)),
+        settings(model->settings(options)),
+        wanted(options.wanted.begin(), options.wanted.end()) {
+    settings.wanted = wanted;
     names.reserve(given.size());
     for (const Input& input : given) {
       inputs.push_back({names.emplace_back(input.name), input.tensor ? input.tensor.clone() : Tensor()});
@@ -52,6 +56,7 @@ struct Request {
   std::shared_ptr<const detail::LoadedModel> model;
   RunOptions options;
   RunSettings settings;
+  std::vector<size_t> wanted;
   std::vector<std::string> names;
   std::vector<Input> inputs;
 };

@@ -31,11 +31,13 @@ void require_apart(std::span<const Input> given, std::span<const Input> inputs) 
 }
 
 void offer_outputs(std::span<const Input> given, std::span<const TensorInfo> infos,
-                   std::span<Tensor> outputs) {
+                   std::span<const size_t> wanted, std::span<Tensor> outputs) {
   for (const auto& [name, tensor] : given) {
     const TensorInfo* info = find_name(infos, name);
     if (info == nullptr)
       fail<InputError>("there is no output '{}'; the outputs are {}", name, quoted_names(infos));
+    require<InputError>(wanted.empty() || std::ranges::count(wanted, info - infos.data()) > 0,
+                        "the output '{}' has an array, but is not among those wanted", name);
     if (info->sequence || info->optional || tensor.is_sequence() || tensor.type() != info->dtype ||
         info->dtype == DataType::string || info->key_type != DataType::undefined)
       fail<InputError>("the output '{}' is {}, and cannot be written to an array of {}", name,

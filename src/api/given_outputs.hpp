@@ -11,7 +11,7 @@ void require_apart(std::span<const Input> given, std::span<const Input> inputs);
 /// Before the run: puts each in its output's place, where a plan finds it. Throws InputError if one cannot be
 /// that output.
 void offer_outputs(std::span<const Input> given, std::span<const TensorInfo> infos,
-                   std::span<Tensor> outputs);
+                   std::span<const size_t> wanted, std::span<Tensor> outputs);
 
 /// After it: copies the results that were computed elsewhere. Throws InputError if one has another shape.
 void fill_outputs(std::span<const Input> given, std::span<const TensorInfo> infos, std::span<Tensor> outputs);

@@ -123,6 +123,10 @@ void order_inputs(std::span<const Input> given, const Executable& executable,
   for (size_t i = 0; i < ordered.size(); ++i) {
     Tensor& tensor = ordered[i];
     const TensorInfo& wanted = executable.inputs[i];
+    // Callers of onnxruntime feed a scalar as a list of one, such as Silero VAD's sample rate.
+    if (wanted.shape && wanted.shape->empty() && !tensor.shape().empty() && tensor.size() == 1 &&
+        !tensor.keys())
+      tensor = Tensor::borrow(tensor.type(), {}, tensor.data(), std::make_shared<Tensor>(tensor));
     require_fit(tensor, wanted);
     tensor = tensor && tensor.type() != wanted.dtype ? convert_input(tensor, wanted) : aligned(tensor);
   }

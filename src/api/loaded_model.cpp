@@ -4,16 +4,20 @@
 
 #include "api/given_outputs.hpp"
 #include "api/inputs.hpp"
+#include "api/profile.hpp"
 #include "base/log.hpp"
 #include "base/trace.hpp"
 
 namespace plait::detail {
 
 LoadedModel::LoadedModel(const Source& source, const LoadOptions& load_options) : options(load_options) {
-  // It may refer to the caller's stack.
+  // These may refer to the caller's memory.
   const auto warn = std::exchange(options.warn, nullptr);
+  options.initializers.clear();
+  options.data.clear();
   const Targets targets(options);
-  onnx::ImportedModel model = import_source(source, import_options(options));
+  onnx::ImportOptions import = import_options(load_options);
+  onnx::ImportedModel model = import_source(source, import);
   try {
     executable = compile(model, targets);
   } catch (const Error&) {
@@ -25,9 +29,11 @@ LoadedModel::LoadedModel(const Source& source, const LoadOptions& load_options) 
   }
   outputs = std::make_shared<const std::vector<TensorInfo>>(executable->outputs);
   for (const onnx::Declaration& input : model.overridable) {
-    optional_inputs.push_back({input.name, input.type, input.shape});
+    optional_inputs.push_back(
+        {.name = input.name, .dtype = input.type, .shape = input.shape, .declared_shape = input.shape});
   }
-  if (!optional_inputs.empty()) variants_ = std::make_unique<Variants>(source, model.files, options);
+  if (!optional_inputs.empty())
+    variants_ = std::make_unique<Variants>(source, std::move(import), model.files, options);
   metadata.insert(model.metadata.begin(), model.metadata.end());
   info = {.producer = model.producer,
           .producer_version = model.producer_version,
@@ -37,7 +43,8 @@ LoadedModel::LoadedModel(const Source& source, const LoadOptions& load_options) 
           .graph_description = model.graph_description,
           .version = model.model_version,
           .ir_version = model.ir_version,
-          .opset = model.opset};
+          .opset = model.opset,
+          .unused_initializers = model.unused_initializers};
   const auto* const own_path = std::get_if<std::filesystem::path>(&source);
   for (const auto& file : model.files) {
     if (own_path == nullptr || file.first != own_path->native()) info.data_files.emplace_back(file.first);
@@ -45,7 +52,15 @@ LoadedModel::LoadedModel(const Source& source, const LoadOptions& load_options) 
 }
 
 RunSettings LoadedModel::settings(const RunOptions& run_options) const {
-  RunSettings result{.threads = options.threads, .memory_limit = options.memory_limit};
+  RunSettings result{.threads = options.threads,
+                     .memory_limit = options.memory_limit,
+                     .keep_memory = options.keep_memory,
+                     .wanted = run_options.wanted,
+                     .profile = run_options.profile};
+  for (const size_t position : run_options.wanted) {
+    require<InputError>(position < outputs->size(), "there is no output {}; the model has {}", position,
+                        outputs->size());
+  }
   result.stop.cancelled = run_options.cancel;
   if (run_options.interrupted) result.stop.interrupted = &run_options.interrupted;
   if (const auto& timeout = run_options.timeout) {
@@ -62,6 +77,8 @@ RunSettings LoadedModel::settings(const RunOptions& run_options) const {
 
 Outputs LoadedModel::run(std::span<const Input> inputs, RunSettings settings, RunMode mode,
                          std::span<const Input> out) const {
+  std::optional<RunProfiler> profiler;
+  if (settings.profile != nullptr) settings.observer = &profiler.emplace(*settings.profile);
   RunRecorder recorder(mode, settings.observer);
   if (RunRecorder::is_wanted()) settings.observer = &recorder;
   const TraceScope span("run", "cpu");
@@ -78,10 +95,11 @@ Outputs LoadedModel::run(std::span<const Input> inputs, RunSettings settings, Ru
   result.tensors_.resize(outputs->size() + chosen.inputs.size());
   const std::span<Tensor> tensors(result.tensors_);
   order_inputs(inputs, chosen, optional_inputs, tensors.last(chosen.inputs.size()));
-  offer_outputs(out, *outputs, tensors);
+  offer_outputs(out, *outputs, settings.wanted, tensors);
   chosen.pipeline.run(tensors.last(chosen.inputs.size()), tensors.first(outputs->size()), settings);
   fill_outputs(out, *outputs, tensors);
   result.tensors_.resize(outputs->size());
+  if (profiler) profiler->finish();
   return result;
 }
 

@@ -26,18 +26,18 @@ kernels::Precision precision_of(const LoadOptions& options) {
 
 }  // namespace
 
-Targets::Targets(const LoadOptions& options) : optimize_(options.optimize) {
+Targets::Targets(const LoadOptions& options) : optimize_(options.optimize), rewrite_(options.rewrite) {
   load_environment_plugins();
   require<DeviceError>(!options.device.empty(), "the list of devices is empty; 'cpu' is always there");
   // A wrong name is an error even behind the CPU, which leaves nothing for it.
   for (const std::string& name : options.device) find_kind(name);
 
-  fall_back_.make_cpu = [optimize = optimize_, threads = options.threads,
+  fall_back_.make_cpu = [optimize = optimize_, rewrite = rewrite_, threads = options.threads,
                          precision = precision_of(options)]() -> std::unique_ptr<Backend> {
     if (!optimize) return nullptr;
     kernels::Machine machine = cpu::chosen_machine();
     machine.precision = precision;
-    return cpu::make_backend(machine, threads);
+    return cpu::make_backend(machine, threads, rewrite);
   };
   if (options.strict) fall_back_.policy = FallBack::Policy::forbid;
   for (const std::string& name : options.device) {
@@ -53,7 +53,8 @@ Targets::Targets(const LoadOptions& options) : optimize_(options.optimize) {
 }
 
 void Targets::rewrite(Graph& graph) const {
-  if (optimize_) optimize(graph, cpu_ ? NarrowMatrices::keep : NarrowMatrices::widen);
+  if (optimize_ && !rewrite_) fold_and_widen(graph);
+  if (optimize_ && rewrite_) optimize(graph, cpu_ ? NarrowMatrices::keep : NarrowMatrices::widen);
   if (cpu_) cpu_->rewrite(graph);
 }
 

@@ -23,7 +23,7 @@ class Targets {
   const Backend* cpu() const { return cpu_.get(); }
 
  private:
-  bool optimize_;
+  bool optimize_, rewrite_;
   FallBack fall_back_;
   std::vector<std::shared_ptr<Backend>> devices_;  // those before the CPU, in order of preference
   std::unique_ptr<Backend> cpu_;                   // if there are none; null for the reference kernels

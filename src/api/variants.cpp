@@ -17,8 +17,10 @@ bool takes(const Executable& executable, std::span<const Input> given) {
 
 }  // namespace
 
-Variants::Variants(const Source& source, const onnx::Files& files, const LoadOptions& options)
-    : source_(source), import_(import_options(options)), options_(options) {
+Variants::Variants(const Source& source, onnx::ImportOptions import, const onnx::Files& files,
+                   LoadOptions options)
+    : source_(source), import_(std::move(import)), options_(std::move(options)) {
+  for (auto& [name, tensor] : import_.initializers) tensor = tensor ? tensor.clone() : tensor;
   import_.files = onnx::snapshot(files);
   if (auto* bytes = std::get_if<std::span<const std::byte>>(&source_)) {
     bytes_.assign(bytes->begin(), bytes->end());

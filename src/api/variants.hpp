@@ -13,8 +13,8 @@ namespace plait::detail {
 
 class Variants {
  public:
-  /// Copies the bytes and the files, which may be gone by the time a variant is needed.
-  Variants(const Source& source, const onnx::Files& files, const LoadOptions& options);
+  /// Copies the bytes, the files and the initializers, which may be gone by the time a variant is needed.
+  Variants(const Source& source, onnx::ImportOptions import, const onnx::Files& files, LoadOptions options);
 
   /// The executable that takes exactly these inputs, which have passed `require_names`.
   std::shared_ptr<const Executable> for_inputs(std::span<const Input> given,

@@ -92,4 +92,12 @@ void optimize(Graph& graph, NarrowMatrices matrices) {
   pick_early(graph);
 }
 
+void fold_and_widen(Graph& graph) {
+  graph.remove_unused();
+  const FoldingAllowance allowance(graph);
+  if (has_halves(graph)) widen_halves(graph);
+  ConstantFolder folder(graph);
+  sweep(graph, {}, [&](Node& node) { return folder.fold(node); });
+}
+
 }  // namespace plait

@@ -14,4 +14,7 @@ enum class NarrowMatrices {
 /// The graph's inputs and outputs keep their number, order and values, up to rounding.
 void optimize(Graph& graph, NarrowMatrices matrices = NarrowMatrices::widen);
 
+/// The least that tuned kernels need: folds constants, and computes half precision in float32.
+void fold_and_widen(Graph& graph);
+
 }  // namespace plait

@@ -1,7 +1,50 @@
 """onnxruntime's inference API on plait: `import plait.ort as onnxruntime`, or call `install()`."""
 
 from plait.ort import capi
+from plait.ort._absent import (
+    AdapterFormat,
+    LoraAdapter,
+    ModelCompiler,
+    ModelPackage,
+    ModelPackageComponentContext,
+    ModelPackageContext,
+    ModelPackageOptions,
+    ModelPackageWriteMode,
+    OrtCompileApiFlags,
+    OrtEpAssignedNode,
+    OrtEpAssignedSubgraph,
+    OrtEpContextData,
+    OrtEpContextDataBuffer,
+    OrtExternalInitializerInfo,
+    OrtSparseFormat,
+    OrtSyncStream,
+    SessionIOBinding,
+    SparseTensor,
+    register_execution_provider_library,
+    unregister_execution_provider_library,
+)
 from plait.ort._binding import IOBinding
+from plait.ort._description import ModelMetadata, NodeArg
+from plait.ort._devices import (
+    OrtAllocatorType,
+    OrtArenaCfg,
+    OrtDevice,
+    OrtDeviceMemoryType,
+    OrtDeviceVendorId,
+    OrtEpDevice,
+    OrtExecutionProviderDevicePolicy,
+    OrtHardwareDevice,
+    OrtHardwareDeviceType,
+    OrtMemoryInfo,
+    OrtMemoryInfoDeviceType,
+    OrtMemType,
+    create_and_register_allocator,
+    create_and_register_allocator_v2,
+    get_all_providers,
+    get_available_providers,
+    get_device,
+    get_ep_devices,
+)
 from plait.ort._install import install
 from plait.ort._options import (
     ExecutionMode,
@@ -9,48 +52,93 @@ from plait.ort._options import (
     GraphOptimizationLevel,
     RunOptions,
     SessionOptions,
+)
+from plait.ort._process import (
     disable_telemetry_events,
     enable_telemetry_events,
+    get_build_info,
+    get_version_string,
+    has_collective_ops,
+    preload_dlls,
+    print_debug_info,
+    set_default_logger_callback,
     set_default_logger_severity,
     set_default_logger_verbosity,
+    set_global_thread_pool_sizes,
+    set_seed,
 )
-from plait.ort._session import (
-    InferenceSession,
-    ModelMetadata,
-    NodeArg,
-    get_all_providers,
-    get_available_providers,
-    get_device,
-)
-from plait.ort._value import OrtValue
+from plait.ort._session import InferenceSession
+from plait.ort._value import OrtValue, copy_tensors
 
-# The release of onnxruntime that this is tested against, since programs choose their calls by it.
-__version__ = "1.32.0"
-
-
-def get_version_string() -> str:
-    return __version__
-
+__version__ = version = get_version_string()
+package_name = "onnxruntime"
+cuda_version = ""
 
 __all__ = [
+    "AdapterFormat",
     "ExecutionMode",
     "ExecutionOrder",
     "GraphOptimizationLevel",
     "IOBinding",
     "InferenceSession",
+    "LoraAdapter",
+    "ModelCompiler",
     "ModelMetadata",
+    "ModelPackage",
+    "ModelPackageComponentContext",
+    "ModelPackageContext",
+    "ModelPackageOptions",
+    "ModelPackageWriteMode",
     "NodeArg",
+    "OrtAllocatorType",
+    "OrtArenaCfg",
+    "OrtCompileApiFlags",
+    "OrtDevice",
+    "OrtDeviceMemoryType",
+    "OrtDeviceVendorId",
+    "OrtEpAssignedNode",
+    "OrtEpAssignedSubgraph",
+    "OrtEpContextData",
+    "OrtEpContextDataBuffer",
+    "OrtEpDevice",
+    "OrtExecutionProviderDevicePolicy",
+    "OrtExternalInitializerInfo",
+    "OrtHardwareDevice",
+    "OrtHardwareDeviceType",
+    "OrtMemType",
+    "OrtMemoryInfo",
+    "OrtMemoryInfoDeviceType",
+    "OrtSparseFormat",
+    "OrtSyncStream",
     "OrtValue",
     "RunOptions",
+    "SessionIOBinding",
     "SessionOptions",
+    "SparseTensor",
     "capi",
+    "copy_tensors",
+    "create_and_register_allocator",
+    "create_and_register_allocator_v2",
+    "cuda_version",
     "disable_telemetry_events",
     "enable_telemetry_events",
     "get_all_providers",
     "get_available_providers",
+    "get_build_info",
     "get_device",
+    "get_ep_devices",
     "get_version_string",
+    "has_collective_ops",
     "install",
+    "package_name",
+    "preload_dlls",
+    "print_debug_info",
+    "register_execution_provider_library",
+    "set_default_logger_callback",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
+    "set_global_thread_pool_sizes",
+    "set_seed",
+    "unregister_execution_provider_library",
+    "version",
 ]

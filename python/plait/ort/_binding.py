@@ -1,15 +1,18 @@
-"""onnxruntime's IOBinding, on the CPU. Inputs are read in place, and results are copied to bound buffers."""
+"""onnxruntime's IOBinding, on the CPU. Inputs are read in place, and outputs are written in place."""
 
+import copy
 import ctypes
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plait.ort import _errors
-from plait.ort._value import ElementType, OrtValue, require_cpu, to_dtype
+from plait.ort._devices import require_cpu
+from plait.ort._options import RunOptions
+from plait.ort._value import ElementType, OrtValue, to_dtype
 
 if TYPE_CHECKING:
     from plait.ort._session import InferenceSession
@@ -27,27 +30,34 @@ def _at_address(name: str, element_type: ElementType, shape: Sequence[int], addr
     return OrtValue(np.frombuffer(memoryview(memory), dtype).reshape(shape))
 
 
-def _require_known(what: str, name: str, known: list[str]) -> None:
+def _require_known(what: str, name: str, known: dict[str, Any]) -> None:
     if name not in known:
-        raise _errors.InvalidArgument(f"the model has no {what} '{name}'; it has {known}")
+        raise _errors.InvalidArgument(f"the model has no {what} '{name}'; it has {list(known)}")
 
 
 class IOBinding:
     """Inputs and outputs for `run_with_iobinding`. Memory bound by its address must outlive the runs."""
 
     def __init__(self, session: "InferenceSession") -> None:
-        self._input_names = [x.name for x in session.get_inputs() + session.get_overridable_initializers()]
-        self._output_names = [x.name for x in session.get_outputs()]
+        self._input_names = dict.fromkeys(
+            x.name for x in session._inputs_meta + session._overridable_initializers
+        )
+        self._positions = session._plait_positions
         self._inputs: dict[str, Any] = {}
+        # These follow the order in which the outputs were first bound.
         self._targets: dict[str, OrtValue | None] = {}  # None where each run allocates
-        self._results: dict[str, OrtValue] = {}
+        self._wanted: list[int] = []
+        self._results: list[Any] = []
+        self._stale: set[str] = set()  # bound without a buffer since the last run
+        self._buffers: dict[str, NDArray[Any]] = {}
+        self._may_write_in_place = True
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
         _require_known("input", name, self._input_names)
         self._inputs[name] = arr_on_cpu
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
-        self.bind_cpu_input(name, ortvalue.numpy())
+        self.bind_cpu_input(name, ortvalue._array)
 
     def bind_input(
         self,
@@ -82,26 +92,33 @@ class IOBinding:
         self._bind_target(name, ortvalue)
 
     def _bind_target(self, name: str, target: OrtValue | None) -> None:
-        _require_known("output", name, self._output_names)
+        _require_known("output", name, self._positions)
+        if target is None:
+            self._buffers.pop(name, None)
+            self._stale.add(name)
+        else:
+            self._buffers[name] = target.numpy()
+            self._stale.discard(name)
+        if name not in self._targets:
+            self._wanted.append(self._positions[name])
         self._targets[name] = target
-        self._results.pop(name, None)
+        self._may_write_in_place = True
 
     def get_outputs(self) -> list[OrtValue]:
         """The results of the last run, in the order in which they were first bound."""
-        values = {name: target or self._results.get(name) for name, target in self._targets.items()}
-        if missing := [name for name, value in values.items() if value is None]:
-            raise _errors.Fail(f"no run has computed {missing} since they were bound")
-        return [value for value in values.values() if value is not None]
+        if self._stale:
+            raise _errors.Fail(f"no run has computed {sorted(self._stale)} since they were bound")
+        return [target or OrtValue(self._results[i]) for i, target in enumerate(self._targets.values())]
 
-    def copy_outputs_to_cpu(self) -> list[NDArray[Any]]:
-        return [value.numpy().copy() for value in self.get_outputs()]
+    def copy_outputs_to_cpu(self) -> list[Any]:
+        return [x._array.copy() if x.is_tensor() else copy.deepcopy(x._array) for x in self.get_outputs()]
 
     def clear_binding_inputs(self) -> None:
         self._inputs.clear()
 
     def clear_binding_outputs(self) -> None:
-        self._targets.clear()
-        self._results.clear()
+        for bound in (self._targets, self._wanted, self._results, self._stale, self._buffers):
+            bound.clear()
 
     def synchronize_inputs(self) -> None:
         """Nothing on the CPU is asynchronous."""
@@ -109,17 +126,34 @@ class IOBinding:
     def synchronize_outputs(self) -> None:
         """Nothing on the CPU is asynchronous."""
 
-    def _run(self, run: Callable[[list[str], dict[str, Any]], list[NDArray[Any]]]) -> None:
-        if not self._targets:
+    get_outputs_as_ortvaluevector = _errors.lacking("OrtValueVector; use get_outputs")
+
+    def _run(self, session: "InferenceSession", options: RunOptions | None) -> None:
+        if session._plait_positions is not self._positions:
+            raise _errors.InvalidArgument("the binding belongs to another session")
+        if not self._wanted:
             raise _errors.InvalidArgument("no output is bound")
-        results = dict(zip(self._targets, run(list(self._targets), self._inputs), strict=True))
-        buffers = {name: target.numpy() for name, target in self._targets.items() if target is not None}
-        for name, buffer in buffers.items():
-            if (buffer.dtype, buffer.shape) != (results[name].dtype, results[name].shape):
+        try:
+            out = self._buffers if self._may_write_in_place else None
+            self._results = session._plait_run(self._wanted, self._inputs, options, out)
+        except _errors.InvalidArgument:
+            if not out:
+                raise
+            # A buffer may be an input too, as a decoder's cache is. Any other fault shows again.
+            self._may_write_in_place = False
+            return self._run(session, options)
+        if out is None:
+            self._copy_to_buffers()
+        self._stale.clear()
+
+    def _copy_to_buffers(self) -> None:
+        results = dict(zip(self._targets, self._results, strict=True))
+        for name, buffer in self._buffers.items():
+            result = OrtValue(results[name]).numpy()
+            if (buffer.dtype, buffer.shape) != (result.dtype, result.shape):
                 raise _errors.InvalidArgument(
-                    f"output '{name}' is {results[name].dtype}{list(results[name].shape)}, "
+                    f"output '{name}' is {result.dtype}{list(result.shape)}, "
                     f"but its buffer is {buffer.dtype}{list(buffer.shape)}"
                 )
-        for name, buffer in buffers.items():
-            buffer[...] = results.pop(name)
-        self._results = {name: OrtValue(result) for name, result in results.items()}
+        for name, buffer in self._buffers.items():
+            buffer[...] = results[name]

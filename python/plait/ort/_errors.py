@@ -1,6 +1,8 @@
 """onnxruntime's exceptions. Each is also one of plait's, so a program may catch either."""
 
 import re
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 import plait
 
@@ -54,7 +56,7 @@ class ModelLoaded(plait.Error):
 
 
 class ModelLoadCanceled(plait.Error):
-    """Never raised."""
+    """`set_load_cancellation_flag` was set."""
 
 
 class ModelRequiresCompilation(plait.Error):
@@ -63,6 +65,15 @@ class ModelRequiresCompilation(plait.Error):
 
 class NotFound(plait.Error):
     """Never raised."""
+
+
+def lacking(feature: str) -> Callable[..., NoReturn]:
+    """A function or method for something of onnxruntime's that plait does not have."""
+
+    def refuse(*arguments: Any, **keywords: Any) -> NoReturn:
+        raise NotImplemented(f"plait has no {feature}")  # noqa: F901
+
+    return refuse
 
 
 class _Terminated(Fail, plait.Cancelled):

@@ -5,6 +5,8 @@ import os
 import sys
 import warnings
 
+from plait.ort._tools import ToolFinder
+
 # On a process's path, this folder gives it plait.ort, and answers importlib.metadata about "onnxruntime".
 # That is an .egg-info, since scikit-build-core leaves every .dist-info out of a wheel.
 REDIRECT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_redirect")
@@ -29,5 +31,7 @@ def install() -> None:
     for name in [name for name in list(sys.modules) if name.startswith("onnxruntime.")]:
         del sys.modules[name]
     sys.modules.update({name: importlib.import_module(ours) for name, ours in _MODULES.items()})
+    if ToolFinder not in sys.meta_path:
+        sys.meta_path.insert(0, ToolFinder)
     if REDIRECT not in sys.path:
         sys.path.insert(0, REDIRECT)

@@ -1,19 +1,18 @@
 """onnxruntime's settings. All are accepted, even those that mean nothing to plait."""
 
 import enum
-import warnings
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from plait import _core
-from plait.ort import _errors
-
-_VERBOSE, _WARNING, _FATAL = 0, 2, 4
-_default_severity = _WARNING
+from plait.ort import _errors, _process
+from plait.ort._devices import OrtEpDevice, OrtExecutionProviderDevicePolicy
+from plait.ort._value import OrtValue
 
 
 class GraphOptimizationLevel(enum.IntEnum):
-    """plait optimises at every level: the choice is about speed, and its reference kernels are slow."""
+    """ORT_DISABLE_ALL runs each node by itself. The other levels all apply every rewrite."""
 
     ORT_DISABLE_ALL = 0
     ORT_ENABLE_BASIC = 1
@@ -37,6 +36,22 @@ class ExecutionOrder(enum.IntEnum):
     MEMORY_EFFICIENT = 2
 
 
+def _require_tensor(value: OrtValue) -> OrtValue:
+    if not isinstance(value, OrtValue) or not value.is_tensor():
+        raise _errors.InvalidArgument(
+            f"an initializer is a {type(value).__name__}, not an OrtValue of a tensor"
+        )
+    return value
+
+
+def _add_new(known: dict[str, Any], names: Sequence[str], values: Sequence[Any]) -> None:
+    if len(names) != len(values):
+        raise _errors.InvalidArgument(f"there are {len(names)} names for {len(values)} values")
+    if repeated := known.keys() & names:
+        raise _errors.InvalidArgument(f"{sorted(repeated)} have been added before")
+    known.update(zip(names, values, strict=True))
+
+
 @dataclass
 class _Options:
     logid: str = ""
@@ -52,7 +67,7 @@ class _Options:
 
 @dataclass
 class SessionOptions(_Options):
-    """`intra_op_num_threads` limits the threads of a run, and `log_severity_level` above 2 hides warnings."""
+    """docs/onnxruntime.md says what each does."""
 
     intra_op_num_threads: int = 0
     inter_op_num_threads: int = 0
@@ -67,6 +82,20 @@ class SessionOptions(_Options):
     use_per_session_threads: bool = True
     optimized_model_filepath: str = ""
     profile_file_prefix: str = "onnxruntime_profile_"
+    _sizes: dict[str, int] = field(default_factory=dict, repr=False)
+    _denoted_sizes: dict[str, int] = field(default_factory=dict, repr=False)
+    _shared: dict[str, OrtValue] = field(default_factory=dict, repr=False)
+    _external: dict[str, OrtValue] = field(default_factory=dict, repr=False)
+    _files: dict[str, bytes] = field(default_factory=dict, repr=False)
+    _providers: list[str] = field(default_factory=list, repr=False)
+    _is_load_cancelled: bool = field(default=False, repr=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of the first release lacks some fields."""
+        vars(self).update(vars(SessionOptions()) | state)
+
+    def _warn(self, message: str, stacklevel: int) -> None:
+        _process.warn(message, self.log_severity_level, self.logid, stacklevel + 1)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         self._entries[key] = value
@@ -75,19 +104,56 @@ class SessionOptions(_Options):
         return self._entry(key)
 
     def add_free_dimension_override_by_name(self, name: str, value: int) -> None:
-        """Ignored: plait specialises a model for the sizes of each run."""
+        self._sizes[name] = value
 
     def add_free_dimension_override_by_denotation(self, denotation: str, value: int) -> None:
-        """Ignored: plait specialises a model for the sizes of each run."""
+        self._denoted_sizes[denotation] = value
 
-    # To ignore these would change the results.
+    def add_initializer(self, name: str, value: OrtValue) -> None:
+        """A session copies the value as it loads. A model that has no such initializer ignores it."""
+        _add_new(self._shared, [name], [_require_tensor(value)])
 
-    def add_initializer(self, *arguments: object) -> NoReturn:
-        raise _errors.NotImplemented(
-            "plait takes a model's weights only from its files, or as inputs of a run"
+    def add_external_initializers(self, names: Sequence[str], values: Sequence[OrtValue]) -> None:
+        _add_new(self._external, names, [_require_tensor(value) for value in values])
+
+    def add_external_initializers_from_files_in_memory(
+        self, names: Sequence[str], buffers: Sequence[Any], lengths: Sequence[int]
+    ) -> None:
+        views = [memoryview(buffer).cast("B") for buffer in buffers]
+        if len(views) != len(lengths) or not all(
+            0 <= n <= len(x) for x, n in zip(views, lengths, strict=True)
+        ):
+            found = [len(view) for view in views]
+            raise _errors.InvalidArgument(
+                f"the lengths are {list(lengths)}, but the buffers have {found} bytes"
+            )
+        _add_new(
+            self._files, names, [bytes(view[:length]) for view, length in zip(views, lengths, strict=True)]
         )
 
-    add_external_initializers = add_external_initializers_from_files_in_memory = add_initializer
+    def add_provider(self, name: str, options: Mapping[str, str]) -> None:
+        self._providers.append(name)
+
+    def add_provider_for_devices(self, devices: Sequence[OrtEpDevice], options: Mapping[str, str]) -> None:
+        self._providers.extend(device.ep_name for device in devices)
+
+    def has_providers(self) -> bool:
+        return bool(self._providers)
+
+    def set_provider_selection_policy(self, policy: OrtExecutionProviderDevicePolicy) -> None:
+        """Ignored: there is only one provider."""
+
+    def set_provider_selection_policy_delegate(self, delegate: Callable[..., Any]) -> None:
+        """Ignored: there is only one provider."""
+
+    def set_load_cancellation_flag(self, cancel: bool) -> None:
+        """A load that is under way fails when it ends."""
+        self._is_load_cancelled = cancel
+
+    def clear_ep_context_data_read_func(self) -> None:
+        """None can be set."""
+
+    set_ep_context_data_read_func = _errors.lacking("compiled models")
 
     def register_custom_ops_library(self, path: str) -> NoReturn:
         raise _errors.NotImplemented(
@@ -99,7 +165,7 @@ class SessionOptions(_Options):
 class RunOptions(_Options):
     """Setting `terminate`, from any thread, stops the runs that use these options with `Fail`."""
 
-    only_execute_path_to_fetches: bool = False
+    only_execute_path_to_fetches: bool = False  # a run does so either way
     _terminate: _core.Flag = field(default_factory=_core.Flag, repr=False)
 
     @property
@@ -116,29 +182,4 @@ class RunOptions(_Options):
     def get_run_config_entry(self, key: str) -> str:
         return self._entry(key)
 
-
-def set_default_logger_severity(severity: int) -> None:
-    """0 is verbose, 1 info, 2 warning, 3 error and 4 fatal. Above 2, this module's warnings are hidden."""
-    global _default_severity
-    if not _VERBOSE <= severity <= _FATAL:
-        raise _errors.InvalidArgument(f"the severity is {severity}; it must be from {_VERBOSE} to {_FATAL}")
-    _default_severity = severity
-
-
-def set_default_logger_verbosity(verbosity: int) -> None:
-    """Ignored: PLAIT_LOG sets what plait logs."""
-
-
-def disable_telemetry_events() -> None:
-    """plait has no telemetry."""
-
-
-def enable_telemetry_events() -> None:
-    """plait has no telemetry."""
-
-
-def warn(message: str, options: SessionOptions, stacklevel: int = 3) -> None:
-    """Warns the caller of the function that calls this, unless the severity hides it."""
-    severity = options.log_severity_level if options.log_severity_level >= 0 else _default_severity
-    if severity <= _WARNING:
-        warnings.warn(message, stacklevel=stacklevel)
+    add_active_adapter = _errors.lacking("LoRA adapters")

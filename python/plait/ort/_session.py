@@ -1,8 +1,8 @@
-"""onnxruntime's InferenceSession, and what it tells about a model."""
+"""onnxruntime's InferenceSession."""
 
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
@@ -10,68 +10,16 @@ from numpy.typing import NDArray
 import plait
 from plait._arguments import as_dict
 from plait._future import RunFuture
-from plait.ort import _errors
+from plait.ort import _errors, _loading, _tools
 from plait.ort._binding import IOBinding
-from plait.ort._options import RunOptions, SessionOptions, warn
-from plait.ort._value import OrtValue, type_name
+from plait.ort._description import ModelMetadata, NodeArg, copies_of, node_args
+from plait.ort._devices import CPU, CPU_MEMORY, OrtEpDevice, OrtMemoryInfo
+from plait.ort._options import RunOptions, SessionOptions
+from plait.ort._profiling import ProfileFile
+from plait.ort._value import ElementType, OrtValue
 
 Providers = Sequence[str | tuple[str, dict[Any, Any]]] | None
 ProviderOptions = Sequence[dict[Any, Any]] | None
-
-_CPU = "CPUExecutionProvider"
-_DATA_FOLDER = "session.model_external_initializers_file_folder_path"
-_PRECISION = "plait.precision"
-
-
-@dataclass(frozen=True)
-class NodeArg:
-    """An input or output. `type` is such as "tensor(float)"."""
-
-    name: str
-    type: str
-    shape: list[int | str | None]
-
-
-@dataclass(frozen=True)
-class ModelMetadata:
-    """What the file says about itself."""
-
-    producer_name: str
-    graph_name: str
-    domain: str
-    description: str
-    graph_description: str
-    version: int
-    custom_metadata_map: dict[str, str]
-
-
-def get_available_providers() -> list[str]:
-    """The providers that a session accepts without a warning."""
-    return [_CPU]
-
-
-def get_all_providers() -> list[str]:
-    """The same as the available ones."""
-    return [_CPU]
-
-
-def get_device() -> str:
-    """The kind of device that sessions run on."""
-    return "CPU"
-
-
-def _node_args(
-    model: plait.Model, described: list[tuple[str, str, list[int | str | None] | None]]
-) -> list[NodeArg]:
-    containers = model._native.containers()
-
-    def full_type(name: str, dtype: str) -> str:
-        sequence, optional, keys = containers[name]
-        text = type_name(dtype) if keys == "undefined" else f"map({keys},{type_name(dtype)})"
-        text = f"seq({text})" if sequence else text
-        return f"optional({text})" if optional else text
-
-    return [NodeArg(name, full_type(name, dtype), shape or []) for name, dtype, shape in described]
 
 
 def _check_providers(
@@ -83,18 +31,19 @@ def _check_providers(
         raise _errors.InvalidArgument(
             f"there are {len(providers)} providers, but options for {len(provider_options)}"
         )
-    for provider in providers or ():
+    for provider in providers or options._providers:
         name = provider[0] if isinstance(provider, tuple | list) and len(provider) == 2 else provider
         if not isinstance(name, str):
             raise _errors.InvalidArgument(f"a provider is {provider!r}; it must be a name or (name, options)")
-        if name != _CPU:
-            warn(f"plait has no provider '{name}'; the model runs on {_CPU}", options, stacklevel=4)
+        if name != CPU:
+            options._warn(f"plait has no provider '{name}'; the model runs on {CPU}", stacklevel=3)
 
 
 class InferenceSession:
     """A loaded model, which can be pickled. A provider that plait lacks gives a warning."""
 
-    # Subclasses and callers add attributes of their own, so the private ones have a prefix.
+    # Subclasses and callers add attributes of their own, so the private ones have a prefix. Those without it
+    # are onnxruntime's, and its clients read them.
 
     def __init__(
         self,
@@ -108,24 +57,50 @@ class InferenceSession:
             raise TypeError(f"a model must be a path or bytes, not a {type(path_or_bytes).__name__}")
         self._sess_options = options = sess_options or SessionOptions()
         _check_providers(providers, provider_options, options)
-        if options.enable_profiling:
-            warn("plait writes no profile for enable_profiling; use plait.trace", options)
-        if options.optimized_model_filepath:
-            warn("plait writes no model to optimized_model_filepath", options)
+        is_saving_tool = options.optimized_model_filepath and _tools.holds(
+            sys._getframe(1).f_code.co_filename
+        )
+        if is_saving_tool:
+            _tools.save_optimized(path_or_bytes, options, providers, kwargs)
+        elif options.optimized_model_filepath:
+            options._warn("plait writes no model to optimized_model_filepath", stacklevel=2)
         try:
-            self._plait_model = plait.load(
-                path_or_bytes,
-                threads=options.intra_op_num_threads if options.intra_op_num_threads > 0 else None,
-                data_dir=options._entries.get(_DATA_FOLDER) if isinstance(path_or_bytes, bytes) else None,
-                precision=options._entries.get(_PRECISION),
-            )
-        except plait.Error as error:
-            raise _errors.translated(error) from None
-        self._plait_outputs = [name for name, _, _ in self._plait_model._native.outputs()]
+            self._plait_model = _loading.load(path_or_bytes, options)
+        except plait.UnsupportedError:
+            if is_saving_tool:
+                return  # it has its file, and runs nothing
+            raise
+        self._plait_describe(path_or_bytes)
+        if options.enable_profiling:
+            self._plait_profile: ProfileFile | None = ProfileFile(options.profile_file_prefix)
+            self._profiling_start_time_ns = self._plait_profile.profile.start_ns()
+
+    def _plait_describe(self, source: str | os.PathLike[str] | bytes | None) -> None:
+        self._model_bytes = source if isinstance(source, bytes) else None
+        self._model_path = None if isinstance(source, bytes | None) else os.fspath(source)
+        self._providers = self.get_providers()
+        self._provider_options = self.get_provider_options()
+        native = self._plait_model._native
+        self._inputs_meta = node_args(self._plait_model, native.inputs())
+        self._outputs_meta = node_args(self._plait_model, native.declared_outputs())
+        self._overridable_initializers = node_args(self._plait_model, native.optional_inputs())
+        self._model_meta = ModelMetadata(*native.info(), native.metadata())
+        self._profiling_start_time_ns = 0
+        self._plait_profile = None
+        self._plait_outputs = [output.name for output in self._outputs_meta]
+        self._plait_positions = {name: position for position, name in enumerate(self._plait_outputs)}
+        self._plait_all = list(range(len(self._plait_outputs)))
         # onnxruntime takes an optional that is left out to hold nothing.
-        containers = self._plait_model._native.containers()
-        inputs = self._plait_model._native.inputs()
-        self._plait_absent: dict[str, Any] = {name: None for name, _, _ in inputs if containers[name][1]}
+        self._plait_absent: dict[str, Any] = {
+            each.name: None for each in self._inputs_meta if each.type.startswith("optional")
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of the first release has only the model, the options and the outputs' names."""
+        if "_plait_model" in state and "_plait_positions" not in state:
+            self._plait_model = state["_plait_model"]
+            self._plait_describe(None)
+        vars(self).update(state)
 
     def run(
         self,
@@ -134,7 +109,7 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[NDArray[Any]]:
         """Returns the named outputs in that order, or all of them if none is named."""
-        return self._plait_run(output_names, input_feed, run_options)
+        return self._plait_run(self._plait_wanted(output_names), as_dict(input_feed), run_options, None)
 
     def run_with_ort_values(
         self,
@@ -142,26 +117,33 @@ class InferenceSession:
         input_dict_ort_values: Mapping[str, OrtValue],
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
-        inputs = {name: value.numpy() for name, value in input_dict_ort_values.items()}
-        return [OrtValue(output) for output in self._plait_run(output_names, inputs, run_options)]
+        inputs = {name: value._array for name, value in input_dict_ort_values.items()}
+        outputs = self._plait_run(self._plait_wanted(output_names), inputs, run_options, None)
+        return [OrtValue(output) for output in outputs]
 
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
 
     def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
-        iobinding._run(lambda names, inputs: self._plait_run(names, inputs, run_options))
+        iobinding._run(self, run_options)
 
     def _plait_run(
-        self, output_names: Sequence[str] | None, inputs: Mapping[str, Any], options: RunOptions | None
-    ) -> list[NDArray[Any]]:
-        names = self._plait_names(output_names)
+        self,
+        wanted: list[int],
+        inputs: dict[str, Any],
+        options: RunOptions | None,
+        out: dict[str, NDArray[Any]] | None,
+    ) -> list[Any]:
+        """None stands for each output that has been written to `out`."""
+        if self._plait_absent:
+            inputs = self._plait_absent | inputs
+        file = self._plait_profile
         try:
-            results = self._plait_model._native.run(
-                self._plait_absent | as_dict(inputs), None, options._terminate if options else None
+            return self._plait_model._native.run_for(
+                wanted, inputs, options._terminate if options else None, file.profile if file else None, out
             )
         except plait.Error as error:
             raise _errors.translated(error) from None
-        return [results[name] for name in names]
 
     def run_async(
         self,
@@ -172,41 +154,81 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> None:
         """Calls `callback(outputs, user_data, error)` when the run ends. `error` is empty on success."""
-        names = self._plait_names(output_names)
+        wanted = self._plait_wanted(output_names)
+        names = [self._plait_outputs[position] for position in wanted]
 
         def report(done: Any) -> None:
             error = done.exception()
             callback([] if error else [done.result()[name] for name in names], user_data, str(error or ""))
 
         cancel = run_options._terminate if run_options else None
+        profile = self._plait_profile.profile if self._plait_profile else None
         inputs = self._plait_absent | as_dict(input_feed)
-        RunFuture(self._plait_model._native, inputs, cancel).add_done_callback(report)
+        RunFuture(self._plait_model._native, inputs, cancel, wanted, profile).add_done_callback(report)
 
-    def _plait_names(self, output_names: Sequence[str] | None) -> list[str]:
-        for name in output_names or ():
-            if name not in self._plait_outputs:
-                raise _errors.InvalidArgument(
-                    f"the model has no output '{name}'; it has {self._plait_outputs}"
-                )
-        return list(output_names or self._plait_outputs)
+    def _plait_wanted(self, output_names: Sequence[str] | None) -> list[int]:
+        if not output_names:
+            return self._plait_all
+        try:
+            return list(map(self._plait_positions.__getitem__, output_names))
+        except KeyError as error:
+            message = f"the model has no output {error}; it has {self._plait_outputs}"
+            raise _errors.InvalidArgument(message) from None
 
     def get_inputs(self) -> list[NodeArg]:
-        return _node_args(self._plait_model, self._plait_model._native.inputs())
+        return copies_of(self._inputs_meta)
 
     def get_outputs(self) -> list[NodeArg]:
-        return _node_args(self._plait_model, self._plait_model._native.outputs())
+        return copies_of(self._outputs_meta)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        return _node_args(self._plait_model, self._plait_model._native.optional_inputs())
+        return copies_of(self._overridable_initializers)
 
     def get_modelmeta(self) -> ModelMetadata:
         return ModelMetadata(*self._plait_model._native.info(), self._plait_model._native.metadata())
 
+    def get_session_options(self) -> SessionOptions:
+        return self._sess_options
+
+    def end_profiling(self) -> str:
+        """Writes the profile and returns its name, which is empty if the session is not profiling."""
+        try:
+            name = self._plait_profile.close() if self._plait_profile else ""
+        except plait.Error as error:
+            raise _errors.translated(error) from None
+        self._plait_profile = None
+        return name
+
+    def get_profiling_start_time_ns(self) -> int:
+        return self._profiling_start_time_ns
+
     def get_providers(self) -> list[str]:
-        return [_CPU]
+        return [CPU]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {CPU: {}}
 
     def set_providers(self, providers: Providers = None, provider_options: ProviderOptions = None) -> None:
         _check_providers(providers, provider_options, self._sess_options)
+
+    def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [CPU_MEMORY] * len(self._inputs_meta)
+
+    def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [CPU_MEMORY] * len(self._outputs_meta)
+
+    def get_input_epdevices(self) -> list[OrtEpDevice]:
+        return [OrtEpDevice() for _ in self._inputs_meta]
+
+    def create_ortvalue_from_shape_and_type(
+        self,
+        shape: Sequence[int],
+        element_type: ElementType,
+        device_type: str,
+        device_id: int = 0,
+        vendor_id: int = -1,
+    ) -> OrtValue:
+        return OrtValue.ortvalue_from_shape_and_type(shape, element_type, device_type)
 
     def disable_fallback(self) -> None:
         """Ignored: there is only one provider."""
@@ -214,12 +236,17 @@ class InferenceSession:
     def enable_fallback(self) -> None:
         """Ignored: there is only one provider."""
 
-    def end_profiling(self) -> str:
-        """The name of the profile, which is empty: see `plait.trace`."""
-        return ""
+    def set_ep_dynamic_options(self, options: dict[str, str]) -> None:
+        """Ignored: the CPU has none."""
 
-    def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {_CPU: {}}
+    def release_captured_graph(self, graph_annotation_id: int = 0) -> None:
+        """Ignored: the CPU captures none."""
 
-    def get_session_options(self) -> SessionOptions:
-        return self._sess_options
+    def get_tuning_results(self) -> list[Any]:
+        return []
+
+    def set_tuning_results(self, results: Sequence[Any], *, error_on_invalid: bool = False) -> None:
+        """Ignored: plait tunes nothing at run time."""
+
+    get_provider_graph_assignment_info = _errors.lacking("records of providers' nodes")
+    run_with_ortvaluevector = _errors.lacking("OrtValueVector; use run_with_ort_values")

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from plait._arrays import TYPE_NUMBERS, dtype_named, type_number
+from plait._arrays import STRING_NUMBER, TYPE_NUMBERS, dtype_named, type_number
 from plait.ort import _errors
+from plait.ort._devices import OrtMemoryInfo, require_cpu
 
 ElementType = DTypeLike | int
 
@@ -33,16 +34,11 @@ def to_dtype(element_type: ElementType) -> np.dtype[Any]:
     raise _errors.NotImplemented(f"plait has no tensors of type {element_type!r}")
 
 
-def require_cpu(device_type: str) -> None:
-    if device_type != "cpu":
-        raise _errors.NotImplemented(f"the device is '{device_type}'; plait.ort keeps values only on 'cpu'")
-
-
 class OrtValue:
-    """A tensor. It shares the memory of the array that it is made from."""
+    """A tensor, which shares the memory of its array; or a run's sequence, map or empty optional."""
 
-    def __init__(self, array: NDArray[Any]) -> None:
-        self._array = array
+    def __init__(self, ortvalue: Any) -> None:
+        self._array = ortvalue
 
     @classmethod
     def ortvalue_from_numpy(
@@ -67,6 +63,7 @@ class OrtValue:
         device_type: str = "cpu",
         device_id: int = 0,
         vendor_id: int = -1,
+        memory_info: OrtMemoryInfo | None = None,
     ) -> "OrtValue":
         require_cpu(device_type)
         return cls(np.zeros(shape, to_dtype(element_type)))
@@ -76,6 +73,8 @@ class OrtValue:
         return cls.ortvalue_from_numpy(np.from_dlpack(data))
 
     def numpy(self) -> NDArray[Any]:
+        if not isinstance(self._array, np.ndarray):
+            raise _errors.Fail(f"the value holds a {type(self._array).__name__}, not a tensor")
         return self._array
 
     def update_inplace(self, data: "NDArray[Any] | OrtValue") -> None:
@@ -88,34 +87,39 @@ class OrtValue:
         self._array[...] = given.reshape(self._array.shape)
 
     def data_ptr(self) -> int:
-        return self._array.ctypes.data
+        return self.numpy().ctypes.data
 
     def device_name(self) -> str:
         return "cpu"
 
     def shape(self) -> list[int]:
-        return list(self._array.shape)
+        return list(self.numpy().shape)
 
     def data_type(self) -> str:
-        return type_name(self._array.dtype.name)
+        if self.is_tensor_sequence():
+            return f"seq({type_name(self._array[0].dtype.name) if self._array else ''})"
+        return type_name(self.numpy().dtype.name)
 
     def element_type(self) -> int:
-        return type_number(self._array.dtype)
+        dtype = self.numpy().dtype
+        return STRING_NUMBER if dtype.kind == "O" else type_number(dtype)
 
     def tensor_size_in_bytes(self) -> int:
-        return self._array.nbytes
+        return self.numpy().nbytes
 
     def has_value(self) -> bool:
-        return True
+        return self._array is not None
 
     def is_tensor(self) -> bool:
-        return True
+        return isinstance(self._array, np.ndarray)
 
     def is_sparse_tensor(self) -> bool:
         return False
 
     def is_tensor_sequence(self) -> bool:
-        return False
+        return isinstance(self._array, list) and all(isinstance(item, np.ndarray) for item in self._array)
+
+    as_sparse_tensor = ort_value_from_sparse_tensor = _errors.lacking("sparse tensors")
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self._array, dtype) if copy else np.asarray(self._array, dtype)
@@ -125,3 +129,10 @@ class OrtValue:
 
     def __dlpack_device__(self) -> Any:
         return self._array.__dlpack_device__()
+
+
+def copy_tensors(src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: None = None) -> None:
+    if len(src) != len(dst):
+        raise _errors.InvalidArgument(f"there are {len(src)} sources for {len(dst)} targets")
+    for source, target in zip(src, dst, strict=True):
+        target.update_inplace(source)

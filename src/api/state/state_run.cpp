@@ -249,6 +249,8 @@ Outputs CarriedState::run(const LoadedModel& model, std::span<const Input> input
   constexpr size_t most_states = 256;
   require<InputError>(options.state == nullptr || options.states.empty(),
                       "a run takes `state` or `states`, not both");
+  require<InputError>(options.wanted.empty(),
+                      "a run with a state computes all outputs; `wanted` must be empty");
   require<LimitError>(options.states.size() <= most_states, "{} states cannot share a run; the limit is {}",
                       options.states.size(), most_states);
   return Run(model, options.states.empty() ? std::span(&options.state, 1) : options.states, inputs, options)

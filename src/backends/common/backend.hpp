@@ -52,6 +52,8 @@ class Backend {
   virtual std::string_view name() const = 0;
   /// Fuses nodes into the backend's own operators.
   virtual void rewrite(Graph& graph) const = 0;
+  /// False if the user wants each node run by itself, in bodies too.
+  virtual bool may_rewrite() const { return true; }
   /// Null leaves the node to its reference kernel, which only the CPU may do. The kernel outlives the
   /// backend.
   virtual std::unique_ptr<Kernel> compile(const Node& node) const = 0;

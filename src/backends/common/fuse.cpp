@@ -170,7 +170,7 @@ void note_shared_product(const Node& activation) {
     NearMissLog::note("activation into product", activation, *use);
 }
 
-std::optional<Draft> draft_for(Graph& graph, const Node& node) {
+std::optional<Draft> draft_for(Graph& graph, const Node& node, bool may_absorb) {
   if (const auto* conv = node.op->as<Conv>()) {
     if (!has_packable_filters(node)) {
       NearMissLog::note("packed convolution", node,
@@ -178,7 +178,7 @@ std::optional<Draft> draft_for(Graph& graph, const Node& node) {
       return std::nullopt;
     }
     Draft draft({*conv, conv->name()}, node.inputs);
-    absorb_prologue(node, draft);
+    if (may_absorb) absorb_prologue(node, draft);
     return draft;
   }
   if (node.op->as<MatMul>() != nullptr) {
@@ -193,13 +193,13 @@ std::optional<Draft> draft_for(Graph& graph, const Node& node) {
     return Draft({ElementwiseOp::mul, node.op->name()}, {node.input(0), node.input(0)});
   }
   if (const auto op = as_binary(node)) {
-    if (auto draft = *op == ElementwiseOp::add ? absorb_add(node) : std::nullopt) return draft;
+    if (auto draft = may_absorb && *op == ElementwiseOp::add ? absorb_add(node) : std::nullopt) return draft;
     Draft draft({*op, node.op->name()}, node.inputs);
     if (*op == ElementwiseOp::mul && node.input(0)->is_constant())
       std::swap(draft.inputs[Fused::x], draft.inputs[Fused::operand]);
     return draft;
   }
-  if (const auto activation = as_activation(node)) {
+  if (const auto activation = as_activation(node); activation && may_absorb) {
     if (Node* producer = open_producer(node.input(0), node)) {
       Draft draft = extend(producer, node);
       draft.op.activation = *activation;
@@ -259,6 +259,17 @@ void for_float_nodes(Graph& graph, const Visit& visit) {
   }
 }
 
+void make_fused_nodes(Graph& graph, bool may_absorb) {
+  for_float_nodes(graph, [&](Node& node) {
+    const auto* gemm = node.op->as<Gemm>();
+    if (gemm != nullptr && node.input(0)->fact.ranked && node.input(1)->fact.ranked)
+      expand_gemm(graph, &node, *gemm);
+  });
+  for_float_nodes(graph, [&](Node& node) {
+    if (auto draft = draft_for(graph, node, may_absorb)) fuse_draft(graph, &node, std::move(*draft));
+  });
+}
+
 }  // namespace
 
 bool has_packable_filters(const Node& node) {
@@ -277,15 +288,7 @@ bool has_packable_filters(const Node& node) {
   }
 }
 
-void fuse(Graph& graph) {
-  for_float_nodes(graph, [&](Node& node) {
-    const auto* gemm = node.op->as<Gemm>();
-    if (gemm != nullptr && node.input(0)->fact.ranked && node.input(1)->fact.ranked)
-      expand_gemm(graph, &node, *gemm);
-  });
-  for_float_nodes(graph, [&](Node& node) {
-    if (auto draft = draft_for(graph, node)) fuse_draft(graph, &node, std::move(*draft));
-  });
-}
+void fuse(Graph& graph) { make_fused_nodes(graph, true); }
+void adopt_singly(Graph& graph) { make_fused_nodes(graph, false); }
 
 }  // namespace plait

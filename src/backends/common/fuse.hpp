@@ -7,6 +7,8 @@
 namespace plait {
 
 void fuse(Graph& graph);
+/// Only gives each node the form that its kernel takes, and absorbs nothing.
+void adopt_singly(Graph& graph);
 
 /// For a Conv or ConvTranspose: true if it has one or two spatial axes, and constant weights and bias that
 /// suit each other and its attributes.

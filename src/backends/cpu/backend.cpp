@@ -28,13 +28,15 @@ size_t find_choice(const std::vector<std::string_view>& names, std::string_view 
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(const kernels::Machine& machine, unsigned threads) : machine_(machine), weights_(threads) {}
+  CpuBackend(const kernels::Machine& machine, unsigned threads, bool may_rewrite)
+      : machine_(machine), may_rewrite_(may_rewrite), weights_(threads) {}
 
   std::string_view name() const override { return "cpu"; }
   void rewrite(Graph& graph) const override {
-    fuse_integers(graph);
-    fuse_for_cpu(graph);
+    fuse_integers(graph, may_rewrite_);
+    fuse_for_cpu(graph, may_rewrite_);
   }
+  bool may_rewrite() const override { return may_rewrite_; }
 
   KernelPtr compile(const Node& node) const override {
     if (has_narrow_type(node)) return nullptr;
@@ -76,6 +78,7 @@ class CpuBackend final : public Backend {
 
  private:
   kernels::Machine machine_;
+  bool may_rewrite_;
   mutable WeightPool weights_;  // a backend serves one load, on one thread
 };
 
@@ -99,8 +102,8 @@ kernels::Machine chosen_machine(int64_t cache_bytes) {
   return machine;
 }
 
-std::unique_ptr<Backend> make_backend(const kernels::Machine& machine, unsigned threads) {
-  return std::make_unique<CpuBackend>(machine, threads);
+std::unique_ptr<Backend> make_backend(const kernels::Machine& machine, unsigned threads, bool may_rewrite) {
+  return std::make_unique<CpuBackend>(machine, threads, may_rewrite);
 }
 
 }  // namespace plait::cpu

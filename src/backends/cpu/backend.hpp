@@ -16,6 +16,7 @@ kernels::Machine chosen_machine(int64_t cache_bytes = 0);
 
 /// The kernels that it compiles may outlive it. It packs large weights on that many threads; 0 is the whole
 /// pool.
-std::unique_ptr<Backend> make_backend(const kernels::Machine& machine, unsigned threads = 0);
+std::unique_ptr<Backend> make_backend(const kernels::Machine& machine, unsigned threads = 0,
+                                      bool may_rewrite = true);
 
 }  // namespace plait::cpu

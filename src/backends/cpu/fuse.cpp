@@ -67,9 +67,10 @@ void absorb_into_activation(Graph& graph, Node& node) {
 
 }  // namespace
 
-void fuse_for_cpu(Graph& graph) {
+void fuse_for_cpu(Graph& graph, bool may_absorb) {
   for (Node& node : graph.nodes()) adopt_conv_transpose(graph, node);
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) adopt_block_product(graph, *next++);
+  if (!may_absorb) return adopt_singly(graph);
   fuse(graph);
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();)
     absorb_into_activation(graph, *next++);

@@ -5,6 +5,7 @@
 
 namespace plait::cpu {
 
-void fuse_for_cpu(Graph& graph);
+/// Unless it `may_absorb`, each node only takes the form that its kernel needs.
+void fuse_for_cpu(Graph& graph, bool may_absorb);
 
 }  // namespace plait::cpu

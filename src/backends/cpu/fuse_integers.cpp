@@ -144,7 +144,7 @@ bool is_integer_product(const Op& op) {
          op.as<ConvInteger>() != nullptr || op.as<QLinearConv>() != nullptr;
 }
 
-void fuse_product(Graph& graph, Node& node) {
+void fuse_product(Graph& graph, Node& node, bool may_absorb) {
   const auto* integer = node.op->as<ConvInteger>();
   const auto* qlinear = node.op->as<QLinearConv>();
   const bool is_qlinear = node.output()->fact.type != DataType::int32;
@@ -156,20 +156,20 @@ void fuse_product(Graph& graph, Node& node) {
                              "it needs constant weights, bias, and scales and zero points of its weights and "
                              "result, and one or two spatial axes");
   }
-  if (!is_qlinear) chain.extend();
+  if (!is_qlinear && may_absorb) chain.extend();
   chain.commit(graph);
 }
 
 }  // namespace
 
-void fuse_integers(Graph& graph) {
+void fuse_integers(Graph& graph, bool may_absorb) {
   // They are listed beforehand, since fusing one removes the nodes that follow it.
   std::vector<Node*> products;
   for (Node& node : graph.nodes()) {
     if (is_integer_product(*node.op)) products.push_back(&node);
   }
-  for (Node* node : products) fuse_product(graph, *node);
-  fuse_between_bytes(graph);
+  for (Node* node : products) fuse_product(graph, *node, may_absorb);
+  if (may_absorb) fuse_between_bytes(graph);
 }
 
 }  // namespace plait::cpu

@@ -78,7 +78,7 @@ struct IntegerFused final : Op {
 };
 
 /// Runs before the fusion of float32 nodes, which would take the same neighbours.
-void fuse_integers(Graph& graph);
+void fuse_integers(Graph& graph, bool may_absorb);
 /// Its part for the element-wise nodes between bytes and bytes. Products are fused already.
 void fuse_between_bytes(Graph& graph);
 

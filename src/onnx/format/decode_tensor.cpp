@@ -188,6 +188,11 @@ int64_t sparse_position(std::span<const int64_t> index, const Shape& shape) {
 
 }  // namespace
 
+std::pair<DataType, Shape> Decoder::type_and_shape(std::string_view message) {
+  const TensorProto proto = parse_tensor(message);
+  return {proto.type, proto.shape};
+}
+
 Tensor Decoder::tensor(std::string_view message) {
   Tensor& known = decoded_[message.data()];
   if (!known) known = decode(parse_tensor(message), message);

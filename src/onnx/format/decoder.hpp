@@ -24,6 +24,8 @@ class Decoder {
   /// `file` holds the model, or is null if that is in the caller's memory.
   Decoder(const MappedFile* file, ExternalData external) : file_(file), external_(std::move(external)) {}
 
+  /// Reads none of the tensor's data.
+  static std::pair<DataType, Shape> type_and_shape(std::string_view message);
   /// Large tensors that are stored as plain bytes are borrowed; all others are copied.
   Tensor tensor(std::string_view message);
   /// None if the tensor has another type.

@@ -42,8 +42,8 @@ bool lies_under(const std::filesystem::path& file, const std::filesystem::path& 
 }  // namespace
 
 ExternalData::ExternalData(std::filesystem::path model, std::optional<std::filesystem::path> data_dir,
-                           Files& files)
-    : model_(std::move(model)), folder_(std::move(data_dir)), files_(files) {
+                           Files& files, const Files& in_memory)
+    : model_(std::move(model)), folder_(std::move(data_dir)), files_(files), in_memory_(in_memory) {
   if (!folder_ && !model_.empty()) folder_ = model_.parent_path();
 }
 
@@ -83,16 +83,18 @@ const MappedFile& ExternalData::open(const std::filesystem::path& path) {
 
 FileRange ExternalData::find(const ExternalLocation& location, size_t size) {
   const std::filesystem::path relative = inside_folder(location.path);
-  if (!folder_) {
+  const auto given = in_memory_.find(relative.native());
+  const bool is_given = given != in_memory_.end();
+  if (!folder_ && !is_given) {
     fail("its data is in the external file '{}'; a model given as bytes needs data_dir to find that",
          location.path);
   }
-  const std::filesystem::path path = *folder_ / relative;
+  const std::filesystem::path path = is_given ? relative : folder_.value() / relative;
   try {
     const size_t offset = location.offset ? parse_count("offset", *location.offset) : 0;
     const size_t length = location.length ? parse_count("length", *location.length) : size;
     require(length == size, "the stated length is {} bytes, but the tensor's shape needs {}", length, size);
-    const MappedFile& file = open(path);
+    const MappedFile& file = is_given ? *given->second : open(path);
     const size_t available = file.bytes().size();
     require(offset <= available && size <= available - offset,
             "it is too short: it has {} bytes, and the tensor needs {} from offset {}", available, size,

@@ -23,7 +23,9 @@ struct FileRange {
 class ExternalData {
  public:
   /// `model` is empty for a model given as bytes. A file that `files` lacks is opened and added to it.
-  ExternalData(std::filesystem::path model, std::optional<std::filesystem::path> data_dir, Files& files);
+  /// `in_memory` comes before any file.
+  ExternalData(std::filesystem::path model, std::optional<std::filesystem::path> data_dir, Files& files,
+               const Files& in_memory);
 
   /// Throws Invalid, naming the file, unless it may be read and has `size` bytes at that place.
   FileRange find(const ExternalLocation& location, size_t size);
@@ -35,6 +37,7 @@ class ExternalData {
   std::filesystem::path model_;
   std::optional<std::filesystem::path> folder_;  // to which locations are relative
   Files& files_;
+  const Files& in_memory_;
 };
 
 }  // namespace plait::onnx

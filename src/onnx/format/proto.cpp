@@ -113,15 +113,19 @@ Declaration::Size parse_size(std::string_view message) {
   return size;
 }
 
-void parse_tensor_type(std::string_view message, Declaration& declaration) {
+void parse_tensor_type(std::string_view message, ValueInfoProto& info) {
+  Declaration& declaration = info.declaration;
   for (Fields field(message); field.next();) {
     if (field.number() == 1) {
       declaration.type = static_cast<DataType>(field.integer());
     } else if (field.number() == 2) {
       auto& shape = declaration.shape.emplace();
+      info.denotations.clear();
       for (Fields axis(field.bytes()); axis.next();) {
         if (axis.number() == 1) {
-          shape.push_back(parse_size(axis.bytes()));
+          const std::string_view size = axis.bytes();
+          shape.push_back(parse_size(size));
+          info.denotations.push_back(find_field(size, 3));
         } else {
           axis.skip();
         }
@@ -146,7 +150,7 @@ void parse_map_type(std::string_view message, ValueInfoProto& info) {
   const std::string_view values = find_field(find_field(message, 2), 1);
   if (values.empty()) info.container = "a map of containers";
   if (is_optional(declaration.kind)) info.container = "an optional map";
-  parse_tensor_type(values, declaration);
+  parse_tensor_type(values, info);
   declaration.shape.reset();
   using enum ValueKind;
   declaration.kind = declaration.kind == tensor ? (has_strings ? string_map : integer_map)
@@ -159,7 +163,7 @@ void parse_type(std::string_view message, ValueInfoProto& info) {
   for (Fields field(message); field.next();) {
     switch (field.number()) {
       case 1:
-        parse_tensor_type(field.bytes(), info.declaration);
+        parse_tensor_type(field.bytes(), info);
         continue;
       case 4:
         if (!is_sequence(kind)) {

@@ -41,6 +41,7 @@ struct InitializerProto {
 
 struct ValueInfoProto {
   Declaration declaration;
+  Names denotations;           ///< of each axis, such as "DATA_BATCH"; mostly empty
   std::string_view container;  ///< such as "a sparse tensor", if it is nothing that plait can hold
 };
 

@@ -38,6 +38,7 @@ class GraphBuilder {
   void build() {
     const Names outputs = output_names();
     const std::vector<const NodeProto*> order = scope_.definitions.schedule(outputs);
+    replace_initializers();
     add_inputs();
     scope_.add_nodes(order);
     reading_.missing.report();
@@ -66,6 +67,17 @@ class GraphBuilder {
     }
     require(!names.empty(), "the graph has no outputs");
     return names;
+  }
+
+  void replace_initializers() {
+    for (const auto& [name, tensor] : options_.initializers) {
+      Definition* const definition = scope_.definitions.find(name);
+      if (definition != nullptr && definition->initializer != nullptr) {
+        definition->replacement = &tensor;
+      } else {
+        model_.unused_initializers.push_back(name);
+      }
+    }
   }
 
   bool is_overridable(const Definition* definition) const {

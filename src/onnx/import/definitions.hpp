@@ -12,8 +12,9 @@ struct Definition {
   const NodeProto* node = nullptr;
   const ValueInfoProto* input = nullptr;
   const InitializerProto* initializer = nullptr;
-  bool needed = false;     ///< set by `schedule`
-  Value* value = nullptr;  ///< for whoever builds the graph
+  const Tensor* replacement = nullptr;  ///< the caller's, for the initializer
+  bool needed = false;                  ///< set by `schedule`
+  Value* value = nullptr;               ///< for whoever builds the graph
 };
 
 class Definitions {

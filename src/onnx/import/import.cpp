@@ -5,6 +5,7 @@
 #include "onnx/import/build_graph.hpp"
 #include "onnx/import/functions.hpp"
 #include "onnx/import/lower_flow.hpp"
+#include "onnx/import/overrides.hpp"
 #include "onnx/import/upgrade.hpp"
 
 namespace plait::onnx {
@@ -30,7 +31,7 @@ ImportedModel read_model(std::string_view bytes, const ImportOptions& options, c
   for (const FunctionProto& function : proto.functions) require_known(function.opsets);
   ImportedModel model;
   model.files = options.files;
-  Decoder decoder(file, ExternalData(path, options.data_dir, model.files));
+  Decoder decoder(file, ExternalData(path, options.data_dir, model.files, options.data));
   model.metadata.assign(proto.metadata.begin(), proto.metadata.end());
   model.producer = proto.producer;
   model.producer_version = proto.producer_version;
@@ -42,6 +43,7 @@ ImportedModel read_model(std::string_view bytes, const ImportOptions& options, c
   model.ir_version = proto.ir_version;
   model.opset = proto.opsets[""];
 
+  fix_input_sizes(proto.graph, options);
   const std::deque<std::string> inlined_names = inline_functions(proto.graph.nodes, proto.functions);
   find_captures(proto.graph.nodes);
   try {

@@ -41,6 +41,12 @@ struct ImportOptions {
   std::optional<std::filesystem::path> data_dir;
   /// The output `logits` keeps only the last index of its second axis.
   bool last_token_only = false;
+  /// As in LoadOptions.
+  std::map<std::string, int64_t> sizes, denoted_sizes;
+  std::map<std::string, Tensor> initializers;
+  std::optional<uint64_t> seed;
+  /// External data that lies in memory, by its location in normal form.
+  Files data;
   /// Files that are open already. Each is read in place of whatever now lies at its path.
   Files files;
   /// These come before plait's own operators. By default, those that are registered now.
@@ -57,6 +63,7 @@ struct ImportedModel {
   std::string producer, producer_version, graph_name, domain, description, graph_description;
   int64_t model_version = 0, ir_version = 0, opset = 0;
   Files files;  ///< all that were read
+  std::vector<std::string> unused_initializers;
 };
 
 /// These throw ModelError, UnsupportedError (listing everything that is missing) or LimitError, naming the

@@ -2,6 +2,7 @@
 
 #include "onnx/import/lower.hpp"
 #include "onnx/import/lower_custom.hpp"
+#include "onnx/import/overrides.hpp"
 #include "ops/math/cast.hpp"
 
 namespace plait::onnx {
@@ -74,6 +75,9 @@ void Scope::add_initializers() {
     const Definition* const definition = definitions.find(initializer.name);
     if (definition == nullptr || !definition->needed || definition->initializer == nullptr) continue;
     define("initializer", initializer.name, [&] {
+      if (definition->replacement != nullptr)
+        return graph_.add_constant(replacement_for(initializer, *definition->replacement),
+                                   std::string(initializer.name));
       if (const auto packed =
               initializer.sparse ? std::nullopt : decoder.packed_integers(initializer.message)) {
         const std::string name(initializer.name);
@@ -119,6 +123,7 @@ void Scope::add_node(const NodeProto& node) {
                         reading_.decoder.attributes(node),
                         count_outputs(node),
                         &reading_};
+    if (reading_.seed && !custom) give_seed(node, builder.attributes, *reading_.seed);
     const Values outputs = custom ? lower_custom(builder, custom) : lower(builder);
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;

@@ -13,6 +13,7 @@ struct Reading {
   const ImportOptions& options;
   Decoder& decoder;
   Missing missing;
+  std::optional<uint64_t> seed = options.seed;  ///< advanced for each node that takes one
 };
 
 /// An initializer of 2 or 4 bits reaches its readers as bytes. This gives it the type that it has in the

@@ -1,9 +1,11 @@
 #include "plan/kept/kept_program.hpp"
 
+#include "plan/specialise/reference_step.hpp"
+
 namespace plait {
 
 KeptProgram::KeptProgram(const Subgraph& all, std::optional<size_t> mask)
-    : whole_(all, std::vector<const Kernel*>(all.nodes.size()), nullptr), mask_(mask) {}
+    : whole_(all, std::vector<const Kernel*>(all.nodes.size()), copy_dense, nullptr), mask_(mask) {}
 
 std::unique_ptr<const KeptProgram> KeptProgram::make(const Program& program, const Backend& cpu,
                                                      std::span<const CachePair> pairs,
@@ -61,7 +63,7 @@ void KeptProgram::make_trunk(const Program& program, const Backend& cpu) {
       kernels.push_back(program.kernel(*scheduled.node));
     }
   }
-  trunk_ = std::make_unique<Segment>(std::move(part), kernels, &cpu);
+  trunk_ = std::make_unique<Segment>(std::move(part), kernels, cpu.copier(), nullptr);
 }
 
 bool KeptProgram::mixes_lengths() const {

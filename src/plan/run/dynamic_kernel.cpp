@@ -83,7 +83,7 @@ DynamicKernel::DynamicKernel(Node& node, const Backend* backend, ConstantCopies&
       Graph graph = instantiate(*original, facts);
       original.reset();
       if (backend != nullptr) {
-        optimize(graph, NarrowMatrices::keep);
+        backend->may_rewrite() ? optimize(graph, NarrowMatrices::keep) : fold_and_widen(graph);
         backend->rewrite(graph);
       }
       body.program = std::make_unique<const Program>(std::move(graph), backend, &copies);

@@ -40,9 +40,10 @@ void Interpreter::add(const DynamicKernel& kernel) {
   add_item(kernel.node().inputs, kernel.node().outputs).dynamic = &kernel;
 }
 
-void Interpreter::finish(const Graph& graph) {
-  for (const Value* output : graph.outputs()) outputs_.push_back(slot_of(output));
+void Interpreter::finish(std::span<const Value* const> outputs) {
+  for (const Value* output : outputs) outputs_.push_back(slot_of(output));
   slots_ = {};
+  is_planned_.resize(slot_count_);
   std::vector<bool> used_later(slot_count_);
   for (const Slot slot : outputs_) used_later[slot] = true;
   for (auto item = items_.rbegin(); item != items_.rend(); ++item) {
@@ -51,18 +52,22 @@ void Interpreter::finish(const Graph& graph) {
       used_later[slot] = true;
     };
     for (Slot i = 0; i < item->output_count; ++i) note_use(item->first_output + i);
+    std::fill_n(is_planned_.begin() + item->first_output, item->output_count, item->segment != nullptr);
     std::for_each(item->inputs.begin(), item->inputs.end(), note_use);
   }
 }
 
-void Interpreter::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, RunContext& context) const {
-  // An item's inputs are gathered behind the slots, which spares them an allocation.
+std::vector<Tensor> Interpreter::starting_values(std::span<const Tensor> inputs) const {
   std::vector<Tensor> values(slot_count_ + most_inputs_);
   for (const auto& [index, slot] : inputs_) values[slot] = inputs[index];
   for (const auto& [constant, slot] : constants_) values[slot] = constant;
+  return values;
+}
+
+void Interpreter::run_items(std::span<Tensor> values, RunContext& context) const {
   for (const Item& item : items_) {
-    const std::span<Tensor> taken = std::span(values).last(item.inputs.size());
-    const std::span<Tensor> made = std::span(values).subspan(item.first_output, item.output_count);
+    const std::span<Tensor> taken = values.last(item.inputs.size());
+    const std::span<Tensor> made = values.subspan(item.first_output, item.output_count);
     for (size_t i = 0; i < taken.size(); ++i) taken[i] = values[item.inputs[i]];
     if (item.segment) {
       item.segment->run(taken, made, context);
@@ -72,7 +77,38 @@ void Interpreter::run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
     std::fill(taken.begin(), taken.end(), Tensor());
     for (const Slot slot : item.last_uses) values[slot] = {};
   }
+}
+
+void Interpreter::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, RunContext& context) const {
+  std::vector<Tensor> values = starting_values(inputs);
+  run_items(values, context);
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = values[outputs_[i]];
+}
+
+void Interpreter::run_for_caller(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                                 RunContext& context) const {
+  std::vector<Tensor> values = starting_values(inputs);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i] && is_planned_[outputs_[i]]) values[outputs_[i]] = outputs[i];
+  }
+  run_items(values, context);
+  // Only once the run has let go of its own handles does it show which results are shared.
+  const auto is_in_place = [&](size_t i) {
+    return outputs[i].size() > 0 && is_planned_[outputs_[i]] &&
+           values[outputs_[i]].data() == outputs[i].data();
+  };
+  std::vector<bool> in_place;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (is_in_place(i)) {
+      in_place.resize(outputs.size());
+      in_place[i] = true;
+    }
+    outputs[i] = values[outputs_[i]];
+  }
+  values.clear();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (in_place.empty() || !in_place[i]) outputs[i] = unshared(std::move(outputs[i]));
+  }
 }
 
 }  // namespace plait

@@ -15,10 +15,12 @@ class Interpreter {
   /// In the order in which they run; then `finish`.
   void add(std::unique_ptr<Segment> segment);
   void add(const DynamicKernel& kernel);
-  void finish(const Graph& graph);
+  void finish(std::span<const Value* const> outputs);
 
   /// The outputs may share elements with the inputs, the constants and each other.
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, RunContext& context) const;
+  /// As Program::run: the outputs share nothing, and some may be there already.
+  void run_for_caller(std::span<const Tensor> inputs, std::span<Tensor> outputs, RunContext& context) const;
 
  private:
   /// Where a run holds a value. The first holds nothing, for omitted inputs.
@@ -32,6 +34,9 @@ class Interpreter {
     std::vector<Slot> last_uses;
   };
 
+  /// A place for each slot, and behind those for the inputs of an item, which spares them an allocation.
+  std::vector<Tensor> starting_values(std::span<const Tensor> inputs) const;
+  void run_items(std::span<Tensor> values, RunContext& context) const;
   Slot slot_of(const Value* value);
   template <class Values>
   Item& add_item(const Values& inputs, const Values& outputs);
@@ -41,6 +46,7 @@ class Interpreter {
   std::vector<std::pair<size_t, Slot>> inputs_;  // the position and slot of each graph input that is read
   std::vector<std::pair<Tensor, Slot>> constants_;
   std::vector<Slot> outputs_;
+  std::vector<bool> is_planned_;  // by slot: a segment computes it
   Slot slot_count_ = 1;
   size_t most_inputs_ = 0;
 };

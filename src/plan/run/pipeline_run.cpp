@@ -74,6 +74,7 @@ void Pipeline::run_on_engine(std::span<const Tensor> inputs, std::span<Tensor> o
 
   SharedObserver observer(settings.observer);
   RunSettings shared = settings;
+  shared.wanted = {};
   if (settings.observer != nullptr) shared.observer = &observer;
   // Only the caller's thread may ask whether it was interrupted. A serial engine runs the stages there.
   const std::function<bool()> poll = [&, thread = std::this_thread::get_id()] {

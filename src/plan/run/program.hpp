@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backends/common/backend.hpp"
+#include "base/leaf_mutex.hpp"
 #include "engine/pool/stop.hpp"
 #include "graph/graph.hpp"
 
@@ -35,10 +36,14 @@ class RunObserver {
 };
 
 class KeptSequences;
+class Profile;
 
 struct RunSettings {
-  unsigned threads = 0;     ///< 0: the whole pool
-  size_t memory_limit = 0;  ///< bytes of arena and tensors; 0: none
+  unsigned threads = 0;            ///< 0: the whole pool
+  size_t memory_limit = 0;         ///< bytes of arena and tensors; 0: none
+  bool keep_memory = true;         ///< as in LoadOptions
+  std::span<const size_t> wanted;  ///< as in RunOptions
+  Profile* profile = nullptr;
   StopCondition stop;
   RunObserver* observer = nullptr;
   const KeptCaches* caches = nullptr;  ///< only if one plan on the CPU covers the graph
@@ -48,9 +53,9 @@ struct RunSettings {
 
 class ArenaPool;
 class ConstantCopies;
-class DynamicKernel;
+class Route;
 class Segment;
-class Interpreter;
+struct CompiledGraph;
 struct RunContext;
 
 class Program {
@@ -61,33 +66,38 @@ class Program {
   ~Program();
 
   /// `inputs` follow the graph's, and are aligned and agree with its facts in type, rank and constant sizes.
-  /// Fills `outputs` with new tensors; but if one plan covers the graph, it writes into any that is there
-  /// already and has the right shape, which must then have the right type too. Throws InputError, naming the
-  /// node, if shapes or values do not fit.
+  /// Fills `outputs` with new tensors; but a segment writes into any that is there already and has the right
+  /// shape, which must then have the right type too. Throws InputError, naming the node, if shapes or values
+  /// do not fit.
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, const RunSettings& settings) const;
   /// For a body, within a run. Its outputs may share elements with its inputs and constants.
   void run_body(std::span<const Tensor> inputs, std::span<Tensor> outputs, RunContext& context) const;
 
   /// Weights that a kernel has packed are gone from their facts.
   const Graph& graph() const { return graph_; }
-  bool is_one_plan() const { return whole_ != nullptr; }
+  bool is_one_plan() const;
   /// If it is.
-  const Segment& only_segment() const { return *whole_; }
+  const Segment& only_segment() const;
   /// Null if the node runs its reference kernel.
-  const Kernel* kernel(const Node& node) const { return kernels_[node.output()->id].get(); }
+  const Kernel* kernel(const Node& node) const;
   bool has_tuned_kernel(const Node& node) const { return kernel(node) != nullptr; }
   /// The bodies of a control-flow node, without any whose shapes are invalid.
   std::vector<const Program*> bodies(const Node& node) const;
 
  private:
+  /// Each has plans of its own. A service asks for few sets of outputs.
+  static constexpr size_t most_partial_routes = 16;
+
   void compile(const Backend* backend, ConstantCopies& copies);
-  const DynamicKernel& dynamic_kernel(const Node& node) const;
+  std::shared_ptr<const Route> route_for(std::span<const size_t> wanted) const;
 
   Graph graph_;
-  std::vector<std::unique_ptr<Kernel>> kernels_;  // by the id of the node's first output
+  std::unique_ptr<CompiledGraph> compiled_;
   std::unique_ptr<ArenaPool> arenas_;
-  std::unique_ptr<Segment> whole_;            // if one plan covers the graph
-  std::unique_ptr<Interpreter> interpreter_;  // if not
+  std::shared_ptr<const Route> full_route_;
+  mutable LeafMutex mutex_;  // guards partial_routes_
+  /// With the outputs that each was asked for; the oldest first.
+  mutable std::vector<std::pair<std::vector<size_t>, std::shared_ptr<const Route>>> partial_routes_;
 };
 
 }  // namespace plait

@@ -15,9 +15,10 @@ namespace {
 
 using Clock = RunObserver::Clock;
 
-Tensor allocate_output(const TensorView& output) {
+Tensor allocate_output(const TensorView& output, bool may_recycle) {
   try {
-    const ScopedRecycling recycling;
+    std::optional<ScopedRecycling> recycling;
+    if (may_recycle) recycling.emplace();
     return {output.type, output.shape};
   } catch (const LimitError&) {
     free_idle_memory();
@@ -64,9 +65,10 @@ void Segment::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Run
     output_bytes -= is_given(i) ? static_cast<int64_t>(outputs[i].bytes()) : 0;
   Budget::require_room(checked_add(arena_bytes, output_bytes));
 
-  note_outputs(output_bytes);
+  const bool keeps_memory = context.settings.keep_memory;
+  if (keeps_memory) note_outputs(output_bytes);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!is_given(i)) outputs[i] = allocate_output(plan->outputs[i]);
+    if (!is_given(i)) outputs[i] = allocate_output(plan->outputs[i], keeps_memory);
   }
   if (schedule_.device != nullptr) return run_on_device(schedule_, *plan, {inputs, outputs}, context);
 

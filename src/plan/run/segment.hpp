@@ -19,8 +19,8 @@ struct RunContext {
 
 class Segment {
  public:
-  Segment(Subgraph part, std::span<const Kernel* const> kernels, const Backend* backend)
-      : part_(std::move(part)), schedule_(part_, kernels, backend) {}
+  Segment(Subgraph part, std::span<const Kernel* const> kernels, Copier copier, StartedDevice* device)
+      : part_(std::move(part)), schedule_(part_, kernels, std::move(copier), device) {}
 
   const Subgraph& part() const { return part_; }
   /// Throws Refused if its device cannot run these shapes.

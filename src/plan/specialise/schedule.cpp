@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "plan/specialise/reference_step.hpp"
 #include "plan/specialise/samples.hpp"
 
 namespace plait {
@@ -50,10 +49,9 @@ void upload_constants(Schedule& schedule) {
 
 }  // namespace
 
-Schedule::Schedule(const Subgraph& part, std::span<const Kernel* const> kernels, const Backend* backend)
-    : copier(backend != nullptr ? backend->copier() : copy_dense),
-      device(backend != nullptr ? backend->device() : nullptr),
-      guard(device != nullptr ? wanted_guard() : Guard::none) {
+Schedule::Schedule(const Subgraph& part, std::span<const Kernel* const> kernels, Copier copy,
+                   StartedDevice* owner)
+    : copier(std::move(copy)), device(owner), guard(device != nullptr ? wanted_guard() : Guard::none) {
   std::unordered_map<const Value*, Slot> slots;
   const auto slot_of = [&](const Value* value) {
     if (value == nullptr) return no_slot;

@@ -28,8 +28,8 @@ struct Schedule {
   using Slot = uint32_t;
   static constexpr Slot no_slot = std::numeric_limits<Slot>::max();
 
-  /// `kernels` has one for each of the segment's nodes. Without a backend, all are null.
-  Schedule(const Subgraph& part, std::span<const Kernel* const> kernels, const Backend* backend);
+  /// `kernels` has one for each of the segment's nodes. `owner` is null for the CPU.
+  Schedule(const Subgraph& part, std::span<const Kernel* const> kernels, Copier copy, StartedDevice* owner);
   Schedule(const Schedule&) = delete;
   Schedule& operator=(const Schedule&) = delete;
 

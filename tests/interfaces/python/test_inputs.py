@@ -141,3 +141,38 @@ def test_sizes_that_do_not_fit_each_other_name_the_node():
     model = plait.load(encode("(float[m] a, float[n] b) => (float[m] y) { [total] y = Add(a, b) }"))
     with pytest.raises(plait.InputError, match="total"):
         model.run({"a": [1, 2], "b": [1, 2, 3]})
+
+
+def test_one_element_stands_for_a_scalar():
+    model = plait.load(identity("int64"))
+    assert model.run({"x": [[7]]})["y"].tolist() == 7
+    with pytest.raises(plait.InputError, match="rank 1, not 0"):
+        model.run({"x": [7, 8]})
+
+
+@pytest.mark.parametrize("declared", ["float", "double", "int32", "int64"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[1, 2], [3, 4]],
+        [[1, 0.1]],
+        [[2**31, 1]],
+        [[2**63, 1]],
+        [[1e300, 1]],
+        [[True, 2]],
+        [[1, 2], [3]],
+        [[1, [2]]],
+        [[]],
+    ],
+)
+def test_lists_give_what_tuples_do(declared, rows):
+    """Lists of plain numbers are read without numpy, and tuples through it."""
+    model = plait.load(identity(f"{declared}[n, m]"))
+
+    def outcome(value):
+        try:
+            return model.run({"x": value})["y"].tolist()
+        except plait.InputError as error:
+            return str(error).replace("tuple", "list")
+
+    assert outcome(rows) == outcome(tuple(rows))

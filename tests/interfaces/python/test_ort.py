@@ -1,6 +1,5 @@
 """plait.ort, held against onnxruntime itself."""
 
-import importlib.metadata
 import threading
 import warnings
 from concurrent.futures import Future
@@ -10,7 +9,6 @@ import onnx
 import onnxruntime
 import pytest
 from numpy.testing import assert_array_equal
-from onnxruntime.capi import onnxruntime_pybind11_state as their_state
 
 import plait
 import plait.ort
@@ -55,12 +53,6 @@ def test_an_unknown_output_is_named(sessions):
         sessions[0].run(["w"], {})
 
 
-@pytest.mark.parametrize("name", ["GraphOptimizationLevel", "ExecutionMode", "ExecutionOrder"])
-def test_enumerations_have_the_same_members(name):
-    ours, theirs = (getattr(runtime, name).__members__ for runtime in (plait.ort, onnxruntime))
-    assert {key: int(value) for key, value in ours.items()} == {key: int(x) for key, x in theirs.items()}
-
-
 def test_usual_settings_are_accepted():
     options = plait.ort.SessionOptions()
     options.intra_op_num_threads = 1
@@ -96,27 +88,7 @@ def test_terminate_stops_a_run_from_another_thread():
     assert session.run(None, {"x0": [[1]]}, options)[0] == 1
 
 
-@pytest.fixture(params=[plait.ort, onnxruntime], ids=["plait", "onnxruntime"])
-def runtime(request):
-    """What a test asserts with this fixture holds for onnxruntime too."""
-    return request.param
-
-
 SIGNS = encode("(float[n, 2] x) => (float[n, 2] y, float[n, 2] z) { y = Neg(x) z = Abs(x) }")
-
-
-def test_every_public_name_is_one_of_onnxruntimes_and_the_version_is_the_tested_one():
-    assert {name for name in plait.ort.__all__ if not hasattr(onnxruntime, name)} == {"install"}
-    (stated,) = importlib.metadata.distributions(path=[plait.ort._install.REDIRECT])
-    assert plait.ort.get_version_string() == stated.version == onnxruntime.__version__
-
-
-def test_every_exception_class_exists():
-    ours, theirs = (
-        {name for name, x in vars(state).items() if isinstance(x, type) and issubclass(x, Exception)}
-        for state in (our_state, their_state)
-    )
-    assert ours == theirs
 
 
 @pytest.mark.parametrize(
@@ -149,7 +121,11 @@ def test_wrong_arguments_raise_the_same_built_in_errors(runtime):
 def test_settings_that_cannot_be_honoured_are_not_ignored_in_silence():
     options = plait.ort.SessionOptions()
     with pytest.raises(our_state.NotImplemented):
-        options.add_initializer("w", plait.ort.OrtValue.ortvalue_from_numpy(normal(2)))
+        options.register_custom_ops_library("libmine.so")
+    with pytest.raises(our_state.NotImplemented, match="sparse tensors"):
+        plait.ort.SparseTensor.sparse_coo_from_numpy()
+    with pytest.raises(our_state.NotImplemented, match="LoRA"):
+        plait.ort.LoraAdapter()
     with pytest.raises(our_state.NotImplemented, match="cuda"):
         plait.ort.OrtValue.ortvalue_from_numpy(normal(2), "cuda")
     options.optimized_model_filepath = "optimised.onnx"
@@ -232,3 +208,56 @@ def test_a_buffer_of_the_wrong_shape_is_refused_and_left_alone():
     ):
         session.run_with_iobinding(binding)
     assert not y.any()
+
+
+def test_a_bound_buffer_may_be_the_input_too(runtime):
+    session, x = runtime.InferenceSession(SIGNS), normal(3, 2)
+    expected, value, binding = -x, runtime.OrtValue.ortvalue_from_numpy(x), session.io_binding()
+    binding.bind_ortvalue_input("x", value)
+    binding.bind_ortvalue_output("y", value)
+    session.run_with_iobinding(binding)
+    assert_array_equal(x, expected)
+
+
+@pytest.mark.parametrize("first", ["Abs(x)", "Compress<axis = 0>(x, keep)"], ids=["one plan", "segments"])
+def test_a_bound_output_is_written_in_place(first):
+    graph = f"(float[n, 2] x, bool[n] keep) => (float[?, 2] y) {{ a = {first} y = Neg(a) }}"
+    model, x = plait.load(encode(graph), memory_limit=12 << 20), np.ones((1 << 20, 2), np.float32)
+    session = plait.ort.InferenceSession(encode(graph))
+    # A second tensor of 8 MiB would pass the limit.
+    session._plait_model, y, binding = model, np.zeros_like(x), session.io_binding()
+    binding.bind_cpu_input("x", x)
+    binding.bind_cpu_input("keep", np.ones(len(x), bool))
+    binding.bind_output("y", "cpu", 0, np.float32, y.shape, y.ctypes.data)
+    session.run_with_iobinding(binding)
+    assert (y == -1).all()
+
+
+def test_a_value_may_hold_a_sequence(runtime):
+    graph = "(float[2] x) => (seq(float[2]) both) { both = SequenceConstruct(x, x) }"
+    x = runtime.OrtValue.ortvalue_from_numpy(normal(2))
+    (both,) = runtime.InferenceSession(encode(graph)).run_with_ort_values(None, {"x": x})
+    assert (both.is_tensor(), both.is_tensor_sequence(), both.data_type()) == (
+        False,
+        True,
+        "seq(tensor(float))",
+    )
+
+
+def test_clients_find_the_private_attributes_that_they_read(runtime, tmp_path):
+    (tmp_path / "net.onnx").write_bytes(SIGNS)
+    by_path, by_bytes = runtime.InferenceSession(tmp_path / "net.onnx"), runtime.InferenceSession(SIGNS)
+    assert (by_path._model_path, by_path._model_bytes) == (str(tmp_path / "net.onnx"), None)
+    assert (by_bytes._model_path, by_bytes._model_bytes) == (None, SIGNS)
+    assert (by_path._providers, by_path._provider_options) == (
+        ["CPUExecutionProvider"],
+        {"CPUExecutionProvider": {}},
+    )
+    assert [each.name for each in by_path._inputs_meta + by_path._outputs_meta] == ["x", "y", "z"]
+
+
+def test_an_outputs_declared_sizes_show_where_inference_knows_nothing(runtime):
+    graph = "(float[n] x, int64[2] shape) => (float[3, width] y) { y = Reshape(x, shape) }"
+    session = runtime.InferenceSession(encode(graph))
+    session.get_outputs()[0].shape[1] = 5
+    assert session.get_outputs()[0].shape == [3, "width"]

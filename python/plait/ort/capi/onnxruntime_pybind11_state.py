@@ -1,5 +1,9 @@
-"""What onnxruntime keeps in its native module: above all, its exceptions."""
+"""What onnxruntime keeps in its native module: its exceptions, and most of what its package exports."""
 
+from typing import Any
+
+import plait.ort
+from plait.ort import _tools
 from plait.ort._errors import (
     DeviceReset,
     EngineError,
@@ -17,47 +21,29 @@ from plait.ort._errors import (
     NotImplemented,
     RuntimeException,
 )
-from plait.ort._options import (
-    ExecutionMode,
-    ExecutionOrder,
-    GraphOptimizationLevel,
-    RunOptions,
-    SessionOptions,
-    disable_telemetry_events,
-    enable_telemetry_events,
-    set_default_logger_severity,
-    set_default_logger_verbosity,
-)
-from plait.ort._session import ModelMetadata, NodeArg, get_all_providers, get_available_providers, get_device
 
 __all__ = [
     "DeviceReset",
     "EPFail",
     "EngineError",
-    "ExecutionMode",
-    "ExecutionOrder",
     "Fail",
-    "GraphOptimizationLevel",
     "InvalidArgument",
     "InvalidGraph",
     "InvalidProtobuf",
     "ModelLoadCanceled",
     "ModelLoaded",
-    "ModelMetadata",
     "ModelRequiresCompilation",
     "NoModel",
     "NoSuchFile",
-    "NodeArg",
     "NotFound",
     "NotImplemented",
-    "RunOptions",
     "RuntimeException",
-    "SessionOptions",
-    "disable_telemetry_events",
-    "enable_telemetry_events",
-    "get_all_providers",
-    "get_available_providers",
-    "get_device",
-    "set_default_logger_severity",
-    "set_default_logger_verbosity",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith(("quantize_", "pack_")):
+        return _tools.native_function(name)
+    if name in plait.ort.__all__:
+        return getattr(plait.ort, name)
+    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

@@ -1,0 +1,48 @@
+"""From a session's options to a model of plait's."""
+
+import os
+from typing import Any
+
+import plait
+from plait._overrides import UnknownInitializers
+from plait.ort import _errors, _process
+from plait.ort._options import GraphOptimizationLevel, SessionOptions
+
+_DATA_FOLDER = "session.model_external_initializers_file_folder_path"
+_PRECISION = "plait.precision"
+
+
+def _load_options(options: SessionOptions, is_bytes: bool) -> dict[str, Any]:
+    threads = options.intra_op_num_threads if options.use_per_session_threads else _process.settings.threads
+    return {
+        "threads": threads if threads > 0 else None,
+        "data_dir": options._entries.get(_DATA_FOLDER) if is_bytes else None,
+        "precision": options._entries.get(_PRECISION),
+        "rewrite": options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL,
+        "keep_memory": options.enable_cpu_mem_arena,
+        "sizes": options._sizes,
+        "denoted_sizes": options._denoted_sizes,
+        "data": options._files,
+        "seed": _process.settings.seed,
+    }
+
+
+def load(source: str | os.PathLike[str] | bytes, options: SessionOptions) -> plait.Model:
+    """Raises onnxruntime's classes of error."""
+    keywords = _load_options(options, isinstance(source, bytes))
+    arrays = {name: value.numpy() for name, value in (options._external | options._shared).items()}
+    try:
+        try:
+            model = plait.load(source, initializers=arrays, **keywords)
+        except UnknownInitializers as error:
+            # One set of options may hold the shared initializers of several models.
+            (unknown,) = error.args
+            if external := sorted(options._external.keys() & unknown):
+                raise _errors.Fail(str(UnknownInitializers(external))) from None
+            known = {name: array for name, array in arrays.items() if name not in unknown}
+            model = plait.load(source, initializers=known, **keywords)
+    except plait.Error as error:
+        raise _errors.translated(error) from None
+    if options._is_load_cancelled:
+        raise _errors.ModelLoadCanceled("the load was cancelled by set_load_cancellation_flag")
+    return model
