@@ -200,6 +200,9 @@ bench-length: program $(call installed,test)  ## Time what a new sequence length
 bench-batch: build $(call installed,test)  ## Time a batch of 80 beside one of 8
 	$(WITH_PLAIT) -m bench.batch_scaling $(ARGS)
 
+bench-ort: build $(call installed,test)  ## Time each way of calling a session, on plait.ort and on onnxruntime
+	$(WITH_PLAIT) -m bench.ort_calls
+
 bench-graph: build $(call installed,test)  ## Time and weigh graphs of 100,000 nodes beside those of 10,000
 	$(WITH_PLAIT) -m bench.graph_size $(ARGS)
 

@@ -1,5 +1,6 @@
 #include "gil.hpp"
 
+#include <chrono>
 #include <optional>
 
 #include <cxxabi.h>
@@ -40,18 +41,31 @@ void interruptibly(const std::function<void(const Poll&)>& work) {
     signals.emplace();
     raised = PyErr_CheckSignals() != 0;
   };
-  if (SignalPipe::is_main_thread()) run_handlers();
+  // Setting the pipe takes longer than a small model's run. So after a brief call the next does without, and
+  // waits for the GIL once if it turns out long.
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::microseconds brief{50}, overdue{10'000};
+  static bool was_brief = false;  // only the main thread uses it
+  const bool is_main = SignalPipe::is_main_thread();
+  if (is_main && was_brief) {
+    raised = PyErr_CheckSignals() != 0;
+  } else if (is_main) {
+    run_handlers();
+  }
+  const Clock::time_point start = Clock::now();
   try {
     if (!raised) {
       WithoutGil released;
       work([&] {
-        if (!raised && signals && signals->drain()) released.with_gil(std::ref(run_handlers));
+        if (!raised && is_main && (signals ? signals->drain() : Clock::now() - start > overdue))
+          released.with_gil(std::ref(run_handlers));
         return raised;
       });
     }
   } catch (const Error&) {
     if (PyErr_Occurred() == nullptr) throw;
   }
+  if (is_main) was_brief = Clock::now() - start < brief;
   if (PyErr_Occurred() != nullptr) throw nanobind::python_error();
 }
 

@@ -28,7 +28,7 @@ def enable() -> Path:
     module, listing = folder / "module", folder / "listing"
     shutil.rmtree(folder, ignore_errors=True)
     module.mkdir(parents=True)
-    shutil.copyfile(Path(REDIRECT, "onnxruntime.py"), module / "onnxruntime.py")
+    (module / "onnxruntime").symlink_to(Path(REDIRECT, "onnxruntime"))
 
     details = listing / f"onnxruntime-{VERSION}.dist-info"
     details.mkdir(parents=True)

@@ -4,6 +4,8 @@ import os
 import re
 import subprocess
 
+FINDS_ORT = "import ctypes; print(bool(ctypes.CDLL('libonnxruntime.so.1').OrtGetApiBase))"
+
 
 def run(*command, cwd=None, **variables):
     """Gives the command's output, and fails the test unless it succeeds."""

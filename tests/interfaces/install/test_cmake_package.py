@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from installing import is_runtime, needed, run
+from installing import FINDS_ORT, is_runtime, needed, run
 
 from graphs import DIGITS, ROOT
 from snippets import blocks
@@ -61,6 +61,11 @@ def test_the_command_finds_its_library(prefix):
     command = ["run", MODEL, "--input", DIGITS / "sample.png", "--labels", DIGITS / "labels.txt"]
     assert run(prefix / "bin" / "plait", *command).split()[1] == "seven"
     assert str(prefix) in run("ldd", prefix / "bin" / "plait")
+
+
+def test_libonnxruntime_lies_apart_and_the_command_finds_it(prefix, libraries):
+    assert {path.parent for path in prefix.rglob("libonnxruntime*")} == {libraries / "plait-ort"}
+    assert run(prefix / "bin" / "plait", "ort-run", sys.executable, "-c", FINDS_ORT) == "True\n"
 
 
 def test_the_library_needs_only_re2_utf8proc_and_the_runtimes(libraries):

@@ -12,7 +12,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from huggingface_hub import hf_hub_download
-from installing import exported, is_runtime, needed, run
+from installing import FINDS_ORT, exported, is_runtime, needed, run
 
 from graphs import DIGITS, ROOT, relative_error
 
@@ -103,7 +103,7 @@ def test_every_public_name_has_a_docstring(programs):
 
 def test_the_wheel_is_small_and_has_stubs_but_no_headers(wheel):
     assert "manylinux" in wheel.name
-    assert wheel.stat().st_size < 6_000_000
+    assert wheel.stat().st_size < 10_000_000
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())
     assert {
@@ -136,6 +136,18 @@ def test_the_redirect_passes_for_an_installed_onnxruntime(programs):
         "print(onnxruntime.__version__, importlib.metadata.version('onnxruntime'))\n"
     )
     assert run(programs / "python", "-m", "plait.ort", "client.py").split() == [onnxruntime.__version__] * 2
+
+
+def test_the_package_has_a_libonnxruntime_that_works(programs):
+    library = run(programs / "plait", "ort-run", "--path").strip()
+    script = f"""
+import ctypes, glob, importlib.util
+folders = [*importlib.util.find_spec("onnxruntime").submodule_search_locations, *__import__("onnxruntime").__path__]
+paths = ["{library}", *(glob.glob(folder + "/capi/libonnxruntime.so*")[0] for folder in folders)]
+print(len({{ctypes.CDLL(path).OrtGetApiBase() for path in reversed(paths)}}))
+"""
+    assert run(programs / "python", "-m", "plait.ort", "-c", script) == "1\n"
+    assert run(programs / "plait", "ort-run", programs / "python", "-c", FINDS_ORT) == "True\n"
 
 
 def test_chat_says_what_to_install_and_works_with_that(wheel, tmp_path):

@@ -238,9 +238,11 @@ def loads_and_drops(path):
             engine.wait_all()
         return plait.memory()["cpu"].live, len(os.listdir("/proc/self/fd")), resident_bytes()
 
+    # The pipe that watches for Ctrl-C is made once, by the first wait that has a second thread beside it.
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
     _, files, resident = usage_after(30)
     live, files_after, resident_after = usage_after(100)
-    assert (live, files_after) == (0, files)
+    assert (live, files_after) == (0, files), (live, files_after, files)
     # malloc keeps some freed memory for each thread, but a leak of the weights would be a hundred times this.
     assert resident_after - resident < 5 * Path(path).stat().st_size
 

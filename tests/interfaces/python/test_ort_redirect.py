@@ -99,6 +99,18 @@ def test_the_runner_finds_a_command_on_the_path(python, tmp_path):
     assert "'no-such-command' is neither a file nor a command" in result.stderr
 
 
+@pytest.mark.parametrize("first", ["pass", "import onnxruntime"])
+def test_a_package_that_loads_the_native_library_from_the_python_one_gets_plaits(python, first):
+    script = f"""
+import ctypes, glob, importlib.util
+{first}
+(folder,) = importlib.util.find_spec("onnxruntime").submodule_search_locations
+(path,) = glob.glob(folder + "/capi/libonnxruntime.so*")
+print(bool(ctypes.CDLL(path).OrtGetApiBase), "ort/libonnxruntime.so.1" in open("/proc/self/maps").read())
+"""
+    assert python("-m", "plait.ort", "-c", script).stdout == "True True\n"
+
+
 QUANTIZE = """
 import hashlib, numpy as np, onnx, onnxruntime
 from onnxruntime.quantization import CalibrationDataReader, quant_pre_process, quantize_dynamic, quantize_static

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import plait
-from graphs import ENDLESS_INPUT, ROOT, encode, endless
+from graphs import ENDLESS_INPUT, ROOT, encode, endless, identity
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +40,11 @@ def test_a_nonsensical_timeout_is_refused(model, timeout):
         model.run({"x0": [[1]]}, timeout=timeout)
 
 
-def test_ctrl_c_interrupts_a_run_during_which_other_threads_go_on(model):
+@pytest.mark.parametrize("brief_runs_before", [0, 100])
+def test_ctrl_c_interrupts_a_run_during_which_other_threads_go_on(model, brief_runs_before):
+    brief = plait.load(identity("float"))
+    for _ in range(brief_runs_before):
+        brief.run({"x": 1.0})
     timer = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer.start()
