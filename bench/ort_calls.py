@@ -1,4 +1,4 @@
-"""Times each way of calling a session, on plait.ort and on onnxruntime, with a model that does next to nothing.
+"""Times each way of calling a session, on plait.ort and on onnxruntime, with a model of one Relu.
 
 Usage: python -m bench.ort_calls
 """

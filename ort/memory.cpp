@@ -14,11 +14,14 @@ void* allocate_aligned(Allocator* /*self*/, size_t bytes) {
   return bytes > 0 && posix_memalign(&memory, cache_line, bytes) == 0 ? memory : nullptr;
 }
 
+void free_aligned(Allocator* /*self*/, void* memory) { std::free(memory); }
+const MemoryInfo* describe_allocator(const Allocator* /*self*/) { return &host_memory(); }
+
 /// Every allocator that the library hands out is this one, so it outlives whatever it has allocated.
 constinit Allocator default_allocator{.version = api_version,
                                       .allocate = allocate_aligned,
-                                      .free = [](Allocator*, void* memory) { std::free(memory); },
-                                      .info = [](const Allocator*) { return &host_memory(); },
+                                      .free = free_aligned,
+                                      .info = describe_allocator,
                                       .reserve = allocate_aligned};
 
 /// Its name is short enough to own no memory, so it serves during exit too.

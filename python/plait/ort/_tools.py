@@ -69,7 +69,7 @@ def _real_native_module(folder: str) -> ModuleType | None:
     # Under another package's name, so that it does not replace plait.ort's module in sys.modules.
     name = "plait_real_onnxruntime.onnxruntime_pybind11_state"
     spec = importlib.machinery.PathFinder.find_spec(name, [os.path.join(folder, "capi")])
-    return spec and importlib.util.module_from_spec(spec)
+    return None if spec is None else importlib.util.module_from_spec(spec)
 
 
 def native_function(name: str) -> Any:
@@ -97,4 +97,4 @@ def save_optimized(source: Any, options: SessionOptions, providers: Any, keyword
     result = subprocess.run(command, input=pickle.dumps(request), stderr=subprocess.PIPE, check=False)
     if result.returncode != 0:
         cause = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise _errors.Fail(f"onnxruntime could not write {request['target']}: {cause}")
+        raise _errors.Fail(f"onnxruntime could not write {options.optimized_model_filepath}: {cause}")

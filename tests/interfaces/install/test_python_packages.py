@@ -142,7 +142,8 @@ def test_the_package_has_a_libonnxruntime_that_works(programs):
     library = run(programs / "plait", "ort-run", "--path").strip()
     script = f"""
 import ctypes, glob, importlib.util
-folders = [*importlib.util.find_spec("onnxruntime").submodule_search_locations, *__import__("onnxruntime").__path__]
+folders = [*importlib.util.find_spec("onnxruntime").submodule_search_locations]
+folders += importlib.import_module("onnxruntime").__path__
 paths = ["{library}", *(glob.glob(folder + "/capi/libonnxruntime.so*")[0] for folder in folders)]
 print(len({{ctypes.CDLL(path).OrtGetApiBase() for path in reversed(paths)}}))
 """

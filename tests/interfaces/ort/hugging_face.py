@@ -1,6 +1,7 @@
-"""Runs sentence-transformers and optimum, unmodified, on plait and on onnxruntime, and compares their answers.
+"""Runs sentence-transformers and optimum, unmodified, on plait and on onnxruntime, and compares them.
 
-Usage: python hugging_face.py FOLDER, which keeps the exported models. `make test-clients` installs what it needs.
+Usage: python hugging_face.py FOLDER, which keeps the exported models.
+`make test-clients` installs what it needs.
 """
 
 import json

@@ -129,8 +129,8 @@ print(len({{ctypes.CDLL(path)._handle for path in paths}}), "{REAL}" in open("/p
 
 
 def test_a_program_with_much_static_thread_local_storage_still_starts(tmp_path):
-    source = '__thread char room[8000] __attribute__((tls_model("initial-exec"))); int main() { return room[5] + 3; }'
-    shared_library(tmp_path / "libroom.so", source)
+    source = "__thread char room[8000]; int main() { return room[5] + 3; }"
+    shared_library(tmp_path / "libroom.so", source, "-ftls-model=initial-exec")
     subprocess.run(["cc", tmp_path / "libroom.so", "-o", tmp_path / "program"], check=True)
     assert run(PLAIT, "ort-run", tmp_path / "program").returncode == 3
 
@@ -152,7 +152,8 @@ import sherpa_onnx
 with wave.open(sys.argv[1]) as file:
     sentence = np.frombuffer(file.readframes(file.getnframes()), np.int16).astype(np.float32) / 32768
 config = sherpa_onnx.VadModelConfig()
-config.silero_vad.model = str(pathlib.Path(importlib.util.find_spec("silero_vad").origin).parent / "data/silero_vad.onnx")
+package = pathlib.Path(importlib.util.find_spec("silero_vad").origin).parent
+config.silero_vad.model = str(package / "data/silero_vad.onnx")
 detector = sherpa_onnx.VoiceActivityDetector(config, buffer_size_in_seconds=60)
 audio = np.concatenate([sentence, np.zeros(4 * 16000, np.float32), sentence])
 for start in range(0, len(audio), 512):

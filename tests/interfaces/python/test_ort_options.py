@@ -142,7 +142,7 @@ def test_a_profile_that_is_never_ended_is_written_with_the_sessions_end(tmp_path
 
 @pytest.mark.parametrize("seed", range(40))
 def test_a_run_computes_exactly_what_its_outputs_need(tmp_path, seed):
-    """Compress cuts a graph into segments. MatMul by a constant has packed weights, which the routes share."""
+    """Compress cuts a graph into segments. MatMul by a constant has packed weights, which routes share."""
     choose, lines, sources = random.Random(seed), [], {"x": set()}
     forms = ["MatMul({}, w)", "MatMul({}, {})", "Softmax({})", "Compress<axis = 0>({}, keep)"][: 3 + seed % 2]
     for name in (f"v{i}" for i in range(10)):

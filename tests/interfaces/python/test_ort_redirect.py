@@ -113,7 +113,8 @@ print(bool(ctypes.CDLL(path).OrtGetApiBase), "ort/libonnxruntime.so.1" in open("
 
 QUANTIZE = """
 import hashlib, numpy as np, onnx, onnxruntime
-from onnxruntime.quantization import CalibrationDataReader, quant_pre_process, quantize_dynamic, quantize_static
+from onnxruntime.quantization import CalibrationDataReader, quant_pre_process
+from onnxruntime.quantization import quantize_dynamic, quantize_static
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from onnxruntime.tools.onnx_model_utils import make_dim_param_fixed
 from onnxruntime.transformers.float16 import convert_float_to_float16
