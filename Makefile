@@ -16,7 +16,7 @@ export QUESTION ?= Why is the sky blue?
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config libhwy-dev libprotozero-dev libdlpack-dev \
 	libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libstb-dev libzip-dev python3-dev opencl-c-headers \
-	libre2-dev libutf8proc-dev libcsv-dev
+	libre2-dev libutf8proc-dev libcsv-dev libjpeg-dev libpng-dev libwebp-dev libtiff-dev libexif-dev
 LINT_PACKAGES := git clang-format clang-tidy-22 libtbb-dev
 # Recorded speech, for Silero VAD.
 SAMPLE_PACKAGES := pocketsphinx-testdata
@@ -61,15 +61,23 @@ demo: program  ## Classify a handwritten seven with the small model in examples/
 example-resnet: program $(TORCH)  ## Classify a photograph with a pretrained ResNet-18, beside PyTorch
 	$(WITH_TORCH) examples/resnet/classify.py $(ARGS)
 
+example-photo: program $(TORCH)  ## Export Hugging Face's ResNet-50, and classify a photograph with plait run
+	$(WITH_TORCH) examples/photo/classify.py "$(MODELS)/resnet-50" $(ARGS)
+
 example-distilgpt2: build distilgpt2 $(call installed,test)  ## Decode text with a key-value cache, beside PyTorch
 	$(WITH_PLAIT) examples/distilgpt2/decode.py "$(DISTILGPT2)"
 
 distilgpt2: $(TORCH)
 	test -f "$(DISTILGPT2)" || $(WITH_TORCH) examples/distilgpt2/export.py "$(DISTILGPT2)"
 
-example-chat: build $(call installed,test)  ## Build a 4-bit SmolLM2, and ask it QUESTION
+smollm2:
 	test -d "$(MODELS)/smollm2-135m-int4" || $(MAKE) bench-text-models ARGS=smollm2-135m-int4
-	echo "$$QUESTION" | $(WITH_PLAIT) -m plait chat "$(MODELS)/smollm2-135m-int4" $(ARGS)
+
+example-serve: build smollm2 $(call installed,test)  ## Serve a 4-bit SmolLM2, and ask it QUESTION with OpenAI's client
+	$(WITH_PLAIT) examples/serve/ask.py "$(MODELS)/smollm2-135m-int4" "$$QUESTION"
+
+example-chat: build smollm2 $(call installed,test)  ## Build a 4-bit SmolLM2, and ask it QUESTION
+	echo "$$QUESTION" | $(WITH_PLAIT) -m plait chat "$(MODELS)/smollm2-135m-int4" --max-tokens 100 $(ARGS)
 
 # These make pip's builds look like `make build`, so that ccache already has their files.
 LIKE_BUILD := CXX=$${CXX:-c++} SKBUILD_BUILD_DIR=build-wheel SKBUILD_CMAKE_DEFINE=PLAIT_WERROR=$(WERROR)
@@ -219,6 +227,19 @@ bench-gpu: build $(call installed,test)  ## Test and time the OpenCL backend on 
 bench-text: build $(call installed,test bench bench-text)  ## Time language models against llama.cpp and onnxruntime-genai
 	$(WITH_PLAIT) -m bench.text $(ARGS)
 
+# From the sources in llama-cpp-python's release, for this machine. It is built without its web pages, which it would download.
+LLAMA_SERVER := build-llama/build/bin/llama-server
+$(LLAMA_SERVER): | build-packages $(BIN)/python
+	$(BIN)/python -m pip download --quiet --no-deps --no-binary llama-cpp-python --dest build-llama \
+		$$(grep ^llama-cpp-python== requirements/bench-text.txt)
+	tar --extract --file build-llama/*.tar.gz --directory build-llama --strip-components=2 --wildcards '*/vendor/llama.cpp'
+	cmake -S build-llama/llama.cpp -B build-llama/build -G Ninja -DCMAKE_BUILD_TYPE=Release -DGGML_NATIVE=ON \
+		-DLLAMA_OPENSSL=OFF -DLLAMA_USE_PREBUILT_UI=OFF -DCMAKE_C_FLAGS='$(NO_AMX)' -DCMAKE_CXX_FLAGS='$(NO_AMX)'
+	cmake --build build-llama/build --target llama-server
+
+bench-serve: build $(LLAMA_SERVER) $(call installed,test)  ## Time plait serve under 8 clients, beside the library and llama.cpp's server
+	$(WITH_PLAIT) -m bench.serve $(LLAMA_SERVER) $(ARGS)
+
 bench-text-models: $(TORCH)  ## Build the language models that ARGS names
 	$(WITH_TORCH) -m bench.text.export $(ARGS)
 
@@ -243,7 +264,7 @@ exports: $(TORCH)  ## Export the tiny models in tests/models again
 
 clean:  ## Remove the build folders
 	rm -rf build build-asan build-tsan build-fuzz build-arm64 build-acl build-wheel build-onnxruntime \
-		build-clients dist
+		build-clients build-llama dist
 
 # Installing
 

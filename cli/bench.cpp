@@ -1,5 +1,8 @@
-// plait bench: how long a model takes to load, to specialise and to run, on random inputs.
+// plait bench: how long a model takes to load, to specialise and to run.
+#include "array_files.hpp"
 #include "feeds.hpp"
+#include "model_folder.hpp"
+#include "output_file.hpp"
 #include "profile.hpp"
 #include "text.hpp"
 #include "timing.hpp"
@@ -13,7 +16,28 @@ struct Measurement {
   double load_ms = 0, first_run_ms = 0;
   size_t repeat = 0;
   Timing timing;
+  bool is_repeatable = true;
 };
+
+/// The first sample of the given inputs, and random values for the others.
+Feeds feeds_for(const Model& model, const Options& options) {
+  const Samples samples(model, options);
+  Feeds feeds = naming(samples.file(0), [&] { return samples.read(0); });
+  // They may lie in the samples' memory.
+  for (NamedTensor& feed : feeds) feed.tensor = feed.tensor.clone();
+  return fill_at_random(model, options, std::move(feeds));
+}
+
+void save_inputs(const Options& options) {
+  const OutputFile file(options.saved_inputs);
+  expect<UsageError>(file.format == OutputFile::Format::npz, "--save-inputs writes a .npz file");
+  const Model model = load(options.models[0], options.load);
+  const Feeds feeds = feeds_for(model, options);
+  naming(options.saved_inputs, [&] { write_npz(file.path, feeds); });
+  if (options.json)
+    return print_json({{"model", options.models[0]}, {"is_repeatable", model.info().is_repeatable}});
+  fmt::print("{}  {}\n", options.models[0], format_shapes(feeds));
+}
 
 Measurement measure(const std::string& path, const Options& options) {
   Measurement result;
@@ -21,7 +45,8 @@ Measurement measure(const std::string& path, const Options& options) {
   const Model model = load(path, options.load);
   result.load_ms = milliseconds_since(start);
 
-  result.feeds = fill_at_random(model, options, {});
+  result.feeds = feeds_for(model, options);
+  result.is_repeatable = model.info().is_repeatable;
   const std::vector<Input> inputs = as_inputs(result.feeds);
   start = Clock::now();
   const Outputs expected = model.run(inputs);
@@ -85,19 +110,29 @@ void bench_one(const std::string& path, const Options& options) {
   fmt::print("{}  {}\n", path, format_shapes(measured.feeds));
   fmt::print("  load {:.1f} ms, first run {:.3f} ms\n", measured.load_ms, measured.first_run_ms);
   fmt::print("  {} runs{}: min {:.3f} ms, p50 {:.3f} ms, p99 {:.3f} ms, {:.1f} runs/s\n", times.size(),
-             options.clients != 0 ? fmt::format(" from {} clients, all identical", options.clients) : "",
+             options.clients != 0 ? fmt::format(" from {} clients{}", options.clients,
+                                                measured.is_repeatable ? ", all identical" : "")
+                                  : "",
              fastest, p50, p99, measured.timing.runs_per_second);
   fmt::print("  mean {:.3f} ms, standard deviation {:.3f} ms\n", mean, deviation);
+  if (!measured.is_repeatable)
+    fmt::print("  it draws random numbers or has custom operators, so its runs were not compared\n");
   if (options.profile) print_profile(result["steps"]);
 }
 
 }  // namespace
 
 bool bench(const Options& options) {
+  expect<UsageError>(options.saved_inputs.empty() || options.models.size() == 1,
+                     "--save-inputs takes one model");
   bool succeeded = true;
-  for (const std::string& path : options.models) {
+  for (const std::string& model : options.models) {
     try {
-      bench_one(path, options);
+      // The other models stay listed, since a --shape may be meant for one of them.
+      Options own = options;
+      own.models[0] = model;
+      own = with_folder_settings(std::move(own));
+      own.saved_inputs.empty() ? bench_one(own.models[0], own) : save_inputs(own);
     } catch (const UsageError&) {
       throw;
     } catch (const Error& error) {

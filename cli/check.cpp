@@ -1,6 +1,7 @@
 // plait check: every step against the reference kernels.
 #include "feeds.hpp"
 #include "json.hpp"
+#include "model_folder.hpp"
 #include "text.hpp"
 
 namespace plait::cli {
@@ -46,7 +47,8 @@ void print_verdict(const Json& result, const std::vector<std::string>& files) {
 
 }  // namespace
 
-bool check(const Options& options) {
+bool check(const Options& given) {
+  const Options options = with_folder_settings(given);
   std::vector<std::string> files;
   const std::vector<Feeds> feeds = read_feeds(options, files);
   fmt::print(stderr, "checking with {}\n", format_shapes(feeds[0]));

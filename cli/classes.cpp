@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "elements.hpp"
+#include "json.hpp"
 #include "text.hpp"
 
 namespace plait::cli {
@@ -27,24 +28,46 @@ void to_probabilities(std::vector<double>& scores) {
   for (double& score : scores) score /= total;
 }
 
+Labels labels_in(const Json& file) try {
+  if (file.is_array()) return {file.get<std::vector<std::string>>()};
+  expect(file.contains("id2label") || file.contains("0"), "it has no id2label");
+  const Json& names = file.contains("id2label") ? file["id2label"] : file;
+  // As transformers' pipelines decide.
+  Labels labels{.are_independent =
+                    names.size() == 1 || file.value("problem_type", Json()) == "multi_label_classification"};
+  for (size_t index = 0; index < names.size(); ++index) {
+    expect(names.contains(std::to_string(index)), "it has {} labels, but none for class {}", names.size(),
+           index);
+    labels.names.push_back(names[std::to_string(index)]);
+  }
+  return labels;
+} catch (const Json::exception& error) {
+  throw InputError(fmt::format("its labels are not strings: {}", error.what()));
+}
+
 }  // namespace
 
-std::vector<std::string> parse_labels(std::string_view text) {
+Labels parse_labels(std::string_view text) {
   constexpr std::string_view bom = "\xEF\xBB\xBF";
   if (text.starts_with(bom)) text.remove_prefix(bom.size());
   expect(text.find('\0') == std::string_view::npos, "it has null bytes, as UTF-16 does; save it as UTF-8");
   text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
   expect(!text.empty(), "it has no labels");
+  // A label may begin with a bracket too, as "[PAD]" does.
+  if (const Json file = Json::parse(text, nullptr, false); file.is_structured()) return labels_in(file);
+  expect(!text.starts_with("{\n") && !text.starts_with("{\r") && !text.starts_with("{\""),
+         "it begins as JSON, but is not valid");
   std::vector<std::string> labels;
   for (size_t start = 0; start < text.size();) {
     const size_t end = std::min(text.find_first_of("\r\n", start), text.size());
     labels.emplace_back(text.substr(start, end - start));
     start = end + (text.substr(end).starts_with("\r\n") ? 2 : 1);
   }
-  return labels;
+  return {labels};
 }
 
-std::vector<Class> top_classes(const Outputs& outputs, size_t count, const std::vector<std::string>& labels) {
+std::vector<Class> top_classes(const Outputs& outputs, size_t count, const Labels& given) {
+  const std::vector<std::string>& labels = given.names;
   const Tensor& output = outputs[0];
   expect(output && !output.is_sequence(), "output '{}' is no tensor, so it has no top classes",
          outputs.name(0));
@@ -66,7 +89,11 @@ std::vector<Class> top_classes(const Outputs& outputs, size_t count, const std::
     std::vector<size_t> order(classes);
     std::iota(order.begin(), order.end(), 0);
     std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return scores[a] > scores[b]; });
-    to_probabilities(scores);
+    if (given.are_independent) {
+      for (double& score : scores) score = 1 / (1 + std::exp(-score));
+    } else {
+      to_probabilities(scores);
+    }
     for (const size_t index : std::span(order).first(count)) {
       result.push_back(
           {row, index, labels.empty() ? fmt::format("class {}", index) : labels[index], scores[index]});

@@ -3,12 +3,13 @@
 
 #include <plait/plait.hpp>
 
-#include "preprocess.hpp"
+#include "images/preprocess.hpp"
 
 namespace plait::cli {
 
 struct Options {
   std::vector<std::string> models;  ///< only bench takes more than one
+  std::string file;                 ///< within a model that is a folder
   std::vector<std::string> plugins;
   LoadOptions load;
   bool json = false;
@@ -24,6 +25,7 @@ struct Options {
 
   size_t repeat = 0;  ///< 0: as many as suit the model's speed
   size_t clients = 0;
+  std::string saved_inputs;  ///< bench then only writes its inputs there
   bool profile = false;
   bool dot = false;
   bool why = false;

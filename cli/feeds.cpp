@@ -1,11 +1,8 @@
 #include "feeds.hpp"
 
-#include <strings.h>
-
 #include <algorithm>
 
 #include "array_files.hpp"
-#include "image.hpp"
 #include "table_feeds.hpp"
 #include "text.hpp"
 
@@ -50,7 +47,7 @@ std::vector<Source> read_sources(const Model& model, Source source) {
   } else if (source.path.extension() == ".pb") {
     arrays = {parse_pb(bytes)};
   } else {
-    expect(is_image(bytes), "it is neither .npy, .npz, .pb, .csv nor an image (JPEG, PNG, BMP, GIF, PNM)");
+    expect(is_image(bytes), "it is neither .npy, .npz, .pb, .csv nor an image ({})", image_formats);
     source.image = std::move(bytes);
     return {std::move(source)};
   }
@@ -87,6 +84,18 @@ std::vector<fs::path> list_folder(const fs::path& folder) {
   return files;
 }
 
+bool is_table(const fs::path& path) { return has_extension(path, ".csv") || has_extension(path, ".tsv"); }
+
+/// Whether each of these files is a sample of its own, rather than one of a sample's inputs.
+bool is_series(const Model& model, const std::vector<fs::path>& unnamed, size_t open_inputs) {
+  if (unnamed.size() < 2 || open_inputs == 0) return false;
+  if (open_inputs == 1) return true;
+  const auto is_archive = [](const fs::path& path) { return has_extension(path, ".npz"); };
+  return std::ranges::all_of(unnamed, is_archive) && naming(unnamed[0], [&] {
+                                                       return read_sources(model, {"", unnamed[0]});
+                                                     }).size() >= open_inputs;
+}
+
 }  // namespace
 
 const TensorInfo& input_named(const Model& model, std::string_view name) {
@@ -94,11 +103,6 @@ const TensorInfo& input_named(const Model& model, std::string_view name) {
   std::vector<std::string> names;
   for (const TensorInfo& input : model.inputs()) names.push_back("'" + input.name + "'");
   throw InputError(fmt::format("the model has no input '{}'; its inputs are {}", name, join(names, ", ")));
-}
-
-bool is_table(const fs::path& path) {
-  const std::string suffix = path.extension();
-  return strcasecmp(suffix.c_str(), ".csv") == 0 || strcasecmp(suffix.c_str(), ".tsv") == 0;
 }
 
 std::vector<Input> as_inputs(const Feeds& feeds) {
@@ -109,44 +113,78 @@ std::vector<Input> as_inputs(const Feeds& feeds) {
 
 std::string format_shapes(const Feeds& feeds) {
   std::vector<std::string> items;
-  for (const auto& [name, tensor] : feeds) items.push_back(name + "=" + format_shape(tensor.shape()));
+  constexpr size_t most = 6;
+  for (const auto& [name, tensor] : std::span(feeds).first(std::min(feeds.size(), most)))
+    items.push_back(name + "=" + format_shape(tensor.shape()));
+  if (feeds.size() > most) items.push_back(fmt::format("and {} more", feeds.size() - most));
   return join(items, " ");
 }
 
-Samples::Samples(const Model& model, const Options& options) {
-  std::vector<Source> sources, tables;
+Samples::Samples(const Model& model, const Options& options)
+    : model_(model), preprocessing_(options.preprocessing) {
+  std::vector<Source> files, sources, tables;
+  std::vector<fs::path> unnamed;
   for (const std::string& argument : options.inputs) {
     const Source given = split_argument(model, argument);
-    if (is_table(given.path)) {
-      tables.push_back(given);
-      continue;
-    }
-    for (Source& source : naming(given.path, [&] { return read_sources(model, given); })) {
+    (is_table(given.path) ? tables : files).push_back(given);
+    if (!is_table(given.path) && given.name.empty()) unnamed.push_back(given.path);
+  }
+  std::vector<std::string> open;
+  for (const TensorInfo& input : model.inputs()) {
+    if (named(files, input.name) == nullptr && named(tables, input.name) == nullptr)
+      open.push_back(input.name);
+  }
+  if (is_series(model, unnamed, open.size())) {
+    std::erase_if(files, [](const Source& file) { return file.name.empty(); });
+    add_series(open.size() == 1 ? open[0] : "", unnamed);
+  }
+  for (const Source& file : files) {
+    for (Source& source : naming(file.path, [&] { return read_sources(model, file); }))
       sources.push_back(std::move(source));
-    }
   }
   for (Source& source : sources) {
-    naming(source.path, [&] {
-      const TensorInfo& input = match(model, source, sources);
-      if (source.array) return shared_.push_back({input.name, source.array});
-      const ImageReader reader(input, options.preprocessing);
-      fmt::print(stderr, "{}: {}\n", input.name, reader.describe());
-      if (!source.image.empty()) return shared_.push_back({input.name, reader.read(source.image)});
-      expect<UsageError>(!folder_, "only one --input may be a folder");
-      folder_ = {input.name, reader, list_folder(source.path)};
-    });
+    const TensorInfo& input = *naming(source.path, [&] { return &match(model, source, sources); });
+    if (!source.array && source.image.empty()) {
+      add_series(input.name, {source.path});
+      continue;
+    }
+    shared_.push_back({input.name, source.array ? source.array : naming(source.path, [&] {
+                         return reader_for(input).read(source.image, source.path);
+                       })});
   }
-  expect<UsageError>(tables.size() + (folder_ ? 1 : 0) <= 1, "only one --input may be a table or a folder");
+  expect<UsageError>(tables.size() + (series_.empty() ? 0 : 1) <= 1,
+                     "only one --input may be a table or a folder");
   expect<UsageError>(!tables.empty() || options.columns.empty(),
                      "--columns needs an --input that is a .csv file");
-  for (const Source& table : tables)
-    naming(table.path, [&] { add_table(model, options, table.name, table.path); });
+  for (const Source& table : tables) naming(table.path, [&] { add_table(options, table.name, table.path); });
 }
 
-void Samples::add_table(const Model& model, const Options& options, const std::string& name,
-                        const fs::path& path) {
+void Samples::add_series(const std::string& input, const std::vector<fs::path>& paths) {
+  expect<UsageError>(series_.empty(), "only one --input may be a folder");
+  series_input_ = input;
+  for (const fs::path& path : paths) {
+    naming(path, [&] {
+      if (!fs::is_directory(path)) return series_.push_back({path, path, false});
+      reader_for(input_named(model_, input));
+      for (const fs::path& file : list_folder(path))
+        series_.push_back({file, paths.size() == 1 ? file.filename() : file, true});
+    });
+  }
+}
+
+const ImageReader& Samples::reader_for(const TensorInfo& input) const {
+  const auto [entry, is_new] = readers_.try_emplace(input.name, input, preprocessing_);
+  if (is_new) fmt::print(stderr, "{}: {}\n", input.name, entry->second.describe());
+  return entry->second;
+}
+
+std::string Samples::prefix(size_t index) const {
+  return !series_.empty() ? series_[index].label + "/" : size() > 1 ? fmt::format("{}/", index) : "";
+}
+
+void Samples::add_table(const Options& options, const std::string& name, const fs::path& path) {
   std::vector<TensorInfo> inputs;
-  std::ranges::copy_if(model.inputs(), std::back_inserter(inputs), [&](const TensorInfo& input) {
+  std::ranges::copy_if(model_.inputs(), std::back_inserter(inputs), [&](const TensorInfo& input) {
     return name.empty() ? named(shared_, input.name) == nullptr : input.name == name;
   });
   table_ = read_table(read_file(path), inputs, options.columns);
@@ -163,7 +201,17 @@ Feeds Samples::read(size_t index) const {
     feeds.push_back({name, Tensor::borrow(all.type(), shape,
                                           static_cast<char*>(all.data()) + index * (all.bytes() / rows_))});
   }
-  if (folder_) feeds.push_back({folder_->input, folder_->reader.read(read_file(file(index)))});
+  if (series_.empty()) return feeds;
+  const Member& member = series_[index];
+  const auto image_from = [&](std::string_view bytes) {
+    return reader_for(input_named(model_, series_input_)).read(bytes, member.path);
+  };
+  if (member.must_be_image) {
+    feeds.push_back({series_input_, image_from(read_file(member.path))});
+    return feeds;
+  }
+  for (const Source& source : read_sources(model_, {series_input_, member.path}))
+    feeds.push_back({source.name, source.array ? source.array : image_from(source.image)});
   return feeds;
 }
 

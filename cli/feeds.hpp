@@ -10,44 +10,58 @@ namespace plait::cli {
 
 using Feeds = std::vector<NamedTensor>;
 
-/// Whether its name ends in .csv or .tsv, in any case.
-bool is_table(const std::filesystem::path& path);
-
 /// They point into `feeds`.
 std::vector<Input> as_inputs(const Feeds& feeds);
 
 /// Such as "input_ids=1x128 attention_mask=1x128".
 std::string format_shapes(const Feeds& feeds);
 
-/// What the --input flags give: one sample, or one for each file in a folder of images, or one for each row
-/// of a table if the model takes only one.
+/// What the inputs give: one sample; or one for each file of a series, which is a folder of images or more
+/// files than the model has inputs; or one for each row of a table, if the model takes only one.
 class Samples {
  public:
-  /// Reads everything but a folder's files, and prints the preprocessing of images.
+  /// Reads everything but a series, and prints the preprocessing of images. The model must outlive it.
   Samples(const Model& model, const Options& options);
 
-  size_t size() const { return folder_ ? folder_->files.size() : by_row_ ? rows_ : 1; }
+  size_t size() const { return !series_.empty() ? series_.size() : by_row_ ? rows_ : 1; }
   /// The rows of a table in each sample; 0 if there is no table.
   size_t table_rows() const { return by_row_ ? 1 : rows_; }
-  /// The sample's file in the folder; empty if there is no folder.
-  std::filesystem::path file(size_t index) const { return folder_ ? folder_->files[index] : ""; }
+  /// The sample's file in the series; empty if there is none.
+  std::filesystem::path file(size_t index) const { return !series_.empty() ? series_[index].path : ""; }
+  /// What sets the names of its results apart from other samples', such as "cat.jpg/".
+  std::string prefix(size_t index) const;
   Feeds read(size_t index) const;
 
  private:
-  struct Folder {
-    std::string input;
-    ImageReader reader;
-    std::vector<std::filesystem::path> files;
+  struct Member {
+    std::filesystem::path path;
+    std::string label;
+    bool must_be_image;
   };
 
-  void add_table(const Model& model, const Options& options, const std::string& name,
-                 const std::filesystem::path& path);
+  void add_table(const Options& options, const std::string& name, const std::filesystem::path& path);
+  /// `input` is empty if each file names its own.
+  void add_series(const std::string& input, const std::vector<std::filesystem::path>& paths);
+  /// Prints the steps when an input gets its first image.
+  const ImageReader& reader_for(const TensorInfo& input) const;
 
+  const Model& model_;
+  Preprocessing preprocessing_;
+  mutable std::map<std::string, ImageReader> readers_;
   Feeds shared_, table_;
   size_t rows_ = 0;
   bool by_row_ = false;
-  std::optional<Folder> folder_;
+  std::string series_input_;
+  std::vector<Member> series_;
 };
+
+using Shapes = std::map<std::string, std::vector<int64_t>>;
+
+/// The input that takes the tokens, if the model is a decoder with a cache; or else null.
+const TensorInfo* decoder_tokens(const Model& model);
+/// For such a model, adds the mask and the positions, and the shapes of the tokens and the caches. Unless
+/// `shapes` say otherwise, one token follows 127.
+void add_decoder_feeds(const Model& model, Shapes& shapes, Feeds& feeds);
 
 /// `given`, and seeded random values for each input that it lacks: normal for floating point, and 0 or 1
 /// otherwise, which suits token ids and masks alike. Sizes come from --shape, or from other inputs' sizes of

@@ -3,6 +3,7 @@
 
 #include "commands.hpp"
 #include "json.hpp"
+#include "model_folder.hpp"
 #include "text.hpp"
 
 namespace plait::cli {
@@ -113,7 +114,8 @@ void print_dot(const Json& model) {
 }  // namespace
 
 bool inspect(const Options& options) {
-  const Json model = Json::parse(report(Report::inspect, options.models[0], options.load));
+  const Json model =
+      Json::parse(report(Report::inspect, model_file(options.models[0], options.file), options.load));
   const bool supported = model["unsupported"].is_null();
   if (options.json) {
     print_json(model);

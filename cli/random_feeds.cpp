@@ -35,7 +35,8 @@ std::map<std::string, Sizes> requested_shapes(const Model& model, const Options&
   for (const std::string& argument : options.shapes) {
     const size_t equals = argument.rfind('=');
     if (equals == std::string::npos) {
-      for (const TensorInfo& input : model.inputs())
+      const TensorInfo* const tokens = decoder_tokens(model);
+      for (const TensorInfo& input : tokens != nullptr ? std::span(tokens, 1) : model.inputs())
         shapes.emplace(input.name, parse_shape(argument, "--shape"));
       continue;
     }
@@ -80,6 +81,7 @@ Sizes choose_shape(const TensorInfo& input, std::map<std::string, int64_t>& size
 Feeds fill_at_random(const Model& model, const Options& options, Feeds given) {
   std::map<std::string, Sizes> shapes = requested_shapes(model, options);
   for (const auto& [name, tensor] : given) shapes[name].assign(tensor.shape().begin(), tensor.shape().end());
+  if (decoder_tokens(model) != nullptr) add_decoder_feeds(model, shapes, given);
   std::map<std::string, int64_t> sizes = named_sizes(model, shapes);
   std::mt19937 generator;
   for (const TensorInfo& input : model.inputs()) {

@@ -64,25 +64,31 @@ ResultPrinter::ResultPrinter(const Options& options)
   if (top_ == 0) top_ = 5;
 }
 
+std::vector<Class> ResultPrinter::classes_of(const Outputs& outputs) const {
+  return top_ != 0 ? top_classes(outputs, top_, labels_) : std::vector<Class>();
+}
+
 void ResultPrinter::print(const Outputs& outputs, const std::string& file) const {
-  const std::vector<Class> classes = top_ != 0 ? top_classes(outputs, top_, labels_) : std::vector<Class>();
-  if (!json_) {
-    if (!file.empty()) fmt::print("{}\n", file);
-    print_classes(classes);
-    if (top_ != 0) return;
-    for (const auto& [name, tensor] : tensors_of(outputs)) print_summary(name, tensor);
-    return;
-  }
+  if (json_) return fmt::print("{}\n", json_text(outputs, file, top_ == 0 && !saved_));
+  const std::vector<Class> classes = classes_of(outputs);
+  if (!file.empty()) fmt::print("{}\n", file);
+  print_classes(classes);
+  if (top_ != 0) return;
+  for (const auto& [name, tensor] : tensors_of(outputs)) print_summary(name, tensor);
+}
+
+std::string ResultPrinter::json_text(const Outputs& outputs, const std::string& file,
+                                     bool with_values) const {
   Json result;
   if (!file.empty()) result["file"] = file;
   result["outputs"] = Json::array();
   for (const auto& [name, tensor] : tensors_of(outputs))
-    result["outputs"].push_back(to_json(name, tensor, top_ == 0 && !saved_));
+    result["outputs"].push_back(to_json(name, tensor, with_values));
   if (top_ != 0) result["top"] = Json::array();
-  for (const auto& [row, index, label, probability] : classes) {
+  for (const auto& [row, index, label, probability] : classes_of(outputs)) {
     result["top"].push_back({{"row", row}, {"index", index}, {"label", label}, {"probability", probability}});
   }
-  print_json(result);
+  return one_line(result);
 }
 
 }  // namespace plait::cli

@@ -1,6 +1,7 @@
 // Printing what `plait run` has computed.
 #pragma once
 
+#include "classes.hpp"
 #include "commands.hpp"
 #include "elements.hpp"
 
@@ -17,9 +18,13 @@ class ResultPrinter {
 
   /// `file` names the sample of a folder, and is otherwise empty.
   void print(const Outputs& outputs, const std::string& file) const;
+  /// One line, with or without every value.
+  std::string json_text(const Outputs& outputs, const std::string& file, bool with_values) const;
 
  private:
-  std::vector<std::string> labels_;
+  std::vector<Class> classes_of(const Outputs& outputs) const;
+
+  Labels labels_;
   size_t top_;
   bool json_;
   bool saved_;  ///< the values go to a file

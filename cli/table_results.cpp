@@ -1,15 +1,12 @@
 #include "table_results.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <fstream>
 
 #include "csv.hpp"
-#include "deferred_stop.hpp"
 #include "elements.hpp"
+#include "output_file.hpp"
 #include "text.hpp"
 
 namespace plait::cli {
@@ -57,21 +54,9 @@ void ResultTable::add(const Outputs& outputs, size_t rows) {
 }
 
 void ResultTable::write(const std::filesystem::path& path) const {
-  const DeferredStop deferred;
-  const std::filesystem::path partial = fmt::format("{}.{}.partial", path.string(), getpid());
-  std::ofstream file(partial, std::ios::binary);
-  std::error_code error;
-  if (const auto old = std::filesystem::status(path, error); exists(old))
-    std::filesystem::permissions(partial, old.permissions(), error);
   // Without the mark, Excel reads UTF-8 as Latin-1.
-  if (std::ranges::any_of(text_, [](char byte) { return (byte & 0x80) != 0; })) file << "\xEF\xBB\xBF";
-  file << text_;
-  file.close();
-  error.assign(file ? 0 : errno, std::generic_category());
-  if (file) std::filesystem::rename(partial, path, error);
-  if (file && !error) return;
-  unlink(partial.c_str());
-  throw Error("cannot write it: " + error.message());
+  const bool needs_mark = std::ranges::any_of(text_, [](char byte) { return (byte & 0x80) != 0; });
+  replace_file(path, needs_mark ? "\xEF\xBB\xBF" + text_ : text_);
 }
 
 }  // namespace plait::cli

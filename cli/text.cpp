@@ -1,5 +1,7 @@
 #include "text.hpp"
 
+#include <strings.h>
+
 #include <cerrno>
 #include <charconv>
 #include <cstdio>
@@ -37,6 +39,10 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
   std::string text;
   for (size_t i = 0; i < items.size(); ++i) text.append(i == 0 ? "" : separator).append(items[i]);
   return text;
+}
+
+bool has_extension(const std::filesystem::path& name, const char* extension) {
+  return strcasecmp(name.extension().c_str(), extension) == 0;
 }
 
 std::string read_file(const std::filesystem::path& path) {

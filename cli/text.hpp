@@ -37,6 +37,10 @@ std::vector<int64_t> parse_shape(std::string_view text, std::string_view flag);
 
 std::string join(const std::vector<std::string>& items, std::string_view separator);
 
+/// Whether the name ends in this extension, such as ".csv", in any case.
+bool has_extension(const std::filesystem::path& name, const char* extension);
+inline bool is_onnx(const std::filesystem::path& name) { return has_extension(name, ".onnx"); }
+
 /// Throws InputError with the system's reason, but not the path.
 std::string read_file(const std::filesystem::path& path);
 

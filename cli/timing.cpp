@@ -12,7 +12,10 @@ namespace plait::cli {
 namespace {
 
 bool identical(const Tensor& a, const Tensor& b) {
-  return a.bytes() == b.bytes() && std::memcmp(a.data(), b.data(), a.bytes()) == 0;
+  if (a.is_sequence()) return std::ranges::equal(a.items(), b.items(), identical);
+  if (a.type() == DataType::string)
+    return std::ranges::equal(a.values<std::string_view>(), b.values<std::string_view>());
+  return a.bytes() == b.bytes() && (a.bytes() == 0 || std::memcmp(a.data(), b.data(), a.bytes()) == 0);
 }
 
 }  // namespace
@@ -48,7 +51,7 @@ Timing time_runs(const Model& model, std::span<const Input> inputs, const Output
       const auto start = Clock::now();
       const Outputs outputs = model.run(inputs);
       timing.milliseconds[client * repeat + run] = milliseconds_since(start);
-      for (size_t i = 0; i < outputs.size(); ++i) {
+      for (size_t i = 0; model.info().is_repeatable && i < outputs.size(); ++i) {
         expect<Error>(identical(outputs[i], expected[i]),
                       "output '{}' of client {} differs from the first run's", outputs.name(i), client);
       }

@@ -23,7 +23,7 @@ struct Timing {
 };
 
 /// Each of `clients` threads runs the model `repeat` times. Throws if any result differs from `expected` in a
-/// single bit.
+/// single bit, unless the model draws random numbers.
 Timing time_runs(const Model& model, std::span<const Input> inputs, const Outputs& expected, size_t clients,
                  size_t repeat);
 

@@ -21,7 +21,7 @@ if(PLAIT_FUZZ)
   set_source_files_properties(message.cpp mutate.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 endif()
 
-set(readers classes csv deferred_stop elements exif npy npz pb table_feeds text)
+set(readers classes csv deferred_stop elements npy npz pb table_feeds text)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/cli/\\0.cpp")
 plait_fuzz_target(input_files ${readers})
 target_include_directories(fuzz_input_files PRIVATE ${PROJECT_SOURCE_DIR}/cli)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 from onnx import helper, numpy_helper
-from PIL import Image
 
 LABELS = Path(__file__).resolve().parents[1] / "examples/digits/labels.txt"
 
@@ -25,11 +24,7 @@ def file_seeds() -> dict[str, bytes]:
         new(f"{code}-listed.pb").write(listed.SerializeToString())
     np.savez(new("stored.npz"), x=np.ones(2), y=np.zeros((0, 3)))
     np.savez_compressed(new("compressed.npz"), x=np.ones(20))
-    for extension, order in [("jpeg", "<"), ("jpeg", ">"), ("png", ">")]:
-        exif = Image.Exif()
-        exif.endian = order
-        exif[0x0112] = 6
-        Image.new("L", (1, 1)).save(new(f"turned-{ord(order)}.{extension}"), extension, exif=exif)
+    new("config.json").write(b'{"id2label": {"0": "no", "1": "yes"}, "problem_type": null}')
     new("labels.txt").write(b"\xef\xbb\xbf" + LABELS.read_bytes().replace(b"\n", b"\r\n"))
     new("shape.txt").write(b"1x3x224x224")
     return {name: file.getvalue() for name, file in files.items()}

@@ -6,7 +6,6 @@
 #include "array_files.hpp"
 #include "classes.hpp"
 #include "fuzzer.hpp"
-#include "image.hpp"
 #include "table_feeds.hpp"
 #include "text.hpp"
 
@@ -41,8 +40,6 @@ void read_as_everything(std::string_view bytes) {
   attempt([&] { read_table(bytes, named, {}); });
   attempt([&] { parse_shape(bytes, "--shape"); });
   if (bytes.starts_with("PK")) attempt([&] { parse_npz(bytes); });
-  const int orientation = exif_orientation(bytes);
-  if (orientation < 1 || orientation > 8) std::abort();
 }
 
 }  // namespace

@@ -6,6 +6,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "convert.hpp"
 #include "engine.hpp"
 #include "functions.hpp"
@@ -92,7 +94,8 @@ nb::dict run(const Model& model, const nb::dict& inputs, std::optional<double> t
   return results;
 }
 
-/// The outputs at these positions, in that order. It serves plait.ort, whose runs may take microseconds.
+/// The outputs at these positions, in that order, with None for those in `out`. It serves plait.ort, whose
+/// runs may take microseconds.
 nb::list run_for(const Model& model, const std::vector<size_t>& wanted, const nb::dict& inputs,
                  const Flag* cancel, Profile* profile, const std::optional<nb::dict>& out) {
   Feeds feeds(model, inputs);
@@ -104,9 +107,8 @@ nb::list run_for(const Model& model, const std::vector<size_t>& wanted, const nb
                                              .profile = profile});
   nb::list results;
   for (const size_t position : wanted) {
-    const Tensor& output = outputs[position];
-    // What is borrowed is one of the caller's own arrays.
-    results.append(output.is_borrowed() ? nb::none() : to_python(output));
+    const bool is_given = std::ranges::count(given, outputs.name(position), &Input::name) > 0;
+    results.append(is_given ? nb::none() : to_python(outputs[position]));
   }
   return results;
 }

@@ -30,13 +30,30 @@ def build_onnx(repository: str, precision: str, target: Path) -> None:
     subprocess.run([*command, *options], check=True)
 
 
+def add_tokenizer(writer: gguf.GGUFWriter, repository: str) -> None:
+    """SmolLM2's byte-level BPE and its chat template, which llama.cpp's server needs."""
+    path = Path(hf_hub_download(repository, "tokenizer.json"))
+    for name in ("config.json", "tokenizer_config.json"):
+        hf_hub_download(repository, name)
+    tokenizer = json.loads(path.read_bytes())
+    tokens = sorted(tokenizer["model"]["vocab"], key=tokenizer["model"]["vocab"].get)
+    special = {token["content"] for token in tokenizer["added_tokens"]}
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokens)
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if each in special else gguf.TokenType.NORMAL for each in tokens]
+    )
+    gguf.SpecialVocab(path.parent, load_merges=True).add_to_gguf(writer)
+
+
 def build_gguf(repository: str, target: Path) -> None:
-    """Every matrix is Q4_0, the tied table too, as in the ONNX file. The benchmark needs no vocabulary."""
+    """Every matrix is Q4_0, the tied table too, as in the ONNX file."""
     config = json.loads(Path(hf_hub_download(repository, "config.json")).read_bytes())
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     writer = gguf.GGUFWriter(target, "llama")
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q4_0)
-    writer.add_tokenizer_model("none")
+    add_tokenizer(writer, repository)
     writer.add_vocab_size(config["vocab_size"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])

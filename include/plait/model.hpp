@@ -107,6 +107,7 @@ PLAIT_API std::string to_string(const TensorInfo& info);
 struct ModelInfo {
   std::string producer, producer_version, domain, description, graph_name, graph_description;
   int64_t version = 0, ir_version = 0, opset = 0;
+  bool is_repeatable = true;  ///< false if it draws random numbers or has custom operators
   std::vector<std::filesystem::path> data_files;  ///< from which external data was read
   std::vector<std::string>
       unused_initializers;  ///< names in `LoadOptions::initializers` that the graph lacks

@@ -7,8 +7,20 @@
 #include "api/profile.hpp"
 #include "base/log.hpp"
 #include "base/trace.hpp"
+#include "ops/control/flow.hpp"
 
 namespace plait::detail {
+namespace {
+
+bool is_repeatable(const Graph& graph) {
+  return std::ranges::all_of(graph.nodes(), [](const Node& node) {
+    const Flow* const flow = as_flow(*node.op);
+    if (flow == nullptr) return node.op->is_pure() || node.op->is_dynamic();
+    return std::ranges::all_of(flow->bodies(), [](const auto& body) { return is_repeatable(*body); });
+  });
+}
+
+}  // namespace
 
 LoadedModel::LoadedModel(const Source& source, const LoadOptions& load_options) : options(load_options) {
   // These may refer to the caller's memory.
@@ -18,6 +30,7 @@ LoadedModel::LoadedModel(const Source& source, const LoadOptions& load_options) 
   const Targets targets(options);
   onnx::ImportOptions import = import_options(load_options);
   onnx::ImportedModel model = import_source(source, import);
+  const bool repeats = is_repeatable(model.graph);
   try {
     executable = compile(model, targets);
   } catch (const Error&) {
@@ -44,6 +57,7 @@ LoadedModel::LoadedModel(const Source& source, const LoadOptions& load_options) 
           .version = model.model_version,
           .ir_version = model.ir_version,
           .opset = model.opset,
+          .is_repeatable = repeats,
           .unused_initializers = model.unused_initializers};
   const auto* const own_path = std::get_if<std::filesystem::path>(&source);
   for (const auto& file : model.files) {

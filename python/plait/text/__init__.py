@@ -1,4 +1,4 @@
-"""Language models with their tokenizers and chat templates. It needs the extra `plait[text]`.
+"""Language and embedding models, with their tokenizers and templates. It needs the extra `plait[text]`.
 
 >>> lm = plait.text.load("smollm2-135m-int4")
 >>> for piece in lm.chat([{"role": "user", "content": "Why is the sky blue?"}]):
@@ -6,6 +6,7 @@
 """
 
 try:
+    from plait.text._embedding import EmbeddingModel
     from plait.text._model import LanguageModel, load
     from plait.text._streams import Stream
 except ImportError as error:
@@ -16,6 +17,6 @@ except ImportError as error:
         f"plait.text needs a current {_library}: pip install 'plait[text]'", name=_library
     ) from error
 
-__all__ = ["LanguageModel", "Stream", "load"]
+__all__ = ["EmbeddingModel", "LanguageModel", "Stream", "load"]
 
-LanguageModel.__module__ = Stream.__module__ = __name__
+EmbeddingModel.__module__ = LanguageModel.__module__ = Stream.__module__ = __name__

@@ -1,10 +1,12 @@
 """Chooses among a folder's ONNX files, and says what to do about a folder with nothing to run."""
 
+import enum
 import posixpath
 import re
 
 from plait._errors import InputError, ModelError, UnsupportedError
 from plait.text._folder import Folder
+from plait.text._pooling import has_pooling
 
 # The names that optimum and transformers.js give a decoder with a cache, best first.
 _STEMS = ("model", "decoder_model_merged", "decoder_with_past_model")
@@ -20,8 +22,49 @@ _HOW_TO_BUILD = (
 )
 
 
+class Kind(enum.Enum):
+    LANGUAGE = "a language model"
+    EMBEDDING = "an embedding model"
+    OTHER = "a model"
+
+
+def _class_name(folder: Folder) -> str:
+    """Of transformers' class for the model, such as "BertModel"; empty if config.json does not say."""
+    match folder.read_json("config.json" if "config.json" in folder.names else None):
+        case {"architectures": [str(name), *_]}:
+            return name
+    return ""
+
+
+def kind_of(folder: Folder) -> Kind:
+    if has_pooling(folder):
+        return Kind.EMBEDDING
+    is_decoder = _class_name(folder).endswith(("CausalLM", "LMHeadModel"))
+    return Kind.LANGUAGE if is_decoder or _built_by_genai(folder) else Kind.OTHER
+
+
+def is_bare_encoder(folder: Folder) -> bool:
+    return _class_name(folder).endswith("Model") and kind_of(folder) is Kind.OTHER
+
+
+def choose_any_model(folder: Folder, file: str | None) -> str:
+    """Of a model that does not generate, the float32 graph, whose results are those of the original."""
+    if file is not None or kind_of(folder) is Kind.LANGUAGE:
+        return choose_model(folder, file)
+    graphs = sorted(name for name in folder.names if name.lower().endswith(".onnx"))
+    if not graphs:
+        raise UnsupportedError(
+            f"{folder.label} has no .onnx file. To export it: pip install 'optimum-onnx[onnxruntime]' && "
+            f"optimum-cli export onnx --model {folder.label} FOLDER"
+        )
+    usual = [name for name in ("model.onnx", "onnx/model.onnx") if name in graphs]
+    if not usual and len(graphs) > 1:
+        raise InputError(f"{folder.label} has several models; choose one as the file: {', '.join(graphs)}")
+    return (usual or graphs)[0]
+
+
 def choose_model(folder: Folder, file: str | None) -> str:
-    """The name of the graph within the folder."""
+    """The name of a decoder's graph within the folder."""
     graphs = sorted(name for name in folder.names if name.lower().endswith(".onnx"))
     if file is not None:
         return _named(folder, file, graphs)

@@ -42,18 +42,31 @@ class Folder:
 
     def read_json(self, name: str | None) -> dict[str, Any]:
         """Empty if there is no such file."""
-        if name is None:
-            return {}
+        content: dict[str, Any] = {} if name is None else self._read_json_as(name, dict)
+        return content
+
+    def read_json_list(self, name: str) -> list[Any]:
+        content: list[Any] = self._read_json_as(name, list)
+        return content
+
+    def _read_json_as(self, name: str, kind: type) -> Any:
         try:
             content = json.loads(self._fetch(name).read_bytes())
         except (OSError, ValueError) as error:
             raise ModelError(f"{self.label}: cannot read {name} as JSON: {error}") from None
-        if not isinstance(content, dict):
-            raise ModelError(f"{self.label}: {name} holds a {type(content).__name__}; expected an object")
+        if not isinstance(content, kind):
+            expected = "an object" if kind is dict else "a list"
+            raise ModelError(f"{self.label}: {name} holds a {type(content).__name__}; expected {expected}")
         return content
 
     def model_path(self, model: str) -> Path:
         return self._fetch(model)
+
+    def fetched_root(self, model: str, others: Iterable[str]) -> Path:
+        """A folder on this machine that has the model, and the nearest files of these names."""
+        for name in filter(None, (self.nearest(other, model) for other in others)):
+            self._fetch(name)
+        return self.model_path(model).parents[model.count("/")]
 
 
 class _HubFolder(Folder):
@@ -114,7 +127,7 @@ def _hub(repository: str) -> Folder:
 def open_folder(source: str | os.PathLike[str]) -> tuple[Folder, str | None]:
     """Also gives the model's name within the folder, if `source` is a file."""
     if not isinstance(source, str | os.PathLike):
-        raise InputError(f"a language model must be a folder or a hub id, not a {type(source).__name__}")
+        raise InputError(f"a model must be a folder or a hub id, not a {type(source).__name__}")
     label = os.fspath(source)
     path = Path(os.path.abspath(os.path.expanduser(label)))
     if label and os.path.exists(path):

@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import plait
 from plait import _arguments, _core
 from plait._errors import InputError, ModelError
-from plait.text._choice import choose_model
+from plait.text._choice import choose_any_model, choose_model, is_bare_encoder
 from plait.text._control_tokens import ControlTokens, without_marks
+from plait.text._embedding import EmbeddingModel
 from plait.text._folder import Folder, open_folder
 from plait.text._options import check_messages, sampling_options, token_ids
+from plait.text._pooling import has_pooling
 from plait.text._settings import read_settings
 from plait.text._streams import IdStream, Stream, TextStream
 from plait.text._template import render
@@ -53,7 +55,7 @@ class LanguageModel:
         end_ids = [*settings.end_ids, end_token and self.tokenizer.token_to_id(end_token)]
         self.stop_ids = tuple(sorted({id_ for id_ in end_ids if isinstance(id_, int) and id_ >= 0}))
         # The weights come last, so that a folder which lacks something else fails before a long download.
-        model = plait.load(folder.model_path(file), last_token_only=True, **options)
+        self._model = model = plait.load(folder.model_path(file), last_token_only=True, **options)
         self._generator = _core.Generator(model._native, self.context)
         self._vocabulary_size = _vocabulary_size(model)
 
@@ -105,6 +107,13 @@ class LanguageModel:
         except InputError as error:
             raise without_marks(error) from None
 
+    def embed(self, texts: str | Sequence[str]) -> NoReturn:
+        """Only an `EmbeddingModel` can."""
+        raise InputError(
+            f"{self._label} is not a sentence-transformers folder, so it states no pooling. To embed with an "
+            "encoder that has none, load it with pooling='mean' or 'cls'"
+        )
+
     def __repr__(self) -> str:
         return f"<plait.text.LanguageModel {self._label} ({self.file}), context {self.context}>"
 
@@ -146,9 +155,12 @@ def load(
     *,
     context: int | None = None,
     chat_template: str | None = None,
+    pooling: str | None = None,
     **load_options: Any,
-) -> LanguageModel:
+) -> LanguageModel | EmbeddingModel:
     """Loads a decoder that onnxruntime-genai's builder, optimum or transformers.js exported.
+
+    A sentence-transformers folder gives an `EmbeddingModel` instead.
 
     Args:
         folder_or_hub_id: A folder, an ONNX file in one, or an id such as "owner/name". From the hub, only the
@@ -156,6 +168,7 @@ def load(
         file: The ONNX file within the folder. By default a 4-bit one is preferred, and then float32.
         context: The most tokens of a prompt and its answer together; by default the model's own limit.
         chat_template: The text of a Jinja template, in place of the folder's.
+        pooling: Such as "mean" or "cls", in place of the folder's; or to embed with an encoder that has none.
         load_options: Those of `plait.load`, such as `threads`.
     """
     if not isinstance(file, str | os.PathLike | None):
@@ -163,5 +176,10 @@ def load(
     if not isinstance(chat_template, str | None):
         raise InputError(f"chat_template is a {type(chat_template).__name__}; it must be the template's text")
     folder, named = open_folder(folder_or_hub_id)
-    chosen = choose_model(folder, named if file is None else os.fspath(file))
-    return LanguageModel(folder, chosen, context, chat_template, load_options)
+    named = named if file is None else os.fspath(file)
+    if pooling is not None or has_pooling(folder):
+        longest = _arguments.limit("context", context, _MOST_TOKENS)
+        return EmbeddingModel(folder, choose_any_model(folder, named), longest, pooling, load_options)
+    if is_bare_encoder(folder):
+        raise InputError(f"{folder.label} states no pooling; to embed with it, give pooling='mean' or 'cls'")
+    return LanguageModel(folder, choose_model(folder, named), context, chat_template, load_options)

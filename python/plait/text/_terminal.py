@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import plait
+from plait._command.words import Parser
 from plait.text._model import LanguageModel, load
 from plait.text._options import SAMPLING
 from plait.text._streams import Stream
@@ -26,12 +27,7 @@ Examples:
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="plait chat",
-        description="Talk with a language model.",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+    parser = Parser("chat", "Talk with a language model.", _EXAMPLES)
     add = parser.add_argument
     add("model", metavar="MODEL", help="a folder, or an id on the Hugging Face hub")
     add("--file", help="the ONNX file within it")
@@ -51,15 +47,15 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     )
     add("--seed", type=int, metavar="N", help="makes sampling repeatable")
     add("--stop", action="append", metavar="TEXT", help="end an answer before this text; may be repeated")
-    return parser.parse_args(arguments)
+    return parser.parse_words(arguments)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return _CONTROL_CHARACTERS.sub("", text)
 
 
-def _note(message: object) -> None:
-    print(f"plait: {_printable(str(message))}", file=sys.stderr, flush=True)
+def note(message: object) -> None:
+    print(f"plait: {printable(str(message))}", file=sys.stderr, flush=True)
 
 
 class Conversation:
@@ -79,10 +75,10 @@ class Conversation:
         turns = self._fitting([*self._turns, {"role": "user", "content": question}])
         with self._model.chat(self._system + turns, **self._sampling) as stream:
             if forgotten := len(self._turns) + 1 - len(turns):
-                _note(f"the context is full, so the {forgotten} oldest messages are forgotten")
+                note(f"the context is full, so the {forgotten} oldest messages are forgotten")
             self._turns = [*turns, {"role": "assistant", "content": _show(stream)}]
         if stream.finish_reason == "length" and stream.generated_tokens != self._sampling["max_tokens"]:
-            _note(f"the answer was cut off at the end of the context, {self._model.context} tokens")
+            note(f"the answer was cut off at the end of the context, {self._model.context} tokens")
 
     def _fitting(self, turns: list[dict[str, str]]) -> list[dict[str, str]]:
         """Leaves room for an answer. Forgetting loses the cache, so it frees half of the context at once."""
@@ -102,7 +98,7 @@ def _show(stream: Stream[str]) -> str:
     text = ""
     try:
         for piece in stream:
-            print(_printable(piece if text.strip() else piece.lstrip(" ")), end="", flush=True)
+            print(printable(piece if text.strip() else piece.lstrip(" ")), end="", flush=True)
             text += piece
     except KeyboardInterrupt:
         pass
@@ -138,7 +134,7 @@ def _talk(conversation: Conversation) -> int:
         except KeyboardInterrupt:
             print(flush=True)
         except plait.Error as error:
-            _note(error)
+            note(error)
             status = 0 if is_typed else _FAILURE
     return status
 
@@ -157,6 +153,8 @@ def main(arguments: Sequence[str]) -> int:
             threads=options.threads,
             precision=options.precision,
         )
+        if not isinstance(model, LanguageModel):
+            raise plait.InputError(f"{options.model} is an embedding model; see plait run --text")
         conversation = Conversation(
             model, options.system, {name: getattr(options, name) for name in SAMPLING}
         )
@@ -165,7 +163,7 @@ def main(arguments: Sequence[str]) -> int:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         return _talk(conversation)
     except plait.Error as error:
-        _note(error)
+        note(error)
         return _FAILURE
     except KeyboardInterrupt:
         return _INTERRUPTED

@@ -23,11 +23,15 @@ def read_tokenizer(folder: Folder, model: str) -> tuple[tokenizers.Tokenizer, Co
         raise ModelError(f"{folder.label}: cannot read {name}: {error}") from None
 
 
-def encode(tokenizer: CompiledTokenizer, text: str, *, add_special_tokens: bool = False) -> list[int]:
+def require_unicode(text: str) -> None:
     try:
         text.encode()
     except UnicodeEncodeError as error:
         raise InputError(f"the text is not valid Unicode: {error}") from None
+
+
+def encode(tokenizer: CompiledTokenizer, text: str, *, add_special_tokens: bool = False) -> list[int]:
+    require_unicode(text)
     return tokenizer.encode(text, add_special_tokens=add_special_tokens).ids
 
 

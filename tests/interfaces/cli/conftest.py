@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,8 +11,11 @@ from graphs import ROOT
 
 
 class Command:
+    def __init__(self, *program):
+        self.program = program
+
     def __call__(self, *arguments, status=0):
-        command = [ROOT / "build" / "plait", *map(str, arguments)]
+        command = [*self.program, *map(str, arguments)]
         result = subprocess.run(command, capture_output=True, text=True, timeout=120)
         assert result.returncode == status, result.stderr
         return result
@@ -27,4 +31,11 @@ class Command:
 @pytest.fixture
 def plait(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return Command()
+    return Command(ROOT / "build" / "plait")
+
+
+@pytest.fixture
+def package(plait, monkeypatch):
+    """The Python package's command."""
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "build" / "python"))
+    return Command(sys.executable, "-m", "plait")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
-from graphs import identity
+from graphs import DIGITS, identity
 
 ANY_RGB = "float[1, 3, height, width]"
 
@@ -47,7 +47,7 @@ def test_a_jpeg_is_decoded(plait, progressive):
     np.testing.assert_allclose(tensor(plait, ANY_RGB, "a.jpg")[0], planes(Image.open("a.jpg")), atol=4 / 255)
 
 
-@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.tif"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_exif_turns_an_image_upright(plait, name, orientation):
     exif = Image.Exif()
@@ -74,6 +74,67 @@ def test_imagenet_preprocessing_is_torchvisions(plait, size, resized, corner):
     )
 
 
+@pytest.mark.parametrize("name", ["a.png", "a.webp", "a.tif"])
+@pytest.mark.parametrize("mode", ["RGBA", "LA"])
+@pytest.mark.parametrize(("flags", "colour"), [([], "white"), (["--background", "#204060"], "#204060")])
+def test_transparent_parts_show_the_background(plait, name, mode, flags, colour):
+    image = picture().convert(mode)
+    image.putalpha(picture(30, 20).convert("L").transpose(Image.Transpose.TRANSPOSE))
+    image.save(name, lossless=True)
+    found, printed = tensor(plait, ANY_RGB, name, *flags)
+    expected = Image.alpha_composite(Image.new("RGBA", image.size, colour), image.convert("RGBA"))
+    np.testing.assert_allclose(found, planes(expected.convert("RGB")), atol=1.01 / 255)
+    assert f"{name}: its transparent parts are taken as {colour}" in printed
+
+
+@pytest.mark.parametrize("name", ["seven.png", "seven.gif"])
+def test_a_drawing_that_vanishes_stops_the_run_and_names_the_flag(plait, name):
+    ink = Image.open(DIGITS / "sample.png")
+    drawing = Image.new("RGBA", ink.size, "white")
+    drawing.putalpha(ink if name.endswith("png") else ink.point(lambda level: 255 * (level > 100)))
+    drawing.save(name)
+    command = ["run", DIGITS / "digits.onnx", name, "--top", "1"]
+    assert "give another with --background, such as black" in plait(*command, status=1).stderr
+    assert plait.json(*command, "--background", "0,0,0")["top"][0]["index"] == 7
+
+
+def test_a_jpeg_with_a_fill_byte_keeps_its_rotation(plait):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    picture().save("a.jpg", exif=exif)
+    expected = planes(ImageOps.exif_transpose(Image.open("a.jpg")))
+    Path("a.jpg").write_bytes(Path("a.jpg").read_bytes().replace(b"\xff\xe1", b"\xff\xff\xe1", 1))
+    np.testing.assert_allclose(tensor(plait, ANY_RGB, "a.jpg")[0], expected, atol=4 / 255)
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.tif"])
+def test_inks_become_light(plait, name):
+    picture().convert("CMYK").save(name)
+    expected = planes(Image.open(name).convert("RGB"))
+    np.testing.assert_allclose(tensor(plait, ANY_RGB, name)[0], expected, atol=4 / 255)
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--mean 123.675,116.28,103.53 --std 58.395,57.12,57.375", [2.2489, -2.0357, -0.9156]),
+        ("--mean 123.675,116.28,103.53 --preprocess imagenet", [2.2489, -2.0357, -0.9156]),
+        ("--mean 104,117,123 --bgr", [-53, -117, 132]),
+        ("--std 255", [1, 0, 0.2]),
+    ],
+)
+def test_values_that_can_only_be_for_bytes_are_taken_so(plait, flags, expected):
+    Image.new("RGB", (1, 1), (255, 0, 51)).save("a.png")
+    found, printed = tensor(plait, ANY_RGB, "a.png", *flags.split())
+    np.testing.assert_allclose(found[0, :, 0, 0], expected, atol=1e-4)
+    assert ", 0..255, " in printed
+
+
+@pytest.mark.parametrize("flags", ["--mean 123 --std 0.229", "--mean 0.485 --std 58", "--background red"])
+def test_flags_that_make_no_sense_are_refused(plait, flags):
+    assert flags.split()[-2] in plait("run", "net.onnx", "a.png", *flags.split(), status=2).stderr
+
+
 def test_mean_and_std_follow_the_order_of_the_channels(plait):
     Image.new("RGB", (1, 1), (255, 0, 51)).save("a.png")
     found, printed = tensor(plait, ANY_RGB, "a.png", "--bgr", "--mean", "0.1,0,0.5", "--std", "0.5")
@@ -90,7 +151,7 @@ def test_the_models_shape_and_type_decide_size_layout_and_scale(plait):
 
 
 @pytest.mark.parametrize("size", [(1, 1), (20, 30)])
-@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.bmp", "a.gif", "a.ppm"])
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.bmp", "a.gif", "a.ppm", "a.webp", "a.tif"])
 def test_an_image_is_read_whole_or_refused(plait, name, size):
     picture(*size).save(name, subsampling=0)
     expected = planes(Image.open(name).convert("RGB"))

@@ -14,7 +14,9 @@ import pytest
 from huggingface_hub import hf_hub_download
 from installing import FINDS_ORT, exported, is_runtime, needed, run
 
+from bench.serve.processes import started
 from graphs import DIGITS, ROOT, relative_error
+from serving import ask
 
 SENTENCE = np.array([[101, 1037, 4937, 2003, 5777, 1012, 102]])
 TOKENS = {"input_ids": SENTENCE, "attention_mask": SENTENCE * 0 + 1, "token_type_ids": SENTENCE * 0}
@@ -158,6 +160,15 @@ def test_chat_says_what_to_install_and_works_with_that(wheel, tmp_path):
     assert "pip install 'plait[text]'" in run("sh", "-c", f"{script} 2>&1 || true")
     pip(programs, "install", f"{wheel}[text]")
     assert run("sh", "-c", script).strip()
+
+
+def test_serve_says_what_to_install_and_works_with_that(wheel, tmp_path):
+    programs = install(tmp_path / "environment", wheel)
+    command = [programs / "plait", "serve", DIGITS / "digits.onnx", "--port", "0"]
+    assert "pip install 'plait[serve]'" in run("sh", "-c", f"{shlex.join(map(str, command))} 2>&1 || true")
+    pip(programs, "install", f"{wheel}[serve]")
+    with started(command) as server:
+        assert ask(server, "/v2/models/digits/ready") == (200, {"name": "digits", "ready": True})
 
 
 def test_the_wheel_exports_only_its_own_symbols(package):

@@ -5,6 +5,7 @@ Usage: python hugging_face.py FOLDER, which keeps the exported models.
 """
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -68,6 +69,15 @@ def compare(folder):
         for runner in (["-m", "plait.ort"], [])
     )
     assert (our_libraries, their_libraries) == (["libplait"], ["onnxruntime_pybind11_state"])
+    # plait.text needs a newer tokenizers than these clients do, so it runs without their folder on the path.
+    script = (
+        f"import plait.text; print(plait.text.load({str(folder / 'encoder')!r}).embed({SENTENCES}).tolist())"
+    )
+    path = {"PYTHONPATH": os.environ["PYTHONPATH"].partition(os.pathsep)[2]}
+    ours["plait.text"] = json.loads(
+        subprocess.check_output([sys.executable, "-c", script], env=os.environ | path)
+    )
+    theirs["plait.text"] = theirs["embeddings"]
     for name, expected in theirs.items():
         print(f"{name}: the largest difference is {np.abs(np.subtract(ours[name], expected)).max():.1e}")
         np.testing.assert_allclose(ours[name], expected, rtol=0, atol=1e-4)

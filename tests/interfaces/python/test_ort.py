@@ -261,3 +261,16 @@ def test_an_outputs_declared_sizes_show_where_inference_knows_nothing(runtime):
     session = runtime.InferenceSession(encode(graph))
     session.get_outputs()[0].shape[1] = 5
     assert session.get_outputs()[0].shape == [3, "width"]
+
+
+def test_maps_are_returned_by_every_way_of_running(runtime):
+    model = build("""(float[n, 2] x) => (seq(map(int64, float)) y) {
+        y = ai.onnx.ml.ZipMap<classlabels_int64s = [3, 5]>(x)
+    }""")
+    model.opset_import.append(onnx.helper.make_opsetid("ai.onnx.ml", 3))
+    session = runtime.InferenceSession(model.SerializeToString())
+    assert (
+        session.run(None, {"x": np.float32([[1, 2]])})
+        == session.run(["y"], {"x": [[1, 2]]})
+        == [[{3: 1, 5: 2}]]
+    )

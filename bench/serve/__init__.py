@@ -1,0 +1,1 @@
+"""Times `plait serve` with several clients at once."""
