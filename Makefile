@@ -62,7 +62,7 @@ example-resnet: program $(TORCH)  ## Classify a photograph with a pretrained Res
 	$(WITH_TORCH) examples/resnet/classify.py $(ARGS)
 
 example-photo: program $(TORCH)  ## Export Hugging Face's ResNet-50, and classify a photograph with plait run
-	$(WITH_TORCH) examples/photo/classify.py "$(MODELS)/resnet-50" $(ARGS)
+	$(WITH_TORCH) examples/photo/run_folder.py "$(MODELS)/resnet-50" $(ARGS)
 
 example-distilgpt2: build distilgpt2 $(call installed,test)  ## Decode text with a key-value cache, beside PyTorch
 	$(WITH_PLAIT) examples/distilgpt2/decode.py "$(DISTILGPT2)"

@@ -61,7 +61,7 @@ def _tag(
 ) -> list[dict[str, object]]:
     chances = np.exp(scores - scores.max(-1, keepdims=True))
     chances /= chances.sum(-1, keepdims=True)
-    tags = [
+    tags: list[dict[str, object]] = [
         {
             "token": encoder.tokenizer.id_to_token(id_),
             "label": labels.get(str(best)),

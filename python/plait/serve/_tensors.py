@@ -15,7 +15,7 @@ _DTYPES = {"BOOL": "bool", "BYTES": "string", "BF16": "bfloat16"}
 _DTYPES |= {f"{sign}INT{bits}": f"{sign.lower()}int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)}
 _DTYPES |= {f"FP{bits}": f"float{bits}" for bits in (16, 32, 64)}
 _DATATYPES = {dtype: datatype for datatype, dtype in _DTYPES.items()} | {"object": "BYTES"}
-_JSON_TYPES = {"bool": {bool}, "string": {str}}
+_JSON_TYPES: dict[str, set[type]] = {"bool": {bool}, "string": {str}}
 _LENGTH = struct.Struct("<I")
 
 
@@ -64,7 +64,8 @@ def _from_json(name: str, data: object, dtype: str, shape: list[int]) -> NDArray
 
 
 def _strings_from(name: str, raw: memoryview, count: int) -> NDArray[Any]:
-    strings, start = [], 0
+    strings: list[bytes] = []
+    start = 0
     while len(strings) < count and start + _LENGTH.size <= len(raw):
         end = start + _LENGTH.size + _LENGTH.unpack_from(raw, start)[0]
         strings.append(bytes(raw[start + _LENGTH.size : end]))

@@ -121,7 +121,8 @@ def test_chats_at_once_each_get_their_own_answer(server, client, library):
     [
         ("n", 2), ("presence_penalty", 0.5), ("logit_bias", {"1": 5}), ("logprobs", True), ("made_up", 1),
         ("response_format", {"type": "json_object"}), ("tools", [{"type": "function"}]), ("max_tokens", 101),
-        ("max_tokens", True), ("temperature", "hot"), ("temperature", 10**400), ("stop", [""]), ("stop", ["a"] * 17), ("stream", "yes"),
+        ("max_tokens", True), ("temperature", "hot"), ("temperature", 10**400), ("stop", [""]),
+        ("stop", ["a"] * 17), ("stream", "yes"),
         ("messages", []), ("messages", user("word " * 200)), ("messages", user("x" * 10**5)),
     ],
     ids=lambda each: str(each)[:20],

@@ -85,7 +85,9 @@ def test_a_default_prompt_and_lower_case_are_applied(tiny):
 
 
 def test_a_scale_that_spans_the_batch_keeps_texts_apart(tiny):
-    body = "x = Gather(table, input_ids) q, scale, zero = DynamicQuantizeLinear(x) y = DequantizeLinear(q, scale, zero)"
+    body = """x = Gather(table, input_ids)
+        q, scale, zero = DynamicQuantizeLinear(x)
+        y = DequantizeLinear(q, scale, zero)"""
     model = plait.text.load(tiny({}, body=body))
     np.testing.assert_array_equal(model.embed(["ab", "xyz", "qr"])[0], model.embed("ab"))
 
