@@ -50,7 +50,7 @@ def test_the_python_runs(run):
 def test_each_command_runs(run, command):
     if example := re.fullmatch(r"(plait \w+) .*#.* (make example-[\w-]+)", command):
         # It needs a pretrained model, which the target beside it exports.
-        run("bash", f"{example[1]} --help")
+        run("bash", f"python -m {example[1]} --help")
         command = example[2]
     # One of make's targets is this very test.
     run("bash", re.sub("^make", f"make --dry-run --directory '{ROOT}'", command))
