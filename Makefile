@@ -117,8 +117,9 @@ build-clients/installed: requirements/clients.txt $(TORCH)
 	$(WITH_TORCH) -m pip install --quiet --no-deps --upgrade --target build-clients --requirement $<
 	@touch $@
 
-test-clients: build build-clients/installed  ## Run sentence-transformers and optimum on plait and on onnxruntime
-	PYTHONPATH=build-clients:build/python $(WITH_TORCH) tests/interfaces/ort/hugging_face.py "$(MODELS)/optimum"
+test-clients: build build-clients/installed $(call installed,test)  ## Run sentence-transformers and optimum on plait and on onnxruntime
+	TEST_PYTHON=$(BIN)/python PYTHONPATH=build-clients:build/python \
+		$(WITH_TORCH) tests/interfaces/ort/hugging_face.py "$(MODELS)/optimum"
 
 define build_preset
 cmake --preset $(1) -DPLAIT_WERROR=$(WERROR)

@@ -34,7 +34,7 @@ constexpr Processor processors[] = {
 
 /// A null counts as absent.
 template <class T>
-T setting(const Json& config, const char* key, T absent) {
+T setting(const Json& config, const char* key, const T& absent) {
   return config.contains(key) && !config[key].is_null() ? config[key].get<T>() : absent;
 }
 

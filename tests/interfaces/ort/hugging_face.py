@@ -69,13 +69,13 @@ def compare(folder):
         for runner in (["-m", "plait.ort"], [])
     )
     assert (our_libraries, their_libraries) == (["libplait"], ["onnxruntime_pybind11_state"])
-    # plait.text needs a newer tokenizers than these clients do, so it runs without their folder on the path.
+    # plait.text needs a newer tokenizers than these clients do, so it runs in the tests' own environment.
     script = (
         f"import plait.text; print(plait.text.load({str(folder / 'encoder')!r}).embed({SENTENCES}).tolist())"
     )
     path = {"PYTHONPATH": os.environ["PYTHONPATH"].partition(os.pathsep)[2]}
     ours["plait.text"] = json.loads(
-        subprocess.check_output([sys.executable, "-c", script], env=os.environ | path)
+        subprocess.check_output([os.environ["TEST_PYTHON"], "-c", script], env=os.environ | path)
     )
     theirs["plait.text"] = theirs["embeddings"]
     for name, expected in theirs.items():
