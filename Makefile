@@ -178,7 +178,7 @@ lint-layers: $(BIN)/python  ## Check that each folder includes only the layers b
 lint-loops: program  ## Check that the compiler keeps the matrix kernels' sums in their registers
 	$(BIN)/python scripts/check_inner_loops.py build/libplait.so
 
-lint-tidy: lint-tools configure $(REAL_ORT)  ## Run clang-tidy on every source file, or on those in ARGS
+lint-tidy: lint-tools configure $(REAL_ORT) $(call installed,test)  ## Run clang-tidy on every source file, or on those in ARGS
 	$(BIN)/python scripts/tidy.py $(ARGS)
 
 lint-acl: lint-tools build-arm  ## Run clang-tidy on the Arm library's plug-in, which only the arm64 build compiles
@@ -222,7 +222,7 @@ bench-engine: build $(call installed,test)  ## Time the engine's tasks, idle CPU
 	$(WITH_PLAIT) -m bench.engine $(ARGS)
 
 bench-gpu: build $(call installed,test)  ## Test and time the OpenCL backend on the first device, a GPU if there is one
-	$(WITH_PLAIT) -m pytest tests/unit/backends/opencl/test_opencl_kernels.py
+	$(WITH_PLAIT) -m pytest tests/unit/backends/gpu/test_gpu_kernels.py
 	$(WITH_PLAIT) -m bench.opencl $(ARGS)
 
 bench-text: build $(call installed,test bench bench-text)  ## Time language models against llama.cpp and onnxruntime-genai

@@ -12,6 +12,7 @@ import os
 import re
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -67,6 +68,9 @@ def passes(database: str, source: Path) -> bool:
     command.append(f"--extra-arg=-I{ROOT / 'include'}")
     # Nor are the programs that tests compile against onnxruntime's headers.
     command.append(f"--extra-arg=-isystem{ROOT / 'build-onnxruntime/include/onnxruntime/core/session'}")
+    # Nor is the stand-in for CUDA, whose headers pip installs.
+    for package in ("cuda_nvrtc", "cuda_runtime"):
+        command.append(f"--extra-arg=-isystem{sysconfig.get_path('purelib')}/nvidia/{package}/include")
     # A unity file lies in the build folder, where clang-tidy would not find its sources' settings.
     folders = Path(files_compiled_by(source)[0]).resolve().parents
     settings = next(folder / SETTINGS for folder in folders if (folder / SETTINGS).exists())

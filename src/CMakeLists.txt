@@ -28,12 +28,12 @@ add_subdirectory(kernels)
 plait_layer(device device plait_tensor plait_engine)
 plait_layer(backends backends/common plait_device plait_ops)
 plait_layer(cpu backends/cpu plait_backends plait_kernels)
-plait_layer(opencl backends/opencl plait_backends plait_opencl_headers ${CMAKE_DL_LIBS})
-add_subdirectory(backends/opencl)
+plait_layer(gpu backends/gpu plait_backends plait_opencl_headers ${CMAKE_DL_LIBS})
+add_subdirectory(backends/gpu)
 plait_layer(plugin backends/plugin plait_backends)
 plait_layer(plan plan plait_backends plait_passes)
 plait_layer(generate generate plait_ops)
-plait_layer(api api plait_generate plait_plan plait_cpu plait_opencl plait_plugin plait_passes plait_onnx plait_json plait_dlpack)
+plait_layer(api api plait_generate plait_plan plait_cpu plait_gpu plait_plugin plait_passes plait_onnx plait_json plait_dlpack)
 
 # Plain loops that choose between floats are vectorised only if a comparison or conversion may be done in vain. The
 # flags change no value, but they need a precompiled header of their own.

@@ -2,7 +2,8 @@
 
 #include "api/plugins.hpp"
 #include "backends/cpu/backend.hpp"
-#include "backends/opencl/kind.hpp"
+#include "backends/gpu/cuda/kind.hpp"
+#include "backends/gpu/opencl/kind.hpp"
 #include "base/error.hpp"
 #include "device/registry.hpp"
 #include "engine/pool/team.hpp"
@@ -11,7 +12,10 @@ namespace plait {
 namespace {
 
 // After the CPU, and before any plug-in.
-[[gnu::constructor(103)]] void register_opencl() { register_kind(opencl::device_kind()); }
+[[gnu::constructor(103)]] void register_gpus() {
+  register_kind(gpu::cuda::device_kind());
+  register_kind(gpu::opencl::device_kind());
+}
 
 }  // namespace
 

@@ -32,8 +32,9 @@ Targets::Targets(const LoadOptions& options) : optimize_(options.optimize), rewr
   // A wrong name is an error even behind the CPU, which leaves nothing for it.
   for (const std::string& name : options.device) find_kind(name);
 
+  const kernels::Precision precision = precision_of(options);
   fall_back_.make_cpu = [optimize = optimize_, rewrite = rewrite_, threads = options.threads,
-                         precision = precision_of(options)]() -> std::unique_ptr<Backend> {
+                         precision]() -> std::unique_ptr<Backend> {
     if (!optimize) return nullptr;
     kernels::Machine machine = cpu::chosen_machine();
     machine.precision = precision;
@@ -47,7 +48,8 @@ Targets::Targets(const LoadOptions& options) : optimize_(options.optimize), rewr
       break;
     }
     const auto is_listed = [&](const auto& backend) { return backend->device() == &device; };
-    if (std::none_of(devices_.begin(), devices_.end(), is_listed)) devices_.push_back(device.make_backend());
+    if (std::none_of(devices_.begin(), devices_.end(), is_listed))
+      devices_.push_back(device.make_backend(precision));
   }
   if (devices_.empty()) cpu_ = fall_back_.make_cpu();
 }

@@ -8,6 +8,8 @@
 #include <memory>
 #include <optional>
 
+#include "kernels/piece_arguments.hpp"
+
 namespace plait {
 
 class Backend;
@@ -20,6 +22,9 @@ struct DeviceAttributes {
   size_t tail_padding = 0;
   /// Handles are host addresses, and any host memory will do in their place.
   bool host_addressable = false;
+  /// Different streams may be called at once, so a run queues its work from its own thread, and not from the
+  /// device's lanes.
+  bool is_concurrent = false;
 };
 
 /// Memory that a driver has allocated, and frees when this is destroyed.
@@ -85,8 +90,8 @@ class Driver {
   /// `bytes` is not 0.
   virtual std::unique_ptr<DeviceBlock> allocate(size_t bytes) = 0;
   virtual std::unique_ptr<Stream> make_stream() = 0;
-  /// For one load, on one thread. `device` is the one that this driver drives.
-  virtual std::shared_ptr<Backend> make_backend(StartedDevice& device) = 0;
+  /// For one load, on one thread. `device` is the one that this driver drives, and `precision` a floor.
+  virtual std::shared_ptr<Backend> make_backend(StartedDevice& device, kernels::Precision precision) = 0;
 };
 
 }  // namespace plait

@@ -47,7 +47,10 @@ class HostDriver final : public Driver {
   std::unique_ptr<DeviceBlock> allocate(size_t bytes) override { return std::make_unique<HostBlock>(bytes); }
   std::unique_ptr<Stream> make_stream() override { return std::make_unique<HostStream>(); }
   /// Null stands for the reference kernels. The tuned ones lie in a layer above.
-  std::shared_ptr<Backend> make_backend(StartedDevice& /*device*/) override { return nullptr; }
+  std::shared_ptr<Backend> make_backend(StartedDevice& /*device*/,
+                                        kernels::Precision /*precision*/) override {
+    return nullptr;
+  }
 };
 
 }  // namespace

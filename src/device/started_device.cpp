@@ -72,9 +72,9 @@ DeviceMemory StartedDevice::upload(const void* data, size_t bytes) {
   return memory;
 }
 
-std::shared_ptr<Backend> StartedDevice::make_backend() {
+std::shared_ptr<Backend> StartedDevice::make_backend(kernels::Precision precision) {
   require_usable();
-  return driver_->make_backend(*this);
+  return driver_->make_backend(*this, precision);
 }
 
 StartedDevice::StreamLoan::StreamLoan(StartedDevice& device)

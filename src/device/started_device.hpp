@@ -78,7 +78,7 @@ class StartedDevice {
   DeviceMemory allocate(size_t bytes);
   /// Allocates, copies and waits: for weights.
   DeviceMemory upload(const void* data, size_t bytes);
-  std::shared_ptr<Backend> make_backend();
+  std::shared_ptr<Backend> make_backend(kernels::Precision precision = kernels::Precision::highest);
 
  private:
   friend class DeviceMemory;

@@ -186,7 +186,7 @@ struct MockDriver final : Driver {
     return std::make_unique<MockBlock>(mock, bytes);
   }
   std::unique_ptr<Stream> make_stream() override { return std::make_unique<MockStream>(mock); }
-  std::shared_ptr<Backend> make_backend(StartedDevice& device) override {
+  std::shared_ptr<Backend> make_backend(StartedDevice& device, kernels::Precision /*precision*/) override {
     return std::make_unique<MockBackend>(mock, device);
   }
 

@@ -56,7 +56,7 @@ def test_accepts_its_own_and_lower_layers(tmp_path, source, include):
         ("src/graph/graph.cpp", '"../plan/run/program.hpp"', "src/plan/run/program.hpp"),
         ("src/graph/graph.cpp", "<plan/run/program.hpp>", "src/plan/run/program.hpp"),
         ("src/kernels/product/float_product.cpp", '"graph/graph.hpp"', "src/graph/graph.hpp"),
-        ("src/backends/opencl/a.cpp", '"../cpu/backend.hpp"', "src/backends/cpu/backend.hpp"),
+        ("src/backends/gpu/a.cpp", '"../cpu/backend.hpp"', "src/backends/cpu/backend.hpp"),
         ("src/device/guard.cpp", '"backends/common/fuse.hpp"', "src/backends/common/fuse.hpp"),
         ("src/backends/common/fuse.cpp", '"backends/cpu/backend.hpp"', "src/backends/cpu/backend.hpp"),
         ("src/api/model.cpp", '"cli/options.hpp"', "cli/options.hpp"),

@@ -129,7 +129,7 @@ class PluginDriver final : public Driver {
 
   std::unique_ptr<Stream> make_stream() override { return std::make_unique<PluginStream>(context_); }
 
-  std::shared_ptr<Backend> make_backend(StartedDevice& device) override {
+  std::shared_ptr<Backend> make_backend(StartedDevice& device, kernels::Precision /*precision*/) override {
     return plugin::make_backend(context_, device);
   }
 

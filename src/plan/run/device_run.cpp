@@ -27,12 +27,14 @@ class DeviceRun {
   void run() {
     frame_.stream = &stream_.use();
     const StartedDevice& device = *schedule_.device;
-    TaskGroup tasks;
-    const engine::Var order;
-    tasks.push([this] { upload(); }, {.writes = {order}, .lane = device.copy_lane()});
-    tasks.push([&] { launch(tasks.stopped()); }, {.writes = {order}, .lane = device.launch_lane()});
-    tasks.push([this] { download(); }, {.writes = {order}, .lane = device.copy_lane()});
-    tasks.wait(context_.team);
+    if (device.attributes().is_concurrent) {
+      context_.team.check_stop();
+      upload();
+      launch(false);
+      download();
+    } else {
+      queue_from_lanes(device);
+    }
     // Events tell the time best while the stream is still at work.
     if (!events_.empty()) report_steps();
     try {
@@ -45,6 +47,15 @@ class DeviceRun {
   }
 
  private:
+  void queue_from_lanes(const StartedDevice& device) {
+    TaskGroup tasks;
+    const engine::Var order;
+    tasks.push([this] { upload(); }, {.writes = {order}, .lane = device.copy_lane()});
+    tasks.push([&] { launch(tasks.stopped()); }, {.writes = {order}, .lane = device.launch_lane()});
+    tasks.push([this] { download(); }, {.writes = {order}, .lane = device.copy_lane()});
+    tasks.wait(context_.team);
+  }
+
   DevicePointer locate(size_t index) {
     const Plan::Buffer& buffer = plan_.buffers[index];
     if (buffer.kind == Plan::Buffer::Kind::resident) return {schedule_.residents.at(buffer.index).handle()};
