@@ -225,6 +225,11 @@ bench-gpu: build $(call installed,test)  ## Test and time the OpenCL backend on 
 	$(WITH_PLAIT) -m pytest tests/unit/backends/gpu/test_gpu_kernels.py
 	$(WITH_PLAIT) -m bench.opencl $(ARGS)
 
+gpu-kit: program  ## Fill build-gpu-kit, which tests and times plait on a GPU machine that has only PyTorch
+	@$(APT) $(OPENCL_PACKAGES)
+	rm -rf build-gpu-kit
+	scripts/make_gpu_kit.sh build-gpu-kit
+
 bench-text: build $(call installed,test bench bench-text)  ## Time language models against llama.cpp and onnxruntime-genai
 	$(WITH_PLAIT) -m bench.text $(ARGS)
 

@@ -90,22 +90,28 @@ def calibrate(model: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
     model.eval()
 
 
-def export(network: Network, path: Path) -> None:
+def example_for(network: Network) -> dict[str, torch.Tensor]:
+    return {name: torch.from_numpy(array) for name, array in network.inputs(batch=2, seed=1).items()}
+
+
+def seeded(network: Network) -> nn.Module:
     torch.manual_seed(0)
     model = build(network).eval()
-    example = network.inputs(batch=2, seed=1)
-    inputs = tuple(torch.from_numpy(array) for array in example.values())
     with torch.no_grad():
         randomise(model)
-        calibrate(model, inputs)
+        calibrate(model, tuple(example_for(network).values()))
+    return model
 
+
+def write(model: nn.Module, network: Network, path: Path) -> None:
+    example = example_for(network)
     axes = {0: "batch", 1: "tokens"} if network.reads_text else {0: "batch"}
     partial = path.with_suffix(".partial")  # An interrupted export must not look finished.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The tracer warns about every shape assertion.
         torch.onnx.export(
             model,
-            inputs,
+            tuple(example.values()),
             str(partial),
             dynamo=False,
             opset_version=OPSET,
@@ -128,7 +134,7 @@ def main() -> None:
         path = network.path(arguments.models)
         if arguments.force or not path.exists():
             print(f"exporting {path}", file=sys.stderr)
-            export(network, path)
+            write(seeded(network), network, path)
 
 
 if __name__ == "__main__":
