@@ -22,8 +22,8 @@ class GpuBackend final : public Backend {
   void rewrite(Graph& graph) const override { fuse(graph); }
 
   KernelPtr compile(const Node& node) const override {
-    for (const auto family : {compile_movement, compile_window, compile_matmul, compile_elementwise,
-                              compile_rotary, compile_rows}) {
+    for (const auto family : {compile_movement, compile_window, compile_matmul, compile_attention,
+                              compile_elementwise, compile_rotary, compile_rows}) {
       if (KernelPtr kernel = family(node, context_)) return kernel;
     }
     return nullptr;

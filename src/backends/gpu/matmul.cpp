@@ -1,12 +1,10 @@
-// Matrix products: by a constant matrix, packed once; of two computed tensors; and attention.
+// Dense layers and matrix products.
 #include "ops/math/matmul.hpp"
 
 #include <utility>
 
-#include "backends/common/heads.hpp"
 #include "backends/gpu/backend.hpp"
-#include "backends/gpu/product.hpp"
-#include "backends/gpu/rows.hpp"
+#include "backends/gpu/multiplier.hpp"
 
 namespace plait::gpu {
 namespace {
@@ -57,38 +55,6 @@ class DenseKernel final : public Kernel {
   DeviceMemory weights_;
 };
 
-/// Multiplies stacks of matrices that a run computes.
-class Multiplier {
- public:
-  explicit Multiplier(const Context& context)
-      : product_(context, Source::product), pack_(context, Source::pack) {}
-
-  /// The factors broadcast to the target: its rows and columns too, as attention's may against its mask.
-  void emit(Lowering& lowering, Place left, Place right, const Target& target) const {
-    const size_t rank = target.out.rank();
-    const int64_t rows = target.out.shape[rank - 2], depth = right.shape[right.rank() - 2];
-    if (left.shape.back() > 1 && left.strides.back() != 1) {
-      const Place copy = lowering.temporary(left.type, left.shape, row_major(left.rank()));
-      lowering.copy(std::exchange(left, copy), copy);
-    }
-    Shape widened = right.shape;
-    widened.back() = target.out.shape.back();
-    const Place panels = pack(lowering, pack_, right.broadcast_to(widened), product_.variant().panel());
-    const size_t row_axis = left.rank() - 2;
-    emit_product(lowering, product_, "matmul",
-                 {.left = left,
-                  .right = panels,
-                  .rows = plain_rows(rows, depth, left.shape[row_axis] == 1 ? 0 : left.strides[row_axis]),
-                  .is_plain = true,
-                  .left_batch = batch_of(left),
-                  .right_batch = batch_of(panels),
-                  .target = target});
-  }
-
- private:
-  Routine product_, pack_;
-};
-
 Place with_unit_axis(Place place, size_t axis) {
   place.shape.insert(axis, 1);
   place.strides.insert(axis, 0);
@@ -111,57 +77,6 @@ bool lower_matmul(Lowering& lowering, const Multiplier& multiplier) {
   return true;
 }
 
-void emit_window(Lowering& lowering, const Routine& routine, const DotProductAttention& op,
-                 const Place& scores, const Place& mask) {
-  const Place starts = lowering.input(DotProductAttention::starts),
-              ends = optional_input(lowering, DotProductAttention::ends);
-  const auto step_of = [](const Place& list) {
-    return list.address && list.size() > 1 ? narrow(list.strides[0]) : 0;
-  };
-  const auto bound = [](std::optional<int64_t> size) {
-    return size && *size < INT32_MAX ? narrow(*size) : -1;
-  };
-  parameters::HideKeys step{.units = narrow(scores.size()),
-                            .heads = narrow(scores.shape[1]),
-                            .queries = narrow(scores.shape[2]),
-                            .keys = narrow(scores.shape[3]),
-                            .start_step = step_of(starts),
-                            .end_step = step_of(ends),
-                            .before = bound(op.window.before),
-                            .after = bound(op.window.after),
-                            .cap = op.cap};
-  for (size_t axis = 0; axis < mask.rank(); ++axis)
-    step.mask_steps[axis] = mask.shape[axis] > 1 ? narrow(mask.strides[axis]) : 0;
-  lowering.emit("hide_keys", 0,
-                routine.step(step, routine.groups_for(step.units), {scores, mask, starts, ends}));
-}
-
-/// `window` is set for windowed attention.
-bool lower_attention(Lowering& lowering, const Multiplier& multiplier, const Routine& softmax,
-                     const std::optional<Routine>& window, const DotProductAttention& op) {
-  const HeadGroups groups(lowering, op);
-  const Place values = groups.split(lowering.input(2));
-  Shape shape = lowering.output_shape();
-  shape.back() = values.shape[values.rank() - 2];
-  const Place scores = lowering.temporary(DataType::float32, shape, row_major(shape.size()));
-  const Place mask = lowering.has(3) ? lowering.input(3).broadcast_to(shape) : Place();
-  multiplier.emit(lowering, groups.split(lowering.input(0)), groups.split(lowering.input(1)),
-                  {.out = groups.split(scores),
-                   .residual = lowering.has(3) && !window ? groups.split(mask) : Place(),
-                   .scale = op.scale,
-                   .fill = op.fill});
-  if (window && scores.size() > 0) emit_window(lowering, *window, op, scores, mask);
-  emit_rows(lowering, softmax,
-            {.function = op.nan_to_zero ? parameters::rows_softmax_without_nan
-                         : window       ? parameters::rows_softmax_or_zeros
-                                        : parameters::rows_softmax,
-             .axis = scores.rank() - 1,
-             .in = scores,
-             .out = scores});
-  multiplier.emit(lowering, groups.split(scores), values, {groups.output(lowering)});
-  return true;
-}
-
 }  // namespace
 
 KernelPtr compile_matmul(const Node& node, const Context& context) {
@@ -172,13 +87,7 @@ KernelPtr compile_matmul(const Node& node, const Context& context) {
       return lower_matmul(lowering, multiplier);
     });
   }
-  const auto* op = node.op->as<DotProductAttention>();
-  if (op == nullptr) return nullptr;
-  std::optional<Routine> window;
-  if (node.input(DotProductAttention::starts) != nullptr) window.emplace(context, Source::hide_keys);
-  return make_kernel(
-      [multiplier = Multiplier(context), softmax = Routine(context, Source::softmax), window,
-       op](Lowering& lowering) { return lower_attention(lowering, multiplier, softmax, window, *op); });
+  return nullptr;
 }
 
 }  // namespace plait::gpu

@@ -73,6 +73,8 @@ struct Traits {
   int64_t compute_units = 1;
   size_t widest_grid = 0;                ///< in work-items, along a line
   bool needs_widest_grid_first = false;  ///< see launch_widest_grid
+  /// Attention is one kernel. PoCL 3.1 cannot compile its nested barriers, so it is untested on OpenCL.
+  bool fuses_attention = false;
 };
 
 /// A started device. Safe from any thread.

@@ -60,6 +60,7 @@ parameters::Images plain_rows(int64_t rows, int64_t depth, int64_t row_step);
 
 /// Shares out the rows and columns of `batches` products among work-groups.
 void cut_into_tiles(parameters::Product& product, const Variant& variant, int64_t batches);
+void cut_into_tiles(parameters::Attention& attention, const Variant& variant, int64_t batches);
 
 /// The launches of a product in which a work-group sums `part_depth` steps: all, or a multiple of 32.
 std::vector<parameters::Product> stages_of(parameters::Product product, int64_t part_depth);

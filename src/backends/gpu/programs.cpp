@@ -44,6 +44,8 @@ Recipe recipe_of(Source source) {
       return {"resample", sizeof(Resample), 3, "", "resample.cl", "", 128};
     case Source::hide_keys:
       return {"hide_keys", sizeof(HideKeys), 4, "", "hide_keys.cl", "", 128};
+    case Source::attention:
+      return {"attention", sizeof(Attention), 7, "fold.cl", "attention.cl", "-DROOMY", 16, flushes};
     case Source::softmax:
       return {"normalize_rows", sizeof(Normalize), 4, "fold.cl", "normalize.cl", "", 64};
     case Source::norm:
@@ -97,12 +99,13 @@ const Program& Programs::get(Source source, const Variant& variant) {
 
 const Program& Programs::get_exactly(Source source, const Variant& variant) {
   const Recipe recipe = recipe_of(source);
-  const int64_t group = source == Source::product ? variant.side * variant.side : variant.group;
+  const bool is_square = source == Source::product || source == Source::attention;
+  const int64_t group = is_square ? variant.side * variant.side : variant.group;
   std::string options = fmt::format("{} -DWIDTH={} -DGROUP={} -DSPAN={} {}", port_.options(recipe.flushes),
                                     variant.width, group, variant.span, recipe.define);
-  if (source == Source::product) {
-    options += fmt::format("-DSIDE={} -DROWS={} -DPANEL={} -DPIECES={}", variant.side, variant.rows,
-                           variant.panel(), variant.pieces);
+  if (is_square) {
+    options += fmt::format(" -DSIDE={} -DROWS={} -DPANEL={} -DPIECES={}", variant.side, variant.rows,
+                           variant.panel(), source == Source::product ? variant.pieces : 0);
   }
 
   std::unique_lock finding(mutex_);

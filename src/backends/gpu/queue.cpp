@@ -213,7 +213,7 @@ void Queue::enqueue_groups(const Launch& launch, int site, int64_t first, int64_
   const Program& program = *launch.program;
   const auto first_group = static_cast<int>(first);
   // As COMMON and OPERAND declare them.
-  constexpr size_t most_operands = 6;
+  constexpr size_t most_operands = 7;
   std::array<std::string_view, 4 + 2 * most_operands> arguments{launch.parameters, bytes_of(common_->handle),
                                                                 bytes_of(site), bytes_of(first_group)};
   size_t used = 4;

@@ -27,6 +27,7 @@ enum class Source {
   move,
   resample,
   hide_keys,
+  attention,
   softmax,
   norm,
   reduce,

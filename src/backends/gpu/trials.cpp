@@ -258,6 +258,38 @@ void try_hide_keys(Trial& trial) {
   });
 }
 
+/// Causal, with as many keys as columns, and the last query at the last key.
+void try_attention(Trial& trial) {
+  constexpr int depth = 18;
+  const int size = trial.size, start = size - Trial::rows;
+  const Floats queries = trial.numbers(int64_t{Trial::rows} * depth),
+               keys = trial.numbers(int64_t{size} * depth), values = trial.numbers(int64_t{size} * size);
+  parameters::Attention causal{.queries = Trial::rows,
+                               .keys = size,
+                               .depth = depth,
+                               .columns = size,
+                               .query_steps = {depth, 1},
+                               .key_steps = {1, depth},
+                               .value_steps = {size, 1},
+                               .out_steps = {size, 1},
+                               .before = -1,
+                               .scale = 0.25F};
+  cut_into_tiles(causal, trial.routine.variant(), 1);
+  const DevicePointer out = trial.room(trial.count), starts = trial.given(std::vector<int64_t>{start});
+  trial.launch(causal, causal.groups,
+               {trial.given(queries), trial.given(keys), trial.given(values), {}, starts, {}, out});
+  trial.expect(out, trial.count, [&](int i) {
+    double sum = 0, total = 0;
+    for (int key = 0; key <= start + i / size; ++key) {
+      double score = 0;
+      for (int k = 0; k < depth; ++k) score += double{queries[i / size * depth + k]} * keys[key * depth + k];
+      total += std::exp(score / 4);
+      sum += std::exp(score / 4) * values[key * size + i % size];
+    }
+    return sum / total;
+  });
+}
+
 double sum_of_row(const Floats& values, int size, int row, FunctionRef<double(double)> term) {
   double sum = 0;
   for (int i = 0; i < size; ++i) sum += term(values[row * size + i]);
@@ -323,6 +355,8 @@ void try_one(Trial& trial, Source source) {
       return try_resample(trial);
     case Source::hide_keys:
       return try_hide_keys(trial);
+    case Source::attention:
+      return try_attention(trial);
     case Source::softmax:
       return try_rows(trial, parameters::rows_softmax);
     case Source::norm:

@@ -74,7 +74,8 @@ class CudaPort final : public Port {
                 .description = card.description,
                 .identity = fmt::format("{}\n{}\n", card.description, nvrtc_.name()),
                 .compute_units = card.multiprocessors,
-                .widest_grid = size_t{1} << 40} {
+                .widest_grid = size_t{1} << 40,
+                .fuses_attention = true} {
     // The context that the CUDA runtime uses too, so that plait and PyTorch share one. It is never given
     // back.
     PLAIT_CU(cuDevicePrimaryCtxRetain, &context_, card.device);

@@ -1,6 +1,7 @@
-// What every kernel has after its dialect. The build options give WIDTH, the lanes of a vector; GROUP, the size of a
-// work-group; and SPAN, the units that one work-item takes. So one source serves a GPU, where neighbouring
-// work-items take neighbouring short vectors, and a CPU, where a work-item runs through many long ones.
+// What every kernel has after its dialect. The build options give WIDTH, the lanes of a vector; GROUP, the
+// size of a work-group; and SPAN, the units that one work-item takes. So one source serves a GPU, where
+// neighbouring work-items take neighbouring short vectors, and a CPU, where a work-item runs through many
+// long ones.
 
 #define COMMON GLOBAL struct Common *common, int site, int first_group
 // An operand is a buffer, which is null if it is omitted, and an offset in bytes.
@@ -23,6 +24,11 @@ INLINE Offsets moves(int count, const int *steps) {
 
 // A long kernel is launched in parts. The grid is folded into two axes, and may hold a few groups too many.
 #define group_number() (first_group + place_in_grid())
+
+// In products and attention a group is SIDE work-items squared, and each has ROWS rows.
+#define item_across() ((int)((uint)item_number() % SIDE))
+#define item_down() ((int)((uint)item_number() / SIDE))
+#define EACH_ROW(row) _Pragma("unroll") for (int row = 0; row < ROWS; ++row)
 
 #define FOR_UNITS(unit, count)                                                                        \
   for (int unit = (group_number() * GROUP + item_number()) * SPAN, end = min(unit + SPAN, count); \

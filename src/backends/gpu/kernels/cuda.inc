@@ -1,7 +1,12 @@
 // The kernels' dialect in CUDA C++: the names of opencl.inc, and what OpenCL C has built in.
 
 #define INLINE static __device__ __forceinline__
+#ifdef ROOMY
+// The compiler would spill registers to fit two groups in a multiprocessor.
+#define KERNEL extern "C" __global__ void __launch_bounds__(GROUP, 1)
+#else
 #define KERNEL extern "C" __global__ void __launch_bounds__(GROUP)
+#endif
 // Otherwise a pointer to the parameters would make each thread copy them.
 #define PARAMETERS const __grid_constant__ struct
 #define GLOBAL

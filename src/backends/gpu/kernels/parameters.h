@@ -5,7 +5,7 @@
 namespace plait::gpu::parameters {
 #endif
 
-enum { most_axes = 12, zero_count = 1024, window_pixels = 4 };
+enum { most_axes = 12, zero_count = 1024, window_pixels = 4, attention_panels = 2 };
 
 enum { fault_none, fault_index, fault_division };
 
@@ -227,6 +227,20 @@ struct Normalize {
   int rows;
   int function;
   float epsilon;
+};
+
+/// Operands: queries, keys, values, mask, starts, ends, out. A work-group takes a tile of the queries and a
+/// strip of the output's columns. Each pair of steps is that of a matrix's rows and of its columns.
+struct Attention {
+  struct Nest batch;       ///< of the queries, the keys, the values and the output
+  struct Nest mask_batch;  ///< of the mask, the starts and the ends
+  int queries, keys, depth, columns;
+  int query_steps[2], key_steps[2], value_steps[2], mask_steps[2], out_steps[2];
+  int tiles, strips, groups;
+  int function;       ///< a kind of softmax
+  int before, after;  ///< the window; negative for no bound
+  float scale, cap;
+  float fill;  ///< as in an epilogue
 };
 
 enum { fold_sum, fold_max, fold_min, fold_product };

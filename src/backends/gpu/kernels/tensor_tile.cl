@@ -133,7 +133,8 @@ INLINE void sum_tile(const Product *p, const float *left, const float *panel, Ti
     Mask is_extreme;
     bool any = false;
     EACH(lane, WIDTH) {
-      any |= is_extreme.lanes[lane] = tiles->is_extreme_row[v * ROWS + i] || tiles->is_extreme_column[u * WIDTH + lane];
+      is_extreme.lanes[lane] = tiles->is_extreme_row[v * ROWS + i] || tiles->is_extreme_column[u * WIDTH + lane];
+      any |= is_extreme.lanes[lane];
     }
     if (any)
       totals[i] = choose(is_extreme, sum_plainly(p, left, panel + u * WIDTH, first + i, begin, end), totals[i]);

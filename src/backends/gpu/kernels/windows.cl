@@ -21,12 +21,6 @@ INLINE int pixel_offset(const struct Images *in, Corner corner, int down, int ac
   return corner.z + (corner.y + down) * in->height.step + (corner.x + across) * in->width.step;
 }
 
-// A work-item's place in its square group.
-#define item_across() ((int)((uint)item_number() % SIDE))
-#define item_down() ((int)((uint)item_number() / SIDE))
-
-#define EACH_ROW(row) _Pragma("unroll") for (int row = 0; row < ROWS; ++row)
-
 /// Adds the sums to the totals, and starts them anew.
 INLINE void carry(Vector *sums, Vector *totals) {
   EACH_ROW(i) {

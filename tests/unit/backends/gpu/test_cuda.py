@@ -17,7 +17,7 @@ import cuda_scenarios as scenarios
 
 HERE = Path(__file__).parent
 NVRTC, RUNTIME = (Path(package.__path__[0]) for package in (nvidia.cuda_nvrtc, nvidia.cuda_runtime))
-# Each kind of kernel, and two more kinds of product.
+# Each kind of kernel that CUDA uses, and two more kinds of product.
 PROGRAMS = 15
 
 

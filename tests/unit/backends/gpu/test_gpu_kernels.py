@@ -10,7 +10,7 @@ import onnx_cases
 import plait
 import plait.backend
 from gpu_problems import DEVICE, VARIANTS, Net, assert_close, check, families_for
-from graphs import DIGITS, ROOT, convolutional, encode, layered, normal
+from graphs import DIGITS, ROOT, build, convolutional, encode, layered, normal
 
 # Each must run on the device in one of ONNX's cases at least.
 OPERATORS = """Abs Add And AveragePool BatchNormalization BitwiseAnd BitwiseOr BitwiseXor Cast Ceil Celu
@@ -63,6 +63,22 @@ def test_a_deep_product_with_a_small_output_is_right(variant, rows, depth, colum
     graph = "(float[m, k] x, float[m, n] r) => (y) { p = Gemm(x, w, b) q = Add(p, r) y = Relu(q) }"
     model = encode(graph, w=normal(depth, columns, seed=1), b=normal(columns, seed=2))
     expect_reference(model, {"x": normal(rows, depth), "r": normal(rows, columns, seed=3)})
+
+
+@both_kinds
+@pytest.mark.parametrize("causal", [0, 1])
+@pytest.mark.parametrize(("queries", "keys", "width"), [(1, 200, 8), (130, 130, 64), (70, 150, 130)])
+def test_attention_over_several_tiles_is_right(variant, queries, keys, width, causal):
+    """The scores grow along the keys, so each tile rescales the sums; the first rows start hidden."""
+    graph = f"""(float[b, 4, s, 40] q, float[b, 2, t, 40] k, float[b, 2, t, e] v, float[s, t] mask) => (y) {{
+        y = Attention<is_causal = {causal}>(q, k, v, mask) }}"""
+    mask = np.tile(np.linspace(-30, 30, keys, dtype=np.float32), (queries, 1))
+    mask[::2, 1:100] = -np.inf
+    mask[::4, 0] = 0 if causal else -np.inf
+    feeds = {"q": normal(2, 4, queries, 40), "k": normal(2, 2, keys, 40, seed=1), "mask": mask}
+    model = build(graph)
+    model.opset_import[0].version = 23
+    expect_reference(model.SerializeToString(), feeds | {"v": normal(2, 2, keys, width, seed=2)})
 
 
 @both_kinds

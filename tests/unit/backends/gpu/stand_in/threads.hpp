@@ -15,7 +15,7 @@ struct Place {
 struct Entry {
   void (*run)(void** arguments);
   int threads;
-  size_t count, sizes[16];  ///< of its parameters
+  size_t count, sizes[20];  ///< of its parameters
 };
 
 extern "C" {
