@@ -113,6 +113,7 @@ class Batcher:
         for job, outcome in outcomes.items():
             # It may have been cancelled, or have failed in another batch.
             with suppress(InvalidStateError):
-                job.future.set_exception(outcome) if isinstance(
-                    outcome, Exception
-                ) else job.future.set_result(outcome)
+                if isinstance(outcome, Exception):
+                    job.future.set_exception(outcome)
+                else:
+                    job.future.set_result(outcome)

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <utility>
 
+#include "base/rounding.hpp"
+
 namespace plait::gpu::cuda {
 namespace {
 
@@ -13,7 +15,7 @@ constexpr size_t most_series = 64;
 /// Fewer cost no more when they are launched one by one.
 constexpr size_t least_graph_launches = 3;
 
-size_t words_for(size_t bytes) { return (bytes + sizeof(uint64_t) - 1) / sizeof(uint64_t); }
+size_t words_for(size_t bytes) { return ceil_div(bytes, sizeof(uint64_t)); }
 
 }  // namespace
 

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "base/rounding.hpp"
+
 namespace plait::gpu::cuda {
 
 std::byte* Staging::take(size_t bytes, std::byte* destination) {
@@ -21,7 +23,7 @@ std::byte* Staging::take(size_t bytes, std::byte* destination) {
     }
   }
   std::byte* room = reinterpret_cast<std::byte*>(memory_.get()) + used_;
-  used_ += (bytes + alignment - 1) / alignment * alignment;
+  used_ += round_up(bytes, alignment);
   if (destination != nullptr) deliveries_.push_back({copies_, destination, room, bytes});
   ++copies_;
   return room;
