@@ -13,7 +13,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(plait_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN plait ${sources})
-target_link_libraries(plait_python PRIVATE plait::plait)
+target_link_libraries(plait_python PRIVATE plait::plait plait_dlpack)
 set(exports ${PROJECT_SOURCE_DIR}/cmake/module_exports.map)
 target_link_options(plait_python PRIVATE LINKER:--version-script=${exports})
 set(package ${CMAKE_CURRENT_BINARY_DIR}/plait)

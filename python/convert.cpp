@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "device_tensors.hpp"
 #include "nested_lists.hpp"
 #include "numpy_array.hpp"
 #include "text_values.hpp"
@@ -29,6 +30,8 @@ std::string_view text_of(nb::handle string) {
   if (text == nullptr) throw nb::python_error();
   return {text, static_cast<size_t>(length)};
 }
+
+nb::module_ device_arrays() { return nb::module_::import_("plait._device_array"); }
 
 const char* class_name(const Error& error) {
   if (dynamic_cast<const ModelError*>(&error)) return "ModelError";
@@ -58,6 +61,7 @@ nb::object to_python(const Tensor& tensor) {
     for (const Tensor& item : tensor.items()) items.append(to_python(item));
     return items;
   }
+  if (tensor.device() != "cpu") return device_arrays().attr("DeviceArray")(tensor);
   if (tensor.keys()) return map_to_python(tensor);
   return tensor.type() == DataType::string ? strings_to_python(tensor) : array_sharing(tensor);
 }
@@ -89,7 +93,7 @@ Tensor tensor_copied_from(nb::handle name, nb::handle array, DataType type) {
   return borrow(buffer, type).clone();
 }
 
-Feeds::Feeds(const Model& model, const nb::dict& feeds) {
+Feeds::Feeds(const Model& model, const nb::dict& feeds, uintptr_t stream) : stream_(stream) {
   inputs_.reserve(feeds.size());
   for (const auto [key, value] : feeds) {
     if (!nb::isinstance<nb::str>(key)) {
@@ -116,6 +120,13 @@ std::vector<Input> Feeds::borrow_outputs(const Model& model, const nb::dict& arr
     if (info == model.outputs().end())
       throw InputError("`out` names " + name() + ", which is no output of the model");
     const Buffer& buffer = buffers_.emplace_back(array, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | PyBUF_WRITABLE);
+    if (!buffer && nb::hasattr(array, "__dlpack_device__")) {
+      if (const nb::object shared = device_arrays().attr("shared_for_output")(key, array, stream_);
+          !shared.is_none()) {
+        outputs.push_back({info->name, nb::cast<Tensor>(shared)});
+        continue;
+      }
+    }
     if (!buffer || !holds(buffer, info->dtype))
       throw InputError("the array for the output " + name() + " must be writable, C-contiguous and " +
                        std::string(name_of(info->dtype)));
@@ -139,7 +150,8 @@ Tensor Feeds::to_value(nb::handle name, nb::handle value, const TensorInfo& info
   std::vector<Tensor> items;
   for (const nb::handle item : value) {
     const nb::str label = to_python(info.name + "[" + std::to_string(items.size()) + "]");
-    items.push_back(to_tensor(label, item, info.dtype));
+    const Tensor tensor = to_tensor(label, item, info.dtype);
+    items.push_back(tensor.device() == "cpu" ? tensor : copy_to(tensor, "cpu", to_pointer(stream_)));
   }
   return Tensor::sequence(info.dtype, std::move(items));
 }
@@ -149,6 +161,10 @@ Tensor Feeds::to_tensor(nb::handle name, nb::handle value, DataType type) {
   if (Tensor listed = from_nested_lists(value, type)) return listed;
   const Buffer& direct = buffers_.emplace_back(value, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT);
   if (direct && holds(direct, type)) return borrow(direct, type);
+  if (!direct && nb::hasattr(value, "__dlpack_device__")) {
+    if (const nb::object shared = device_arrays().attr("shared")(name, value, stream_); !shared.is_none())
+      return nb::cast<Tensor>(shared);
+  }
   const nb::object array = arrays().attr("convert")(name, value, to_python(name_of(type)));
   const Buffer& converted = buffers_.emplace_back(array, PyBUF_C_CONTIGUOUS);
   if (!converted) throw InputError(std::string("input ") + nb::repr(name).c_str() + " cannot be read");

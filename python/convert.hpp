@@ -19,7 +19,7 @@ nb::module_ arrays();
 nb::str to_python(std::string_view text);
 
 /// A numpy array that shares the tensor's elements and keeps them alive; a list of those for a sequence, and
-/// None for nothing. Strings and maps are copied.
+/// None for nothing. Strings and maps are copied. A tensor on a GPU gives a DeviceArray.
 nb::object to_python(const Tensor& tensor);
 
 /// A dict from name to array, in the model's order.
@@ -49,10 +49,11 @@ class Buffer {
 Tensor tensor_copied_from(nb::handle name, nb::handle array, DataType type);
 
 /// A dict of Python objects as a model's inputs. An array that is already dense and of the right type is
-/// borrowed; plait._arrays converts anything else. Making and destroying one needs the GIL.
+/// borrowed, and so is one on a GPU; plait._arrays converts anything else. Making and destroying one needs
+/// the GIL.
 class Feeds {
  public:
-  Feeds(const Model& model, const nb::dict& feeds);
+  Feeds(const Model& model, const nb::dict& feeds, uintptr_t stream = 0);
 
   const std::vector<Input>& inputs() const { return inputs_; }
   /// Arrays for some outputs, which are borrowed or else refused.
@@ -62,6 +63,7 @@ class Feeds {
   Tensor to_value(nb::handle name, nb::handle value, const TensorInfo& info);
   Tensor to_tensor(nb::handle name, nb::handle value, DataType type);
 
+  uintptr_t stream_;
   std::deque<Buffer> buffers_;
   std::vector<Input> inputs_;
 };

@@ -4,11 +4,13 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
 #include "convert.hpp"
+#include "device_tensors.hpp"
 #include "engine.hpp"
 #include "functions.hpp"
 #include "generate.hpp"
@@ -83,10 +85,12 @@ Outputs run_interruptibly(const Model& model, const Feeds& feeds, RunOptions opt
 }
 
 nb::dict run(const Model& model, const nb::dict& inputs, std::optional<double> timeout, const Flag* cancel,
-             const std::optional<nb::dict>& out, State* state) {
-  Feeds feeds(model, inputs);
+             const std::optional<nb::dict>& out, State* state, std::string_view output_device,
+             uintptr_t stream) {
+  Feeds feeds(model, inputs, stream);
   const std::vector<Input> given = out ? feeds.borrow_outputs(model, *out) : std::vector<Input>();
-  RunOptions options{.out = given, .state = state};
+  RunOptions options{
+      .out = given, .state = state, .output_device = output_device, .stream = to_pointer(stream)};
   if (timeout) options.timeout.emplace(*timeout);
   if (cancel != nullptr) options.cancel = &cancel->value;
   nb::dict results = to_python(run_interruptibly(model, feeds, std::move(options)));
@@ -97,14 +101,17 @@ nb::dict run(const Model& model, const nb::dict& inputs, std::optional<double> t
 /// The outputs at these positions, in that order, with None for those in `out`. It serves plait.ort, whose
 /// runs may take microseconds.
 nb::list run_for(const Model& model, const std::vector<size_t>& wanted, const nb::dict& inputs,
-                 const Flag* cancel, Profile* profile, const std::optional<nb::dict>& out) {
-  Feeds feeds(model, inputs);
+                 const Flag* cancel, Profile* profile, const std::optional<nb::dict>& out,
+                 std::string_view output_device, uintptr_t stream) {
+  Feeds feeds(model, inputs, stream);
   const std::vector<Input> given = out ? feeds.borrow_outputs(model, *out) : std::vector<Input>();
   const Outputs outputs = run_interruptibly(model, feeds,
                                             {.cancel = cancel != nullptr ? &cancel->value : nullptr,
                                              .out = given,
                                              .wanted = wanted,
-                                             .profile = profile});
+                                             .profile = profile,
+                                             .output_device = output_device,
+                                             .stream = to_pointer(stream)});
   nb::list results;
   for (const size_t position : wanted) {
     const bool is_given = std::ranges::count(given, outputs.name(position), &Input::name) > 0;
@@ -207,14 +214,15 @@ void define(nb::module_& module) {
       .def("declared_outputs",
            [](const Model& model) { return describe(model.outputs(), &TensorInfo::declared_shape); })
       .def("unused_initializers", [](const Model& model) { return model.info().unused_initializers; })
-      .def("run_for", run_for, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none())
+      .def("run_for", run_for, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(),
+           nb::arg(), nb::arg())
       .def("containers", containers)
       .def("metadata", metadata)
       .def("info", info)
       .def("data_files", [](const Model& model) { return model.info().data_files; })
       .def("placement", placement)
       .def("run", run, "inputs"_a, "timeout"_a.none(), "cancel"_a.none(), "out"_a = nb::none(),
-           "state"_a = nb::none())
+           "state"_a = nb::none(), "output_device"_a = "", "stream"_a = 0)
       .def("state", [](const Model& model, int64_t capacity, std::map<std::string, std::string> carry) {
         return model.state({capacity, std::move(carry)});
       });
@@ -224,6 +232,7 @@ void define(nb::module_& module) {
   module.def("devices", list_devices);
   module.def("load_plugin", load_plugin, nb::call_guard<WithoutGil>());
   module.def("set_threads", set_threads, nb::call_guard<WithoutGil>());
+  define_device_tensors(module);
   define_engine(module);
   define_functions(module);
   module.attr("version") = to_python(version());

@@ -84,6 +84,12 @@ struct RunOptions {
   std::span<const size_t> wanted;
   /// Gets the run's steps, and must outlive the run.
   Profile* profile = nullptr;
+  /// Where outputs of numbers are left, unless they are in `out`. If it is empty: on the device of the first
+  /// input that lies on one, or else on the host. See <plait/device_tensor.hpp>.
+  std::string_view output_device;
+  /// The cudaStream_t on which the caller uses the tensors that lie on a device. The run starts after what is
+  /// queued there. Null is the default stream.
+  void* stream = nullptr;
 };
 
 /// Unknown, a size, or the name of a size that may change from run to run.

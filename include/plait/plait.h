@@ -83,7 +83,7 @@ enum {
   PLAIT_FLOAT6_E3M2FN = 28
 };
 
-/* A reference-counted value: a dense, row-major tensor in host memory, a sequence of those, a map, or
+/* A reference-counted value: a dense, row-major tensor, a sequence of those, a map, or
  * nothing. */
 typedef struct plait_value plait_value;
 struct DLManagedTensor;
@@ -94,10 +94,16 @@ PLAIT_API plait_status plait_value_create(int32_t type, const int64_t* shape, si
 /* No copy: `data` must outlive the value. plait never writes to an input. */
 PLAIT_API plait_status plait_value_borrow(int32_t type, const int64_t* shape, size_t rank, const void* data,
                                           plait_value** value);
-/* Takes ownership of `tensor` on success. Only a tensor that is not dense and row-major is copied. */
+/* Takes ownership of `tensor` on success. One on the CPU that is not dense and row-major is copied, and on
+ * CUDA it is refused. */
 PLAIT_API plait_status plait_value_from_dlpack(struct DLManagedTensor* tensor, plait_value** value);
 /* No copy. The result keeps the elements alive until its deleter is called. */
 PLAIT_API plait_status plait_value_to_dlpack(const plait_value* value, struct DLManagedTensor** tensor);
+/* A new tensor on a GPU or on "cpu". The copy starts after what is queued on the cudaStream_t `stream`. */
+PLAIT_API plait_status plait_value_copy_to(const plait_value* value, const char* device, void* stream,
+                                           plait_value** copy);
+/* Where the elements lie, and so what plait_value_data points into: such as "cpu" or "cuda:1". */
+PLAIT_API const char* plait_value_device(const plait_value* value);
 /* A sequence that shares the items' elements. It has their type, and no shape or elements of its own. */
 PLAIT_API plait_status plait_value_sequence(int32_t type, const plait_value* const* items, size_t count,
                                             plait_value** value);
@@ -160,11 +166,14 @@ typedef struct plait_run_options {
   /* Polled on the calling thread; a result other than 0 cancels the run. */
   int (*interrupted)(void* context);
   void* context;
-  /* These are not for plait_model_run_async. */
+  /* These three are not for plait_model_run_async. */
   const plait_input* out; /* values into which the outputs of these names are written */
   size_t out_count;
   plait_state*
       state; /* feeds the inputs that it carries, and takes their outputs, which are returned as NULL */
+  /* These two are for tensors on a GPU: see plait::RunOptions. */
+  const char* output_device;
+  void* stream;
 } plait_run_options;
 
 /* An input or output of a model, which owns it. */

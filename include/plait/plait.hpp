@@ -1,6 +1,7 @@
 // All of plait's C++ interface. Every call is safe from any thread.
 #pragma once
 
+#include <plait/device_tensor.hpp>
 #include <plait/engine.hpp>
 #include <plait/error.hpp>
 #include <plait/function.hpp>

@@ -18,6 +18,10 @@ struct Device {
 
 PLAIT_API std::vector<Device> devices();
 
+/// Whether the libraries that a device such as "cuda" needs are installed. Unlike `devices`, it starts no
+/// driver, so the process may still fork. There may be no such device all the same.
+PLAIT_API bool is_installed(std::string_view device);
+
 /// Adds the device, functions and operators of a plug-in: see <plait/plugin.h>. It is never unloaded, and
 /// loading it again does nothing. Throws DeviceError.
 PLAIT_API void load_plugin(const std::filesystem::path& path);

@@ -1,4 +1,5 @@
-// Dense, row-major arrays in host memory: what a model takes and returns.
+// Dense, row-major arrays: what a model takes and returns. They lie in host memory, unless they come from
+// <plait/device_tensor.hpp>.
 #pragma once
 
 #include <plait/export.h>
@@ -70,6 +71,8 @@ template <> inline constexpr DataType data_type_of<uint64_t> = DataType::uint64;
 template <> inline constexpr DataType data_type_of<std::string_view> = DataType::string;
 // clang-format on
 
+struct DeviceElements;
+
 /// A reference-counted handle: copies share their elements, and `clone` does not. It also stands for ONNX's
 /// other values: see `sequence` and `map`. An optional is the value itself, or a handle to nothing.
 class PLAIT_API Tensor {
@@ -109,7 +112,12 @@ class PLAIT_API Tensor {
   std::span<const int64_t> shape() const;
   size_t size() const;  ///< in elements
   size_t bytes() const;
+  /// Throws InputError unless the device is "cpu", as do `values` and `clone`.
   void* data() const;
+  /// Where the elements lie, such as "cpu" or "cuda:1".
+  std::string_view device() const;
+  /// Of the elements, on that device. On OpenCL it is their cl_mem.
+  void* address() const;
   bool is_borrowed() const;
   Tensor clone() const;
 
@@ -123,6 +131,9 @@ class PLAIT_API Tensor {
  private:
   struct Storage;
   friend Tensor with_own_text(Tensor fresh);
+  friend Tensor tensor_of(DataType type, std::span<const int64_t> shape,
+                          std::shared_ptr<DeviceElements> elements);
+  friend DeviceElements* device_elements(const Tensor& tensor);
   friend Tensor unshared(Tensor value);
   friend Tensor appended(const Tensor& sequence, Tensor item);
   void require_type(DataType wanted) const;

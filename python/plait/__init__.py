@@ -5,6 +5,7 @@
 """
 
 from plait import _core, engine
+from plait._device_array import DeviceArray, to_device
 from plait._errors import (
     Cancelled,
     DeviceError,
@@ -35,6 +36,7 @@ __version__: str = _core.version
 __all__ = [
     "Cancelled",
     "Device",
+    "DeviceArray",
     "DeviceError",
     "Error",
     "InputError",
@@ -59,6 +61,7 @@ __all__ = [
     "register_op",
     "set_threads",
     "threads",
+    "to_device",
     "trace",
     "unregister",
 ]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from plait import _arguments, _core, _overrides
 from plait._arrays import dtype_named
+from plait._device_array import stream_handle
 from plait._errors import InputError
 from plait._future import RunFuture
 from plait._source import Source, unpacked
@@ -68,8 +69,10 @@ class Model:
         inputs: Mapping[str, Any],
         timeout: float | None = None,
         *,
-        out: Mapping[str, NDArray[Any]] | None = None,
+        out: Mapping[str, Any] | None = None,
         state: State | None = None,
+        output_device: str | None = None,
+        stream: Any = None,
     ) -> dict[str, NDArray[Any]]:
         """Runs the model, and returns a new array for each output.
 
@@ -81,16 +84,28 @@ class Model:
             out: Arrays into which the outputs of these names are written, and which are then returned. Each
                 has its output's type and shape, and shares no memory with an input.
             state: From `state`. The tensors that it carries are neither fed nor returned.
+            output_device: Where the other outputs are left; on a GPU each is a `DeviceArray`. By default,
+                that of the first input that lies on a GPU, or else "cpu".
+            stream: The CUDA stream on which the caller uses the arrays that lie on the GPU: PyTorch's, CuPy's
+                or a handle. The run starts after what is queued there.
         """
-        if out is None and state is None:
+        if out is None and state is None and output_device is None and stream is None:
             return self._native.run(_arguments.as_dict(inputs), timeout, None)
         if not isinstance(out, Mapping | None) or not isinstance(state, State | None):
             raise InputError(
                 "`out` must be a dict from name to array, and `state` must come from Model.state"
             )
+        if not isinstance(output_device, str | None):
+            raise InputError(f"output_device is {output_device!r}; it must be a name, such as 'cuda'")
         arrays = None if out is None else dict(out)
         return self._native.run(
-            _arguments.as_dict(inputs), timeout, None, arrays, state._native if state else None
+            _arguments.as_dict(inputs),
+            timeout,
+            None,
+            arrays,
+            state._native if state else None,
+            output_device or "",
+            stream_handle(stream),
         )
 
     def state(self, capacity: int = 4096, carry: Mapping[str, str] | None = None) -> State:

@@ -60,6 +60,8 @@ plait::RunOptions to_cpp(const plait_run_options* given, std::vector<plait::Inpu
   if (given == nullptr || given->size < sizeof(plait_run_options)) return options;
   options.out = out = to_cpp(given->out, given->out_count);
   if (given->state != nullptr) options.state = &given->state->state;
+  if (given->output_device != nullptr) options.output_device = given->output_device;
+  options.stream = given->stream;
   return options;
 }
 

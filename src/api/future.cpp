@@ -1,10 +1,12 @@
 // Asynchronous runs: each is one task of the engine, on the CPU's launch lane.
 #include <plait/engine.hpp>
 #include <plait/model.hpp>
+#include <utility>
 
 #include "api/loaded_model.hpp"
 #include "base/error.hpp"
 #include "base/fork.hpp"
+#include "device/tensors.hpp"
 #include "engine/tasks/scheduler.hpp"
 
 namespace plait {
@@ -33,12 +35,17 @@ struct Request {
       : model(std::move(loaded)),
         options(std::move(asked)),
         settings(model->settings(options)),
+        borders(given, options),
         wanted(options.wanted.begin(), options.wanted.end()) {
     settings.wanted = wanted;
     names.reserve(given.size());
     for (const Input& input : given) {
-      inputs.push_back({names.emplace_back(input.name), input.tensor ? input.tensor.clone() : Tensor()});
+      StartedDevice* device =
+          device_elements(input.tensor) != nullptr ? device_for_tensors(input.tensor.device()) : nullptr;
+      inputs.push_back({names.emplace_back(input.name), copied_to(device, input.tensor, borders.stream)});
     }
+    // The caller's stream may be gone by the time of the run.
+    borders.has_own_inputs = std::exchange(borders.stream, std::nullopt).has_value();
   }
 
   // A run has one flag, which is the future's, so the caller's own is polled.
@@ -50,12 +57,13 @@ struct Request {
     };
     settings.stop.cancelled = &cancelled;
     settings.stop.interrupted = &poll;
-    return model->run(inputs, settings, detail::RunMode::async);
+    return model->run(inputs, settings, borders, detail::RunMode::async);
   }
 
   std::shared_ptr<const detail::LoadedModel> model;
   RunOptions options;
   RunSettings settings;
+  detail::Borders borders;
   std::vector<size_t> wanted;
   std::vector<std::string> names;
   std::vector<Input> inputs;

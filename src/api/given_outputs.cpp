@@ -1,18 +1,24 @@
 #include "api/given_outputs.hpp"
 
-#include <cstring>
 #include <utility>
 
 #include "api/names.hpp"
+#include "device/registry.hpp"
+#include "device/tensors.hpp"
 #include "tensor/view.hpp"
 
 namespace plait::detail {
 namespace {
 
 bool overlaps(const Tensor& target, const Tensor& other) {
-  const auto start = reinterpret_cast<uintptr_t>(target.data()),
-             other_start = reinterpret_cast<uintptr_t>(other.data());
-  return std::max(start, other_start) < std::min(start + target.bytes(), other_start + other.bytes()) ||
+  const auto start = reinterpret_cast<uintptr_t>(target.address()),
+             other_start = reinterpret_cast<uintptr_t>(other.address());
+  const auto is_address = [&] {
+    return device_elements(target) == nullptr || use_device(target.device()).attributes().has_addresses;
+  };
+  const bool meet =
+      std::max(start, other_start) < std::min(start + target.bytes(), other_start + other.bytes());
+  return (meet && target.device() == other.device() && (start == other_start || is_address())) ||
          std::ranges::any_of(other.items(), [&](const Tensor& item) { return overlaps(target, item); });
 }
 
@@ -42,22 +48,21 @@ void offer_outputs(std::span<const Input> given, std::span<const TensorInfo> inf
         info->dtype == DataType::string || info->key_type != DataType::undefined)
       fail<InputError>("the output '{}' is {}, and cannot be written to an array of {}", name,
                        to_string(*info), tensor.type());
-    require<InputError>(reinterpret_cast<uintptr_t>(tensor.data()) % size_of(tensor.type()) == 0,
+    require<InputError>(reinterpret_cast<uintptr_t>(tensor.address()) % size_of(tensor.type()) == 0,
                         "the array for the output '{}' is not aligned", name);
     require<InputError>(!std::exchange(outputs[info - infos.data()], tensor),
                         "the output '{}' is given twice", name);
   }
 }
 
-void fill_outputs(std::span<const Input> given, std::span<const TensorInfo> infos,
-                  std::span<Tensor> outputs) {
+void fill_outputs(std::span<const Input> given, std::span<const TensorInfo> infos, std::span<Tensor> outputs,
+                  std::optional<void*> stream) {
   for (const auto& [name, tensor] : given) {
     Tensor& result = outputs[find_name(infos, name) - infos.data()];
     const Shape found = result.shape(), room = tensor.shape();
     require<InputError>(found == room, "the output '{}' has shape {}, but its array has {}", name, found,
                         room);
-    if (result.data() != tensor.data() && tensor.size() > 0)
-      std::memcpy(tensor.data(), result.data(), tensor.bytes());
+    copy_elements(tensor, result, stream);
     result = tensor;
   }
 }

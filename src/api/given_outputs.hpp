@@ -14,6 +14,7 @@ void offer_outputs(std::span<const Input> given, std::span<const TensorInfo> inf
                    std::span<const size_t> wanted, std::span<Tensor> outputs);
 
 /// After it: copies the results that were computed elsewhere. Throws InputError if one has another shape.
-void fill_outputs(std::span<const Input> given, std::span<const TensorInfo> infos, std::span<Tensor> outputs);
+void fill_outputs(std::span<const Input> given, std::span<const TensorInfo> infos, std::span<Tensor> outputs,
+                  std::optional<void*> stream);
 
 }  // namespace plait::detail

@@ -89,8 +89,8 @@ RunSettings LoadedModel::settings(const RunOptions& run_options) const {
   return result;
 }
 
-Outputs LoadedModel::run(std::span<const Input> inputs, RunSettings settings, RunMode mode,
-                         std::span<const Input> out) const {
+Outputs LoadedModel::run(std::span<const Input> inputs, RunSettings settings, const Borders& borders,
+                         RunMode mode, std::span<const Input> out) const {
   std::optional<RunProfiler> profiler;
   if (settings.profile != nullptr) settings.observer = &profiler.emplace(*settings.profile);
   RunRecorder recorder(mode, settings.observer);
@@ -103,6 +103,10 @@ Outputs LoadedModel::run(std::span<const Input> inputs, RunSettings settings, Ru
   }
   const Executable& chosen = variant ? *variant : *executable;
 
+  std::vector<Input> reachable;
+  std::vector<Home> homes;
+  if (borders.touch_a_device()) inputs = reachable = borders.reachable(inputs, chosen);
+
   // The ordered inputs lodge behind the outputs, which spares them an allocation.
   Outputs result;
   result.infos_ = outputs;
@@ -110,8 +114,10 @@ Outputs LoadedModel::run(std::span<const Input> inputs, RunSettings settings, Ru
   const std::span<Tensor> tensors(result.tensors_);
   order_inputs(inputs, chosen, optional_inputs, tensors.last(chosen.inputs.size()));
   offer_outputs(out, *outputs, settings.wanted, tensors);
+  if (borders.touch_a_device()) borders.prepare(chosen, tensors.first(outputs->size()), settings, homes);
   chosen.pipeline.run(tensors.last(chosen.inputs.size()), tensors.first(outputs->size()), settings);
-  fill_outputs(out, *outputs, tensors);
+  borders.deliver(chosen, out, tensors.first(outputs->size()));
+  fill_outputs(out, *outputs, tensors, borders.stream);
   result.tensors_.resize(outputs->size());
   if (profiler) profiler->finish();
   return result;

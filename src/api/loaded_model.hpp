@@ -4,6 +4,7 @@
 #include <memory>
 #include <plait/model.hpp>
 
+#include "api/borders.hpp"
 #include "api/compile.hpp"
 #include "api/run_recorder.hpp"
 #include "api/variants.hpp"
@@ -16,8 +17,8 @@ class LoadedModel {
 
   /// The stop condition points into `run_options`, and its deadline counts from now.
   RunSettings settings(const RunOptions& run_options) const;
-  Outputs run(std::span<const Input> inputs, RunSettings settings, RunMode mode = RunMode::sync,
-              std::span<const Input> out = {}) const;
+  Outputs run(std::span<const Input> inputs, RunSettings settings, const Borders& borders,
+              RunMode mode = RunMode::sync, std::span<const Input> out = {}) const;
   LoadOptions options;
   std::shared_ptr<const Executable> executable;
   std::vector<TensorInfo> optional_inputs;

@@ -47,7 +47,8 @@ Outputs Model::run(std::span<const Input> inputs, const RunOptions& options) con
   detail::require_apart(options.out, inputs);
   if (options.state != nullptr || !options.states.empty())
     return detail::CarriedState::run(*loaded_, inputs, options);
-  return loaded_->run(inputs, loaded_->settings(options), detail::RunMode::sync, options.out);
+  return loaded_->run(inputs, loaded_->settings(options), {inputs, options}, detail::RunMode::sync,
+                      options.out);
 }
 
 State Model::state(const StateOptions& options) const {

@@ -211,7 +211,7 @@ Json profile(const Path& path, const LoadOptions& options, Runs runs) {
     RunSettings settings = model.settings({});
     settings.observer = &recorder;
     try {
-      model.run(inputs, settings);
+      model.run(inputs, settings, {inputs, {}});
       results.push_back(recorder.to_json());
     } catch (const InputError& error) {
       // A caller who tries out shapes cannot know which ones the model accepts.

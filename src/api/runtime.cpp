@@ -28,6 +28,12 @@ std::vector<Device> devices() {
   return known;
 }
 
+bool is_installed(std::string_view device) {
+  detail::load_environment_plugins();
+  const DeviceKind& kind = find_kind(device);
+  return !kind.is_installed || kind.is_installed();
+}
+
 void set_threads(unsigned threads) { set_pool_size(threads); }
 
 std::string_view version() { return PLAIT_VERSION; }

@@ -56,7 +56,8 @@ Targets::Targets(const LoadOptions& options) : optimize_(options.optimize), rewr
 
 void Targets::rewrite(Graph& graph) const {
   if (optimize_ && !rewrite_) fold_and_widen(graph);
-  if (optimize_ && rewrite_) optimize(graph, cpu_ ? NarrowMatrices::keep : NarrowMatrices::widen);
+  const bool keeps = std::ranges::all_of(devices_, &Backend::keeps_narrow_matrices);
+  if (optimize_ && rewrite_) optimize(graph, keeps ? NarrowMatrices::keep : NarrowMatrices::widen);
   if (cpu_) cpu_->rewrite(graph);
 }
 

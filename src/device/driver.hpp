@@ -25,6 +25,11 @@ struct DeviceAttributes {
   /// Different streams may be called at once, so a run queues its work from its own thread, and not from the
   /// device's lanes.
   bool is_concurrent = false;
+  /// Tensors and a State's caches may stay there between runs. It is concurrent, pads nothing, and its
+  /// streams have `copy` and `follow`.
+  bool holds_tensors = false;
+  /// Handles are addresses in one space, which the device shares with the program's other libraries.
+  bool has_addresses = false;
 };
 
 /// Memory that a driver has allocated, and frees when this is destroyed.
@@ -37,6 +42,7 @@ struct DeviceBlock {
 struct DevicePointer {
   void* handle = nullptr;
   size_t offset = 0;
+  bool is_passing = false;  ///< a tensor from outside the plan, which may lie elsewhere in the next run
 };
 
 /// Rows that lie end to end on the host, and `pitch` bytes apart on the device.
@@ -67,6 +73,10 @@ class Stream {
   /// The host's memory stays valid until `finish`.
   virtual void upload(DevicePointer to, const void* from, CopyRows rows) = 0;
   virtual void download(void* to, DevicePointer from, CopyRows rows) = 0;
+  /// Within the device. The rows lie end to end in `to`.
+  virtual void copy(DevicePointer to, DevicePointer from, CopyRows rows);
+  /// What is queued later waits for what another library's stream has now, if the device has such streams.
+  virtual void follow(void* /*foreign*/) {}
   virtual std::unique_ptr<Event> record() = 0;
   /// Waits for all that is queued, and throws the first failure among it. Even then, nothing queued touches
   /// memory afterwards. A stream that has thrown DeviceError is not used again. It may also throw from a
@@ -90,6 +100,8 @@ class Driver {
   /// `bytes` is not 0.
   virtual std::unique_ptr<DeviceBlock> allocate(size_t bytes) = 0;
   virtual std::unique_ptr<Stream> make_stream() = 0;
+  /// Waits for the work of the program's other libraries, if it shares the device with them.
+  virtual void synchronize() {}
   /// For one load, on one thread. `device` is the one that this driver drives, and `precision` a floor.
   virtual std::shared_ptr<Backend> make_backend(StartedDevice& device, kernels::Precision precision) = 0;
 };

@@ -23,6 +23,8 @@ struct DeviceKind {
   /// Called on a device's first use, by one thread at a time for the kind, until it once succeeds. Throws
   /// DeviceError, also for an index that no device has.
   std::function<std::unique_ptr<Driver>(size_t index)> start;
+  /// Whether the libraries that it needs are there. It starts nothing, so a process may still fork. Optional.
+  std::function<bool()> is_installed;
 };
 
 /// Throws DeviceError if the name or the type id is taken, or the name is not letters, digits and

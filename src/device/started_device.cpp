@@ -17,6 +17,10 @@ void fail_after_fork(std::string_view device) {
       device);
 }
 
+void Stream::copy(DevicePointer /*to*/, DevicePointer /*from*/, CopyRows /*rows*/) {
+  fail<DeviceError>("the device cannot copy within its own memory");
+}
+
 void DeviceMemory::swap(DeviceMemory& other) noexcept {
   std::swap(device_, other.device_);
   std::swap(block_, other.block_);
@@ -65,11 +69,21 @@ DeviceMemory StartedDevice::allocate(size_t bytes) {
 
 DeviceMemory StartedDevice::upload(const void* data, size_t bytes) {
   DeviceMemory memory = allocate(bytes);
-  if (bytes == 0) return memory;
-  StreamLoan stream(*this);
-  stream.use().upload({memory.handle()}, data, CopyRows::one(bytes));
-  stream.finish();
+  if (bytes > 0)
+    transfer([&](Stream& stream) { stream.upload({memory.handle()}, data, CopyRows::one(bytes)); });
   return memory;
+}
+
+void StartedDevice::transfer(FunctionRef<void(Stream&)> queue, std::optional<void*> after) {
+  StreamLoan stream(*this);
+  if (after) stream.use().follow(*after);
+  queue(stream.use());
+  stream.finish();
+}
+
+void StartedDevice::synchronize() {
+  require_usable();
+  driver_->synchronize();
 }
 
 std::shared_ptr<Backend> StartedDevice::make_backend(kernels::Precision precision) {

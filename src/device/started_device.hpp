@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/function_ref.hpp"
 #include "base/leaf_mutex.hpp"
 #include "device/driver.hpp"
 
@@ -78,6 +79,9 @@ class StartedDevice {
   DeviceMemory allocate(size_t bytes);
   /// Allocates, copies and waits: for weights.
   DeviceMemory upload(const void* data, size_t bytes);
+  /// Waits for the copies that `queue` puts on a stream, which first follows `after`.
+  void transfer(FunctionRef<void(Stream&)> queue, std::optional<void*> after = {});
+  void synchronize();
   std::shared_ptr<Backend> make_backend(kernels::Precision precision = kernels::Precision::highest);
 
  private:

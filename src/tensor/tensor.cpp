@@ -5,6 +5,7 @@
 #include "base/checked.hpp"
 #include "base/memory.hpp"
 #include "tensor/budget.hpp"
+#include "tensor/device_elements.hpp"
 #include "tensor/view.hpp"
 
 namespace plait {
@@ -52,8 +53,9 @@ struct Tensor::Storage {
   size_t count = 0;
   size_t bytes = 0;
   void* data = nullptr;
-  Memory memory;                      // empty if borrowed
-  std::shared_ptr<const void> owner;  // only if borrowed
+  Memory memory;                              // empty if borrowed
+  std::shared_ptr<const void> owner;          // only if borrowed
+  std::shared_ptr<DeviceElements> on_device;  // in place of the last three
   Budget::Charge charge;
   std::shared_ptr<ItemList> list;  // only for a sequence
   size_t item_count = 0;
@@ -130,10 +132,27 @@ Tensor Tensor::borrow(DataType type, std::span<const int64_t> shape, const void*
   return tensor;
 }
 
+Tensor tensor_of(DataType type, std::span<const int64_t> shape, std::shared_ptr<DeviceElements> elements) {
+  require<InputError>(type != DataType::string, "strings cannot lie on the device '{}'", elements->device);
+  auto storage = std::make_shared<Tensor::Storage>(type, shape);
+  require<InputError>(elements->handle != nullptr || storage->count == 0,
+                      "a tensor of shape {} has a null data pointer", storage->shape);
+  storage->on_device = std::move(elements);
+  Tensor tensor;
+  tensor.storage_ = std::move(storage);
+  return tensor;
+}
+
+DeviceElements* device_elements(const Tensor& tensor) {
+  return tensor.storage_ ? tensor.storage_->on_device.get() : nullptr;
+}
+
 Tensor Tensor::sequence(DataType type, std::vector<Tensor> items) {
   for (size_t i = 0; i < items.size(); ++i) {
     require<InputError>(items[i] && !items[i].is_sequence() && !items[i].keys(),
                         "item {} of the sequence is not a tensor", i);
+    require<InputError>(!items[i].storage_->on_device,
+                        "item {} of the sequence lies on '{}'; copy it to 'cpu'", i, items[i].device());
     require<InputError>(items[i].type() == type, "item {} of a sequence of {} has type {}", i, type,
                         items[i].type());
   }
@@ -172,7 +191,22 @@ std::span<const int64_t> Tensor::shape() const {
 }
 size_t Tensor::size() const { return storage_ ? storage_->count : 0; }
 size_t Tensor::bytes() const { return storage_ ? storage_->bytes : 0; }
-void* Tensor::data() const { return storage_ ? storage_->data : nullptr; }
+std::string_view Tensor::device() const {
+  return storage_ && storage_->on_device ? storage_->on_device->device : "cpu";
+}
+
+void* Tensor::address() const {
+  if (!storage_) return nullptr;
+  return storage_->on_device ? storage_->on_device->handle : storage_->data;
+}
+
+void* Tensor::data() const {
+  if (!storage_) return nullptr;
+  if (storage_->on_device)
+    fail<InputError>("a tensor lies on '{}', where the host cannot read it; copy it to 'cpu'", device());
+  return storage_->data;
+}
+
 bool Tensor::is_borrowed() const { return storage_ && storage_->memory.data() != storage_->data; }
 
 Tensor Tensor::clone() const {
@@ -204,7 +238,7 @@ Tensor unshared(Tensor value) {
 Tensor aligned(const Tensor& tensor) {
   if (tensor.is_sequence()) return map_items(tensor, aligned);
   const auto is_aligned = [](const Tensor& each) {
-    return !each ||
+    return !each || device_elements(each) != nullptr ||
            reinterpret_cast<uintptr_t>(each.data()) % std::min(size_of(each.type()), sizeof(int64_t)) == 0;
   };
   return is_aligned(tensor) && is_aligned(tensor.keys()) ? tensor : tensor.clone();

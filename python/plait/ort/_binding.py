@@ -1,4 +1,4 @@
-"""onnxruntime's IOBinding, on the CPU. Inputs are read in place, and outputs are written in place."""
+"""onnxruntime's IOBinding. Inputs are read in place, and outputs are written in place."""
 
 import copy
 import ctypes
@@ -7,25 +7,34 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from plait import _core
+from plait._arrays import type_number
+from plait._device_array import DeviceArray
 from plait.ort import _errors
-from plait.ort._devices import require_cpu
+from plait.ort._devices import device_named
 from plait.ort._options import RunOptions
-from plait.ort._value import ElementType, OrtValue, to_dtype
+from plait.ort._value import ElementType, OrtValue, moved, to_dtype
 
 if TYPE_CHECKING:
     from plait.ort._session import InferenceSession
 
 
-def _at_address(name: str, element_type: ElementType, shape: Sequence[int], address: int) -> OrtValue:
+def _at_address(
+    name: str, device: str, element_type: ElementType, shape: Sequence[int], address: int
+) -> OrtValue:
     dtype, count = to_dtype(element_type), math.prod(shape)
     if min(shape, default=0) < 0:
         raise _errors.InvalidArgument(f"the shape {list(shape)} of '{name}' has a negative size")
+    if count > 0 and not address:
+        raise _errors.InvalidArgument(f"the buffer of '{name}' is a null pointer")
+    if device != "cpu":
+        with _errors.translating():
+            return OrtValue(
+                DeviceArray(_core.Tensor.borrow(device, type_number(dtype), list(shape), address or 0))
+            )
     if count == 0:
         return OrtValue(np.empty(shape, dtype))
-    if not address:
-        raise _errors.InvalidArgument(f"the buffer of '{name}' is a null pointer")
     memory = (ctypes.c_byte * (count * dtype.itemsize)).from_address(address)
     return OrtValue(np.frombuffer(memoryview(memory), dtype).reshape(shape))
 
@@ -49,7 +58,8 @@ class IOBinding:
         self._wanted: list[int] = []
         self._results: list[Any] = []
         self._stale: set[str] = set()  # bound without a buffer since the last run
-        self._buffers: dict[str, NDArray[Any]] = {}
+        self._buffers: dict[str, Any] = {}
+        self._devices: dict[str, str] = {}  # of those that each run allocates on a GPU
         self._may_write_in_place = True
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
@@ -68,8 +78,8 @@ class IOBinding:
         shape: Sequence[int],
         buffer_ptr: int,
     ) -> None:
-        require_cpu(device_type)
-        self.bind_ortvalue_input(name, _at_address(name, element_type, shape, buffer_ptr))
+        device = device_named(device_type, device_id)
+        self.bind_ortvalue_input(name, _at_address(name, device, element_type, shape, buffer_ptr))
 
     def bind_output(
         self,
@@ -80,24 +90,27 @@ class IOBinding:
         shape: Sequence[int] | None = None,
         buffer_ptr: int | None = None,
     ) -> None:
-        require_cpu(device_type)
+        device = device_named(device_type, device_id)
         if buffer_ptr is None:
             self._bind_target(name, None)
+            if device != "cpu":
+                self._devices[name] = device
         elif element_type is None or shape is None:
             raise _errors.InvalidArgument(f"the buffer of '{name}' needs an element_type and a shape")
         else:
-            self._bind_target(name, _at_address(name, element_type, shape, buffer_ptr))
+            self._bind_target(name, _at_address(name, device, element_type, shape, buffer_ptr))
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
         self._bind_target(name, ortvalue)
 
     def _bind_target(self, name: str, target: OrtValue | None) -> None:
         _require_known("output", name, self._positions)
+        self._devices.pop(name, None)
         if target is None:
             self._buffers.pop(name, None)
             self._stale.add(name)
         else:
-            self._buffers[name] = target.numpy()
+            self._buffers[name] = target._tensor()
             self._stale.discard(name)
         if name not in self._targets:
             self._wanted.append(self._positions[name])
@@ -111,20 +124,24 @@ class IOBinding:
         return [target or OrtValue(self._results[i]) for i, target in enumerate(self._targets.values())]
 
     def copy_outputs_to_cpu(self) -> list[Any]:
-        return [x._array.copy() if x.is_tensor() else copy.deepcopy(x._array) for x in self.get_outputs()]
+        return [np.array(x.numpy()) if x.is_tensor() else copy.deepcopy(x._array) for x in self.get_outputs()]
 
     def clear_binding_inputs(self) -> None:
         self._inputs.clear()
 
     def clear_binding_outputs(self) -> None:
-        for bound in (self._targets, self._wanted, self._results, self._stale, self._buffers):
+        for bound in (self._targets, self._wanted, self._results, self._stale, self._buffers, self._devices):
             bound.clear()
 
     def synchronize_inputs(self) -> None:
-        """Nothing on the CPU is asynchronous."""
+        """Waits for whatever writes the values on a GPU, on any stream."""
+        bound = (*self._inputs.values(), *self._buffers.values())
+        with _errors.translating():
+            for device in {value.device for value in bound if isinstance(value, DeviceArray)}:
+                _core.synchronize(device)
 
     def synchronize_outputs(self) -> None:
-        """Nothing on the CPU is asynchronous."""
+        """A run has ended when it returns."""
 
     get_outputs_as_ortvaluevector = _errors.lacking("OrtValueVector; use get_outputs")
 
@@ -135,7 +152,8 @@ class IOBinding:
             raise _errors.InvalidArgument("no output is bound")
         try:
             out = self._buffers if self._may_write_in_place else None
-            self._results = session._plait_run(self._wanted, self._inputs, options, out)
+            device = next(iter(self._devices.values()), "cpu")
+            self._results = session._plait_run(self._wanted, self._inputs, options, out, device)
         except _errors.InvalidArgument:
             if not out:
                 raise
@@ -144,16 +162,22 @@ class IOBinding:
             return self._run(session, options)
         if out is None:
             self._copy_to_buffers()
+        if self._devices:
+            results = zip(self._targets.items(), self._results, strict=True)
+            self._results = [
+                None if target else moved(result, self._devices.get(name, "cpu"))
+                for (name, target), result in results
+            ]
         self._stale.clear()
 
     def _copy_to_buffers(self) -> None:
         results = dict(zip(self._targets, self._results, strict=True))
         for name, buffer in self._buffers.items():
-            result = OrtValue(results[name]).numpy()
+            result = OrtValue(results[name])._tensor()
             if (buffer.dtype, buffer.shape) != (result.dtype, result.shape):
                 raise _errors.InvalidArgument(
                     f"output '{name}' is {result.dtype}{list(result.shape)}, "
                     f"but its buffer is {buffer.dtype}{list(buffer.shape)}"
                 )
         for name, buffer in self._buffers.items():
-            buffer[...] = results[name]
+            OrtValue(buffer).update_inplace(OrtValue(results[name]))

@@ -1,4 +1,4 @@
-"""onnxruntime's providers, devices and kinds of memory. plait.ort has one of each: the CPU."""
+"""onnxruntime's providers, devices and kinds of memory. plait.ort has the CPU and CUDA."""
 
 import enum
 from collections.abc import Mapping
@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import plait
+from plait import _core
 from plait.ort import _errors
 
-CPU = "CPUExecutionProvider"
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
 class OrtAllocatorType(enum.IntEnum):
@@ -67,28 +68,33 @@ class OrtExecutionProviderDevicePolicy(enum.IntEnum):
     MIN_OVERALL_POWER = 6
 
 
-def require_cpu(device_type: str) -> None:
-    if device_type.lower() != "cpu":
-        raise _errors.NotImplemented(f"the device is '{device_type}'; plait.ort keeps values only on 'cpu'")
+def device_named(device_type: str, device_id: int) -> str:
+    """plait's name for it."""
+    kind = device_type.lower()
+    if kind not in ("cpu", "cuda"):
+        raise _errors.NotImplemented(
+            f"the device is '{device_type}'; plait.ort keeps values only on 'cpu' and 'cuda'"
+        )
+    return f"cuda:{device_id}" if kind == "cuda" and device_id != 0 else kind
 
 
 @dataclass(frozen=True)
 class OrtDevice:
     c_ort_device: int
+    _is_cuda: bool = False
 
     @staticmethod
     def make(ort_device_name: str, device_id: int, vendor_id: int = -1) -> "OrtDevice":
-        require_cpu(ort_device_name)
-        return OrtDevice(device_id)
+        return OrtDevice(device_id, device_named(ort_device_name, device_id) != "cpu")
 
     def device_id(self) -> int:
         return self.c_ort_device
 
     def device_type(self) -> int:
-        return OrtMemoryInfoDeviceType.CPU
+        return OrtMemoryInfoDeviceType.GPU if self._is_cuda else OrtMemoryInfoDeviceType.CPU
 
     def device_vendor_id(self) -> int:
-        return OrtDeviceVendorId.NONE
+        return OrtDeviceVendorId.NVIDIA if self._is_cuda else OrtDeviceVendorId.NONE
 
     def device_mem_type(self) -> int:
         return OrtDeviceMemoryType.DEFAULT
@@ -104,7 +110,7 @@ class OrtMemoryInfo:
     device_vendor_id: int = 0
 
     def __post_init__(self) -> None:
-        require_cpu(self.name)
+        device_named(self.name, self.device_id)
 
     @staticmethod
     def create_v2(
@@ -116,7 +122,8 @@ class OrtMemoryInfo:
         alignment: int,
         allocator_type: OrtAllocatorType,
     ) -> "OrtMemoryInfo":
-        name = OrtMemoryInfoDeviceType(device_type).name.capitalize()
+        is_cuda = (device_type, vendor_id) == (OrtMemoryInfoDeviceType.GPU, OrtDeviceVendorId.NVIDIA)
+        name = "Cuda" if is_cuda else OrtMemoryInfoDeviceType(device_type).name.capitalize()
         return OrtMemoryInfo(name, allocator_type, device_id, OrtMemType.DEFAULT, device_mem_type, vendor_id)
 
 
@@ -173,15 +180,14 @@ def get_ep_devices() -> list[OrtEpDevice]:
 
 
 def get_available_providers() -> list[str]:
-    """The providers that a session accepts without a warning."""
-    return [CPU]
+    """CUDA is among them if NVIDIA's driver and NVRTC are installed. Asking starts neither."""
+    return [CUDA, CPU] if _core.is_installed("cuda") else [CPU]
 
 
 def get_all_providers() -> list[str]:
-    """The same as the available ones."""
-    return [CPU]
+    return [CUDA, CPU]
 
 
 def get_device() -> str:
-    """The kind of device that sessions run on."""
-    return "CPU"
+    """The best kind of device that sessions can run on."""
+    return "GPU" if CUDA in get_available_providers() else "CPU"

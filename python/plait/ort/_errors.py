@@ -1,7 +1,8 @@
 """onnxruntime's exceptions. Each is also one of plait's, so a program may catch either."""
 
+import contextlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import plait
@@ -98,6 +99,14 @@ _MISSING = re.compile(r": no such file$")
 _UNREADABLE = re.compile(
     r": it (is (empty|truncated|damaged|not an ONNX model|a Git LFS pointer)|has no graph)"
 )
+
+
+@contextlib.contextmanager
+def translating() -> Iterator[None]:
+    try:
+        yield
+    except plait.Error as error:
+        raise translated(error) from None
 
 
 def translated(error: plait.Error) -> plait.Error:

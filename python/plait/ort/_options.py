@@ -87,7 +87,7 @@ class SessionOptions(_Options):
     _shared: dict[str, OrtValue] = field(default_factory=dict, repr=False)
     _external: dict[str, OrtValue] = field(default_factory=dict, repr=False)
     _files: dict[str, bytes] = field(default_factory=dict, repr=False)
-    _providers: list[str] = field(default_factory=list, repr=False)
+    _providers: list[str | tuple[str, dict[str, str]]] = field(default_factory=list, repr=False)
     _is_load_cancelled: bool = field(default=False, repr=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -132,7 +132,7 @@ class SessionOptions(_Options):
         )
 
     def add_provider(self, name: str, options: Mapping[str, str]) -> None:
-        self._providers.append(name)
+        self._providers.append((name, dict(options)))
 
     def add_provider_for_devices(self, devices: Sequence[OrtEpDevice], options: Mapping[str, str]) -> None:
         self._providers.extend(device.ep_name for device in devices)

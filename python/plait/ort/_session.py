@@ -10,33 +10,14 @@ from numpy.typing import NDArray
 import plait
 from plait._arguments import as_dict
 from plait._future import RunFuture
-from plait.ort import _errors, _loading, _tools
+from plait.ort import _errors, _loading, _providers, _tools
 from plait.ort._binding import IOBinding
 from plait.ort._description import ModelMetadata, NodeArg, copies_of, node_args
-from plait.ort._devices import CPU, CPU_MEMORY, OrtEpDevice, OrtMemoryInfo
+from plait.ort._devices import CPU, CPU_MEMORY, CUDA, OrtEpDevice, OrtMemoryInfo
 from plait.ort._options import RunOptions, SessionOptions
 from plait.ort._profiling import ProfileFile
-from plait.ort._value import ElementType, OrtValue
-
-Providers = Sequence[str | tuple[str, dict[Any, Any]]] | None
-ProviderOptions = Sequence[dict[Any, Any]] | None
-
-
-def _check_providers(
-    providers: Providers, provider_options: ProviderOptions, options: SessionOptions
-) -> None:
-    if isinstance(providers, str):
-        raise _errors.InvalidArgument(f"the providers are {providers!r}; they must be a list")
-    if providers and provider_options and len(providers) != len(provider_options):
-        raise _errors.InvalidArgument(
-            f"there are {len(providers)} providers, but options for {len(provider_options)}"
-        )
-    for provider in providers or options._providers:
-        name = provider[0] if isinstance(provider, tuple | list) and len(provider) == 2 else provider
-        if not isinstance(name, str):
-            raise _errors.InvalidArgument(f"a provider is {provider!r}; it must be a name or (name, options)")
-        if name != CPU:
-            options._warn(f"plait has no provider '{name}'; the model runs on {CPU}", stacklevel=3)
+from plait.ort._providers import Card, ProviderOptions, Providers
+from plait.ort._value import ElementType, OrtValue, moved
 
 
 class InferenceSession:
@@ -44,6 +25,8 @@ class InferenceSession:
 
     # Subclasses and callers add attributes of their own, so the private ones have a prefix. Those without it
     # are onnxruntime's, and its clients read them.
+
+    _plait_card: Card | None = None
 
     def __init__(
         self,
@@ -56,7 +39,7 @@ class InferenceSession:
         if not isinstance(path_or_bytes, str | os.PathLike | bytes):
             raise TypeError(f"a model must be a path or bytes, not a {type(path_or_bytes).__name__}")
         self._sess_options = options = sess_options or SessionOptions()
-        _check_providers(providers, provider_options, options)
+        card = _providers.choose(providers, provider_options, options)
         is_saving_tool = options.optimized_model_filepath and _tools.holds(
             sys._getframe(1).f_code.co_filename
         )
@@ -65,7 +48,7 @@ class InferenceSession:
         elif options.optimized_model_filepath:
             options._warn("plait writes no model to optimized_model_filepath", stacklevel=2)
         try:
-            self._plait_model = _loading.load(path_or_bytes, options)
+            self._plait_model, self._plait_card = _loading.load(path_or_bytes, options, card)
         except plait.UnsupportedError:
             if is_saving_tool:
                 return  # it has its file, and runs nothing
@@ -132,15 +115,22 @@ class InferenceSession:
         wanted: list[int],
         inputs: dict[str, Any],
         options: RunOptions | None,
-        out: dict[str, NDArray[Any]] | None,
+        out: dict[str, Any] | None,
+        output_device: str = "cpu",
     ) -> list[Any]:
         """None stands for each output that has been written to `out`."""
         if self._plait_absent:
             inputs = self._plait_absent | inputs
-        file = self._plait_profile
+        file, card = self._plait_profile, self._plait_card
         try:
             return self._plait_model._native.run_for(
-                wanted, inputs, options._terminate if options else None, file.profile if file else None, out
+                wanted,
+                inputs,
+                options._terminate if options else None,
+                file.profile if file else None,
+                out,
+                output_device,
+                card.user_compute_stream if card else 0,
             )
         except plait.Error as error:
             raise _errors.translated(error) from None
@@ -159,7 +149,8 @@ class InferenceSession:
 
         def report(done: Any) -> None:
             error = done.exception()
-            callback([] if error else [done.result()[name] for name in names], user_data, str(error or ""))
+            results = [] if error else [done.result()[name] for name in names]
+            callback([moved(result, "cpu") for result in results], user_data, str(error or ""))
 
         cancel = run_options._terminate if run_options else None
         profile = self._plait_profile.profile if self._plait_profile else None
@@ -203,13 +194,19 @@ class InferenceSession:
         return self._profiling_start_time_ns
 
     def get_providers(self) -> list[str]:
-        return [CPU]
+        return list(self.get_provider_options())
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {CPU: {}}
+        return ({CUDA: self._plait_card.options()} if self._plait_card else {}) | {CPU: {}}
 
     def set_providers(self, providers: Providers = None, provider_options: ProviderOptions = None) -> None:
-        _check_providers(providers, provider_options, self._sess_options)
+        """Loads the model again if its device changes."""
+        card = _providers.choose(providers, provider_options, self._sess_options)
+        if card == self._plait_card:
+            return
+        source = self._model_path or self._model_bytes or self._plait_model._source.read()[0]
+        self._plait_model, self._plait_card = _loading.load(source, self._sess_options, card)
+        self._providers, self._provider_options = self.get_providers(), self.get_provider_options()
 
     def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
         return [CPU_MEMORY] * len(self._inputs_meta)
@@ -228,19 +225,19 @@ class InferenceSession:
         device_id: int = 0,
         vendor_id: int = -1,
     ) -> OrtValue:
-        return OrtValue.ortvalue_from_shape_and_type(shape, element_type, device_type)
+        return OrtValue.ortvalue_from_shape_and_type(shape, element_type, device_type, device_id)
 
     def disable_fallback(self) -> None:
-        """Ignored: there is only one provider."""
+        """Ignored: a run that fails is never tried again on another provider."""
 
     def enable_fallback(self) -> None:
-        """Ignored: there is only one provider."""
+        """Ignored: a run that fails is never tried again on another provider."""
 
     def set_ep_dynamic_options(self, options: dict[str, str]) -> None:
-        """Ignored: the CPU has none."""
+        """Ignored: plait has none."""
 
     def release_captured_graph(self, graph_annotation_id: int = 0) -> None:
-        """Ignored: the CPU captures none."""
+        """Ignored: plait keeps its CUDA graphs by itself."""
 
     def get_tuning_results(self) -> list[Any]:
         return []

@@ -1,5 +1,6 @@
-"""onnxruntime's OrtValue, for tensors on the CPU."""
+"""onnxruntime's OrtValue, for tensors on the CPU and on CUDA."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,8 +8,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from plait._arrays import STRING_NUMBER, TYPE_NUMBERS, dtype_named, type_number
+from plait._device_array import CUDA, DeviceArray, borrowed, shared, to_device
 from plait.ort import _errors
-from plait.ort._devices import OrtMemoryInfo, require_cpu
+from plait.ort._devices import OrtMemoryInfo, device_named
 
 ElementType = DTypeLike | int
 
@@ -34,6 +36,17 @@ def to_dtype(element_type: ElementType) -> np.dtype[Any]:
     raise _errors.NotImplemented(f"plait has no tensors of type {element_type!r}")
 
 
+def moved(value: Any, device: str) -> Any:
+    """The value itself if it lies on that device, or cannot; or else a copy."""
+    if isinstance(value, DeviceArray):
+        if value.device == device:
+            return value
+    elif device == "cpu" or not isinstance(value, np.ndarray) or value.dtype.kind == "O":
+        return value
+    with _errors.translating():
+        return value.numpy() if device == "cpu" else to_device(value, device)
+
+
 class OrtValue:
     """A tensor, which shares the memory of its array; or a run's sequence, map or empty optional."""
 
@@ -44,8 +57,8 @@ class OrtValue:
     def ortvalue_from_numpy(
         cls, numpy_obj: NDArray[Any], /, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
     ) -> "OrtValue":
-        require_cpu(device_type)
-        return cls(np.asarray(numpy_obj, to_dtype(numpy_obj.dtype), order="C"))
+        array = np.asarray(numpy_obj, to_dtype(numpy_obj.dtype), order="C")
+        return cls(moved(array, device_named(device_type, device_id)))
 
     @classmethod
     def ortvalue_from_numpy_with_onnx_type(cls, data: NDArray[Any], /, onnx_element_type: int) -> "OrtValue":
@@ -65,53 +78,68 @@ class OrtValue:
         vendor_id: int = -1,
         memory_info: OrtMemoryInfo | None = None,
     ) -> "OrtValue":
-        require_cpu(device_type)
-        return cls(np.zeros(shape, to_dtype(element_type)))
+        if memory_info is not None:
+            device_type, device_id = memory_info.name, memory_info.device_id
+        return cls.ortvalue_from_numpy(np.zeros(shape, to_dtype(element_type)), device_type, device_id)
 
     @classmethod
     def from_dlpack(cls, data: Any, /) -> "OrtValue":
-        return cls.ortvalue_from_numpy(np.from_dlpack(data))
+        with _errors.translating():
+            native = shared("data", data, 0) if data.__dlpack_device__()[0] == CUDA else None
+        return cls(DeviceArray(native)) if native else cls.ortvalue_from_numpy(np.from_dlpack(data))
 
-    def numpy(self) -> NDArray[Any]:
-        if not isinstance(self._array, np.ndarray):
+    def _tensor(self) -> NDArray[Any] | DeviceArray:
+        if not isinstance(self._array, np.ndarray | DeviceArray):
             raise _errors.Fail(f"the value holds a {type(self._array).__name__}, not a tensor")
         return self._array
 
+    def numpy(self) -> NDArray[Any]:
+        """A copy, if it lies on a GPU."""
+        array: NDArray[Any] = moved(self._tensor(), "cpu")
+        return array
+
     def update_inplace(self, data: "NDArray[Any] | OrtValue") -> None:
-        given = np.asarray(data)
-        if (given.dtype, given.size) != (self._array.dtype, self._array.size):
+        target = self._tensor()
+        given = data._tensor() if isinstance(data, OrtValue) else np.asarray(data, order="C")
+        if (given.dtype, math.prod(given.shape)) != (target.dtype, math.prod(target.shape)):
             raise _errors.InvalidArgument(
-                f"the data is {given.dtype}{list(given.shape)}, "
-                f"but the value is {self._array.dtype}{self.shape()}"
+                f"the data is {given.dtype}{list(given.shape)}, but the value is {target.dtype}{self.shape()}"
             )
-        self._array[...] = given.reshape(self._array.shape)
+        with _errors.translating():
+            if isinstance(target, np.ndarray):
+                target[...] = np.reshape(moved(given, "cpu"), target.shape)
+            elif isinstance(given, DeviceArray):
+                target._native.fill(given._native, 0)
+            else:
+                target._native.fill(borrowed(given, type_number(given.dtype)), 0)
 
     def data_ptr(self) -> int:
-        return self.numpy().ctypes.data
+        tensor = self._tensor()
+        return tensor._native.address() if isinstance(tensor, DeviceArray) else tensor.ctypes.data
 
     def device_name(self) -> str:
-        return "cpu"
+        return "cuda" if isinstance(self._array, DeviceArray) else "cpu"
 
     def shape(self) -> list[int]:
-        return list(self.numpy().shape)
+        return list(self._tensor().shape)
 
     def data_type(self) -> str:
         if self.is_tensor_sequence():
             return f"seq({type_name(self._array[0].dtype.name) if self._array else ''})"
-        return type_name(self.numpy().dtype.name)
+        return type_name(self._tensor().dtype.name)
 
     def element_type(self) -> int:
-        dtype = self.numpy().dtype
+        dtype = self._tensor().dtype
         return STRING_NUMBER if dtype.kind == "O" else type_number(dtype)
 
     def tensor_size_in_bytes(self) -> int:
-        return self.numpy().nbytes
+        return math.prod(self.shape()) * self._tensor().dtype.itemsize
 
     def has_value(self) -> bool:
         return self._array is not None
 
     def is_tensor(self) -> bool:
-        return isinstance(self._array, np.ndarray)
+        return isinstance(self._array, np.ndarray | DeviceArray)
 
     def is_sparse_tensor(self) -> bool:
         return False

@@ -72,16 +72,26 @@ bool follows_mask(const Node& attention, const Value& mask) {
          attention.input(CachedAttention::length)->fact.integers() == std::vector{mask.fact.shape[1]};
 }
 
+bool is_cast(const Node* node) { return node != nullptr && node->op->as<Cast>() != nullptr; }
+
 /// The nodes whose caches the pairs are; empty unless they all are, and nothing else reads them.
 std::unordered_set<const Node*> attentions_of(const Program& program, std::span<const CarriedPair> pairs) {
   const Graph& graph = program.graph();
   std::unordered_set<const Node*> attentions;
   for (const CarriedPair& pair : pairs) {
     const Value *past = graph.inputs()[pair.input], *present = graph.outputs()[pair.output];
+    const bool is_only_an_output =
+        present->readers.empty() && std::ranges::count(graph.outputs(), present) == 1;
+    // A device keeps a cache of 16-bit floats as it is, so the Casts around the attention have nothing to do.
+    if (program.device() != nullptr && is_half(past->fact.type)) {
+      const Node *widening = past->only_reader(), *narrowing = present->producer;
+      if (!is_cast(widening) || !is_cast(narrowing) || narrowing->input(0)->only_reader() != narrowing)
+        return {};
+      past = widening->output(), present = narrowing->input(0);
+    }
     const Node* node = past->only_reader();
     if (node == nullptr || node->op->as<CachedAttention>() == nullptr || !program.has_tuned_kernel(*node) ||
-        pair.token_axis != 2 || !present->readers.empty() ||
-        std::ranges::count(graph.outputs(), present) != 1)
+        pair.token_axis != 2 || !is_only_an_output)
       return {};
     const size_t kind = past->reader_inputs[0] - CachedAttention::past_keys;
     if (kind > 1 || node->output(CachedAttention::present_keys + kind) != present) return {};
@@ -101,7 +111,7 @@ bool rounds_rows(const Node& node) {
 }  // namespace
 
 std::optional<CachePlan> plan_caches(const Executable& model, std::span<const CarriedPair> pairs) {
-  const Program* program = model.pipeline.single_plan_on_cpu();
+  const Program* program = model.pipeline.single_plan();
   const auto mask_position = model.input_positions.find(mask_input);
   if (program == nullptr || mask_position == model.input_positions.end()) return std::nullopt;
   const Graph& graph = program->graph();
@@ -109,8 +119,15 @@ std::optional<CachePlan> plan_caches(const Executable& model, std::span<const Ca
   const auto attentions = attentions_of(*program, pairs);
   if (attentions.empty() || !ignores_padding(mask, attentions)) return std::nullopt;
 
-  CachePlan plan;
-  for (const Node& node : graph.nodes()) plan.is_narrow = plan.is_narrow || rounds_rows(node);
+  CachePlan plan{.device = program->device(), .device_type = model.inputs[pairs[0].input].dtype};
+  plan.is_narrow = plan.device == nullptr && std::ranges::any_of(graph.nodes(), rounds_rows);
+  plan.is_present.resize(graph.outputs().size());
+  for (const CarriedPair& pair : pairs) {
+    if (model.inputs[pair.input].dtype != plan.device_type) return std::nullopt;
+    plan.is_present[pair.output] = true;
+    if (is_half(plan.device_type)) plan.present_casts.insert(graph.outputs()[pair.output]->producer);
+  }
+  const auto element_bytes = static_cast<int64_t>(size_of(plan.device_type));
   int64_t sums_floats = 0;
   for (const Node& node : graph.nodes()) {
     if (!attentions.contains(&node)) continue;
@@ -122,19 +139,20 @@ std::optional<CachePlan> plan_caches(const Executable& model, std::span<const Ca
       return std::nullopt;
     const kernels::CacheLayout layout{queries.dim(3).value(), plan.is_narrow};
     plan.offsets[&node] = plan.block_floats;
-    plan.block_floats =
-        checked_add(plan.block_floats, checked_multiply(past.dim(1).value(), layout.head_floats()));
-    sums_floats = std::max(sums_floats, checked_multiply(queries.dim(2).value(), layout.sums_floats()));
+    const int64_t head_floats = plan.device == nullptr ? layout.head_floats()
+                                                       : 2 * kernels::CacheLayout::block * layout.size *
+                                                             element_bytes / int64_t{sizeof(float)};
+    plan.block_floats = checked_add(plan.block_floats, checked_multiply(past.dim(1).value(), head_floats));
+    if (plan.device == nullptr)
+      sums_floats = std::max(sums_floats, checked_multiply(queries.dim(2).value(), layout.sums_floats()));
   }
   plan.block_floats = checked_add(plan.block_floats, sums_floats);
   for (auto& entry : plan.offsets) entry.second += sums_floats;
-  plan.is_present.resize(graph.outputs().size());
-  for (const CarriedPair& pair : pairs) plan.is_present[pair.output] = true;
   return plan;
 }
 
 std::shared_ptr<const KeptProgram> keep_joined_caches(const Executable& model, const Backend& cpu) {
-  const Program* program = model.pipeline.single_plan_on_cpu();
+  const Program* program = model.pipeline.single_plan();
   if (program == nullptr) return nullptr;
   std::vector<CachePair> pairs;
   for (const CarriedPair& pair : pairs_by_name(model)) {

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "api/names.hpp"
-#include "base/checked.hpp"
+#include "device/tensors.hpp"
 #include "tensor/view.hpp"
 
 namespace plait {
@@ -106,16 +106,10 @@ CarriedState::CarriedState(const CarriedState& other) : layout_(other.layout_) {
     sequences_->copy_from(*other.sequences_, length_);
   }
   if (layout_->caches) start(std::ssize(other.caches_));
-  for (size_t i = 0; i < caches_.size(); ++i)
-    std::memcpy(caches_[i].data(), other.caches_[i].data(), cache_bytes(length_));
+  for (size_t i = 0; i < caches_.size(); ++i) caches_[i].copy_from(other.caches_[i], length_);
   masks_ = other.masks_;
   // No run writes to them.
   tensors_ = other.tensors_;
-}
-
-size_t CarriedState::cache_bytes(int64_t tokens) const {
-  return checked_multiply(ceil_div(tokens, kernels::CacheLayout::block) * int64_t{sizeof(float)},
-                          layout_->caches.value().block_floats);
 }
 
 void CarriedState::start(int64_t batch) {
@@ -129,11 +123,8 @@ void CarriedState::start(int64_t batch) {
     sequences_->start(batch);
     return;
   }
-  // A small model would not fill a huge page.
-  const bool is_large = cache_bytes(1) >= size_t{1} << 20;
-  while (std::ssize(caches_) < batch)
-    caches_.push_back(Memory::reserved(cache_bytes(layout_->capacity), is_large));
-  caches_.resize(batch);
+  while (std::ssize(caches_) < batch) caches_.emplace_back(*layout_->caches, layout_->capacity);
+  while (std::ssize(caches_) > batch) caches_.pop_back();
 }
 
 void CarriedState::fall_back_to_copies() {
@@ -154,7 +145,7 @@ void CarriedState::rewind(int64_t length) {
                         "'{}' does not hold each token apart, so the state can only be rewound to 0; clone "
                         "it beforehand instead",
                         layout_->model->executable->inputs[pair.input].name);
-    kept.push_back(first_tokens(tensors_[i], pair.token_axis.value(), length));
+    kept.push_back(first_tokens(on_host(tensors_[i], std::nullopt), pair.token_axis.value(), length));
   }
   tensors_ = std::move(kept);
   for (TokenMask& mask : masks_) mask.rewind(length);

@@ -4,9 +4,9 @@
 #include <atomic>
 
 #include "api/loaded_model.hpp"
+#include "api/state/cache_memory.hpp"
 #include "api/state/in_place.hpp"
 #include "api/state/token_mask.hpp"
-#include "base/memory.hpp"
 #include "plan/kept/kept_sequences.hpp"
 
 namespace plait::detail {
@@ -47,12 +47,10 @@ class CarriedState {
   void start(int64_t batch);
   /// Moves the tokens of `sequences_` to `tensors_`, for a run that the KeptProgram cannot take.
   void fall_back_to_copies();
-  /// The bytes of a sample's caches that hold so many tokens.
-  size_t cache_bytes(int64_t tokens) const;
 
   std::shared_ptr<const StateLayout> layout_;
   std::vector<Tensor> tensors_;               // by pair; empty where the caches stay in place
-  std::vector<Memory> caches_;                // by sample, if the layout has a CachePlan
+  std::vector<CacheMemory> caches_;           // by sample, if the layout has a CachePlan
   std::unique_ptr<KeptSequences> sequences_;  // if it has a KeptProgram, and the state has not fallen back
   std::atomic<bool> copies_caches_ = false;   // it has fallen back
   std::vector<TokenMask> masks_;              // by sample

@@ -1,6 +1,7 @@
 // A run with a State: feeding what it carries, and keeping what comes back.
 #include "api/names.hpp"
 #include "api/state/state.hpp"
+#include "device/tensors.hpp"
 #include "tensor/view.hpp"
 
 namespace plait::detail {
@@ -32,6 +33,7 @@ class CarriedState::Run {
         states_(states),
         inputs_(inputs),
         options_(options),
+        borders_(inputs, options),
         layout_(*state(0).layout_),
         room_(state(0).room_) {}
 
@@ -162,7 +164,7 @@ class CarriedState::Run {
   void feed() {
     for (const Input& input : inputs_) {
       const bool is_mask = layout_.mask != nullptr && input.name == mask_input;
-      is_mask ? read_mask(input.tensor) : room_.feeds.push_back(input);
+      is_mask ? read_mask(on_host(input.tensor, borders_.stream)) : room_.feeds.push_back(input);
     }
     if (layout_.mask != nullptr) feed_mask();
     if (layout_.positions != nullptr && find_name(inputs_, positions_input) == nullptr) feed_positions();
@@ -177,9 +179,11 @@ class CarriedState::Run {
     prepare_sequences();
     if (layout_.caches) {
       room_.samples.clear();
-      for (int64_t sample = 0; sample < batch_; ++sample)
+      for (int64_t sample = 0; sample < batch_; ++sample) {
+        const int64_t held = owner(sample).length();
         room_.samples.push_back(
-            {owner(sample).caches_[is_shared() ? 0 : sample].as<float>(), owner(sample).layout_->capacity});
+            owner(sample).caches_[is_shared() ? 0 : sample].make_room(held, held + steps_));
+      }
     }
     const std::vector<Tensor>& carried = is_in_place ? room_.empty_pasts : state(0).tensors_;
     for (size_t i = 0; i < carried.size(); ++i)
@@ -231,13 +235,16 @@ class CarriedState::Run {
     const KeptCaches caches{layout_.caches ? &*layout_.caches : nullptr, room_.samples};
     if (layout_.caches) settings.caches = &caches;
     settings.sequences = room_.sequences;
-    return keep(model_.run(*feeds, settings, RunMode::sync, options_.out));
+    if (home_of(*model_.executable) != nullptr || borders_.output_device != nullptr)
+      borders_.carried = &layout_.is_carried;
+    return keep(model_.run(*feeds, settings, borders_, RunMode::sync, options_.out));
   }
 
   const LoadedModel& model_;
   std::span<State* const> states_;
   std::span<const Input> inputs_;
   const RunOptions& options_;
+  Borders borders_;
   const StateLayout& layout_;
   Room& room_;
   int64_t batch_ = 1, steps_ = 1;

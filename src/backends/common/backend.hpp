@@ -54,6 +54,8 @@ class Backend {
   virtual void rewrite(Graph& graph) const = 0;
   /// False if the user wants each node run by itself, in bodies too.
   virtual bool may_rewrite() const { return true; }
+  /// Whether its products take a matrix of 16-bit floats from behind its Cast: see NarrowMatrices.
+  virtual bool keeps_narrow_matrices() const { return false; }
   /// Null leaves the node to its reference kernel, which only the CPU may do. The kernel outlives the
   /// backend.
   virtual std::unique_ptr<Kernel> compile(const Node& node) const = 0;

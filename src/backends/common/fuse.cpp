@@ -248,6 +248,21 @@ void expand_gemm(Graph& graph, Node* node, const Gemm& gemm) {
   replace_node(graph, *node, {.results = {&result, 1}, .merged = merged, .heir = product});
 }
 
+void adopt_block_product(Graph& graph, Node& node) {
+  const auto* product = node.op->as<MatMulBlocks>();
+  if (product == nullptr || node.on_host || !computes_in_float(node)) return;
+  if (const std::string objection = objection_to_packing_blocks(node); !objection.empty())
+    return NearMissLog::note("packed block product", node, objection);
+  std::vector<Value*> inputs(Fused::input_count);
+  inputs[Fused::x] = node.input(MatMulBlocks::x);
+  inputs[Fused::operand] = node.input(MatMulBlocks::weights);
+  inputs[Fused::addend] = node.input(MatMulBlocks::bias);
+  inputs[Fused::operand_scales] = node.input(MatMulBlocks::scales);
+  inputs[Fused::operand_zeros] = node.input(MatMulBlocks::zeros);
+  fuse_nodes(graph, node, {}, node.name,
+             std::make_shared<Fused>(Fused::Dense{.quantized = *product}, product->name()), inputs);
+}
+
 /// `visit` may remove the node that it is given, and earlier ones. Shape arithmetic is passed over: the
 /// planner computes it by the reference kernels, which a Fused node lacks.
 template <class Visit>
@@ -260,6 +275,7 @@ void for_float_nodes(Graph& graph, const Visit& visit) {
 }
 
 void make_fused_nodes(Graph& graph, bool may_absorb) {
+  for (auto next = graph.nodes().begin(); next != graph.nodes().end();) adopt_block_product(graph, *next++);
   for_float_nodes(graph, [&](Node& node) {
     const auto* gemm = node.op->as<Gemm>();
     if (gemm != nullptr && node.input(0)->fact.ranked && node.input(1)->fact.ranked)
@@ -286,6 +302,14 @@ bool has_packable_filters(const Node& node) {
   } catch (const Invalid&) {
     return false;
   }
+}
+
+std::string objection_to_packing_blocks(const Node& node) {
+  const auto is_known = [](const Value* input) { return input == nullptr || input->is_constant(); };
+  // Without the rank of its input, the shape rule has not checked the weights.
+  const bool can_pack = std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_known) &&
+                        node.input(MatMulBlocks::groups) == nullptr && node.output()->fact.ranked;
+  return can_pack ? "" : "it needs constant weights, an input of known rank, and no g_idx";
 }
 
 void fuse(Graph& graph) { make_fused_nodes(graph, true); }

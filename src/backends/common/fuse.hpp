@@ -14,4 +14,7 @@ void adopt_singly(Graph& graph);
 /// suit each other and its attributes.
 bool has_packable_filters(const Node& node);
 
+/// Why a MatMulBlocks cannot become a Fused node; empty if it can.
+std::string objection_to_packing_blocks(const Node& node);
+
 }  // namespace plait

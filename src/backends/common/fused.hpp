@@ -30,7 +30,7 @@ struct Fused final : Op {
   /// x times a constant matrix, plus a constant bias for each column.
   struct Dense {
     bool transposed = false;
-    /// Only on the CPU: the matrix is quantised as this says, with `operand_scales` and any `operand_zeros`.
+    /// The matrix is quantised as this says, with `operand_scales` and any `operand_zeros`.
     std::optional<MatMulBlocks> quantized;
   };
   /// For convolutions and Dense, `operand` is the constant weights and `addend` the constant bias.

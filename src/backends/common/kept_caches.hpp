@@ -5,13 +5,16 @@
 
 #include <span>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "kernels/cache_arguments.hpp"
 #include "tensor/reused_memory.hpp"
+#include "tensor/view.hpp"
 
 namespace plait {
 
+class StartedDevice;
 struct Node;
 
 /// A sample's memory is a row of blocks, so it fills from its start. A block holds `CacheLayout::block`
@@ -19,13 +22,18 @@ struct Node;
 struct CachePlan {
   std::unordered_map<const Node*, int64_t> offsets;  ///< of each node's first head within a block, in floats
   int64_t block_floats = 0;
-  bool is_narrow = false;
+  bool is_narrow = false;        ///< on the CPU
   std::vector<bool> is_present;  ///< by output of the graph
+
+  // Off the CPU a head's block is just its keys and values, and there is no room for sums.
+  StartedDevice* device = nullptr;
+  DataType device_type = DataType::float32;       ///< the file's own
+  std::unordered_set<const Node*> present_casts;  ///< which a run leaves out
 };
 
 struct SampleCache {
-  float* blocks = nullptr;
-  int64_t capacity = 0;  ///< in tokens
+  void* blocks = nullptr;  ///< off the CPU, a handle
+  int64_t capacity = 0;    ///< in tokens
 };
 
 /// One sample in a run of KeptAttentions.

@@ -16,8 +16,8 @@ namespace plait {
 
 struct KeptCaches;
 
-/// The memory and threads of one run. Off the CPU, a step has only `stream` and `on_device`: it runs on the
-/// device's launch lane, and queues its work without waiting for it.
+/// The memory and threads of one run. Off the CPU, a step has only `stream`, `on_device` and `caches`: it
+/// runs on the device's launch lane, and queues its work without waiting for it.
 struct Frame {
   std::byte* const* buffers;
   Parallel parallel;
@@ -29,7 +29,7 @@ struct Frame {
   DevicePointer on_device(Address address) const {
     if (!address) return {};
     const DevicePointer buffer = device_buffers[address.buffer];
-    return {buffer.handle, buffer.offset + address.offset};
+    return {buffer.handle, buffer.offset + address.offset, buffer.is_passing};
   }
 
   /// Null for no address.

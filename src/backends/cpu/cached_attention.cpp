@@ -127,7 +127,7 @@ class CacheStep {
     }
     const SampleCache& cache = run.frame.caches->samples[sample];
     return {run, sample, index % shared_, op_.extent(last, steps_, cache.capacity, cache.capacity),
-            cache.blocks};
+            static_cast<float*>(cache.blocks)};
   }
 
   /// Calls `body(head, block, scratch)` for the run's blocks that a head has.

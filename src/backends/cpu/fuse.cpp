@@ -5,7 +5,6 @@
 #include "backends/cpu/blocks.hpp"
 #include "backends/cpu/sibling_products.hpp"
 #include "backends/cpu/tied_weights.hpp"
-#include "graph/near_misses.hpp"
 #include "graph/replace.hpp"
 
 namespace plait::cpu {
@@ -19,25 +18,6 @@ void adopt_conv_transpose(Graph& graph, Node& node) {
   if (conv == nullptr || !computes_in_float(node) || !has_packable_filters(node)) return;
   node.op = std::make_shared<Fused>(*conv, conv->name());
   graph.set_input(&node, Fused::input_count - 1, nullptr);
-}
-
-void adopt_block_product(Graph& graph, Node& node) {
-  const auto* product = node.op->as<MatMulBlocks>();
-  if (product == nullptr || !computes_in_float(node)) return;
-  const auto is_known = [](const Value* input) { return input == nullptr || input->is_constant(); };
-  // Without the rank of its input, the shape rule has not checked the weights.
-  if (!std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_known) ||
-      node.input(MatMulBlocks::groups) != nullptr || !node.output()->fact.ranked)
-    return NearMissLog::note("packed block product", node,
-                             "it needs constant weights, an input of known rank, and no g_idx");
-  std::vector<Value*> inputs(Fused::input_count);
-  inputs[Fused::x] = node.input(MatMulBlocks::x);
-  inputs[Fused::operand] = node.input(MatMulBlocks::weights);
-  inputs[Fused::addend] = node.input(MatMulBlocks::bias);
-  inputs[Fused::operand_scales] = node.input(MatMulBlocks::scales);
-  inputs[Fused::operand_zeros] = node.input(MatMulBlocks::zeros);
-  fuse_nodes(graph, node, {}, node.name,
-             std::make_shared<Fused>(Fused::Dense{.quantized = *product}, product->name()), inputs);
 }
 
 /// An activation that takes a pass of its own can scale and shift its result on the way.
@@ -69,7 +49,6 @@ void absorb_into_activation(Graph& graph, Node& node) {
 
 void fuse_for_cpu(Graph& graph, bool may_absorb) {
   for (Node& node : graph.nodes()) adopt_conv_transpose(graph, node);
-  for (auto next = graph.nodes().begin(); next != graph.nodes().end();) adopt_block_product(graph, *next++);
   if (!may_absorb) return adopt_singly(graph);
   fuse(graph);
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();)

@@ -13,6 +13,7 @@ class GpuBackend final : public Backend {
   std::string_view name() const override { return context_.traits.api; }
   StartedDevice* device() const override { return &context_.device; }
   bool may_refuse() const override { return false; }
+  bool keeps_narrow_matrices() const override { return true; }
 
   Claim claim(std::span<const Node* const> chain) const override {
     std::string reason = objection_to(*chain.front());
@@ -23,7 +24,7 @@ class GpuBackend final : public Backend {
 
   KernelPtr compile(const Node& node) const override {
     for (const auto family : {compile_movement, compile_window, compile_matmul, compile_attention,
-                              compile_elementwise, compile_rotary, compile_rows}) {
+                              compile_cached_attention, compile_elementwise, compile_rotary, compile_rows}) {
       if (KernelPtr kernel = family(node, context_)) return kernel;
     }
     return nullptr;

@@ -16,6 +16,7 @@ KernelPtr compile_movement(const Node& node, const Context& context);
 KernelPtr compile_window(const Node& node, const Context& context);
 KernelPtr compile_matmul(const Node& node, const Context& context);
 KernelPtr compile_attention(const Node& node, const Context& context);
+KernelPtr compile_cached_attention(const Node& node, const Context& context);
 KernelPtr compile_elementwise(const Node& node, const Context& context);
 KernelPtr compile_rotary(const Node& node, const Context& context);
 KernelPtr compile_rows(const Node& node, const Context& context);

@@ -57,6 +57,9 @@ class Channel {
   /// The host's memory stays valid until a later mark has been waited for, or `finish`.
   virtual void write(DevicePointer to, const std::byte* from, CopyRows rows) = 0;
   virtual void read(std::byte* to, DevicePointer from, CopyRows rows) = 0;
+  /// These two are as in Stream.
+  virtual void copy(DevicePointer to, DevicePointer from, CopyRows rows) = 0;
+  virtual void follow(void* /*foreign*/) {}
   /// Each argument is given as its bytes, and a buffer as those of its handle.
   virtual void launch(const Code& code, Grid grid, std::span<const std::string_view> arguments) = 0;
   virtual std::unique_ptr<Mark> mark() = 0;
@@ -75,6 +78,7 @@ struct Traits {
   bool needs_widest_grid_first = false;  ///< see launch_widest_grid
   /// Attention is one kernel. PoCL 3.1 cannot compile its nested barriers, so it is untested on OpenCL.
   bool fuses_attention = false;
+  bool has_addresses = false;  ///< as in DeviceAttributes
 };
 
 /// A started device. Safe from any thread.
@@ -86,6 +90,8 @@ class Port {
   virtual const Variant& variant_for(kernels::Precision precision) const = 0;
   virtual std::unique_ptr<DeviceBlock> allocate(size_t bytes) = 0;
   virtual std::unique_ptr<Channel> make_channel() = 0;
+  /// As in Driver.
+  virtual void synchronize() {}
 
   /// The compiler's own options, between spaces. `flushes` lets it flush denormal numbers to zero.
   virtual std::string options(bool flushes) const = 0;

@@ -13,6 +13,8 @@ namespace plait::gpu {
 
 struct Program {
   std::unique_ptr<Code> code;
+  Source source;
+  WeightFormat format;
   const char* kernel = nullptr;
   size_t group_size = 0;
   const Variant* variant = nullptr;  ///< that it was built for
@@ -28,7 +30,7 @@ class Programs {
   /// A kernel may be limited to smaller groups than its device, and is then built for a smaller variant.
   /// Throws DeviceError if it does not compile, or fails its trial; a later call tries again. The result
   /// lasts for ever.
-  const Program& get(Source source, const Variant& variant);
+  const Program& get(Source source, const Variant& variant, WeightFormat format);
 
  private:
   struct Entry {
@@ -36,7 +38,7 @@ class Programs {
     Program program;
   };
 
-  const Program& get_exactly(Source source, const Variant& variant);
+  const Program& get_exactly(Source source, const Variant& variant, WeightFormat format);
 
   Port& port_;
   std::mutex mutex_;  // guards the map. A forked child never gets here.

@@ -31,9 +31,20 @@ std::string_view bytes_of(const T& value) {
 
 [[noreturn]] void raise(const Fault& fault, const std::string& culprit) {
   const auto value = static_cast<int64_t>(uint64_t{fault.high} << 32 | fault.low);
-  if (fault.kind == parameters::fault_division)
-    fail<InputError>("{}: cannot divide the integer {} by zero", culprit, value);
-  fail<InputError>("{}: index {} is out of range for an axis of size {}", culprit, value, fault.size);
+  switch (fault.kind) {
+    case parameters::fault_division:
+      fail<InputError>("{}: cannot divide the integer {} by zero", culprit, value);
+    case parameters::fault_position:
+      fail<InputError>("{}: a token is at position {}, but the rotary tables have {} positions", culprit,
+                       value, fault.size);
+    case parameters::fault_last_key:
+      fail<InputError>("{}: a sample's last key is at position {}, but the total length is {}", culprit,
+                       value, fault.size);
+    case parameters::fault_past:
+      fail<InputError>("{}: a sample needs {} past keys, but the past has {}", culprit, value, fault.size);
+    default:
+      fail<InputError>("{}: index {} is out of range for an axis of size {}", culprit, value, fault.size);
+  }
 }
 
 }  // namespace
@@ -123,7 +134,7 @@ bool Queue::abandon() {
 }
 
 template <class Host>
-void Queue::copy(DevicePointer device, Host* host, CopyRows rows) {
+void Queue::copy_across(DevicePointer device, Host* host, CopyRows rows) {
   const auto submit_piece = [&](size_t on_device, size_t on_host, CopyRows piece) {
     const DevicePointer at{device.handle, device.offset + on_device};
     const auto enqueue_piece = [=, this] {
@@ -149,12 +160,19 @@ void Queue::copy(DevicePointer device, Host* host, CopyRows rows) {
 }
 
 void Queue::upload(DevicePointer to, const void* from, CopyRows rows) {
-  copy(to, static_cast<const std::byte*>(from), rows);
+  copy_across(to, static_cast<const std::byte*>(from), rows);
 }
 
 void Queue::download(void* to, DevicePointer from, CopyRows rows) {
-  copy(from, static_cast<std::byte*>(to), rows);
+  copy_across(from, static_cast<std::byte*>(to), rows);
 }
+
+void Queue::copy(DevicePointer to, DevicePointer from, CopyRows rows) {
+  if (is_one_run(rows)) rows = CopyRows::one(rows.count * rows.bytes);
+  if (rows.bytes > 0) submit({[=, this] { channel_->copy(to, from, rows); }});
+}
+
+void Queue::follow(void* foreign) { channel_->follow(foreign); }
 
 std::unique_ptr<Event> Queue::record() {
   if (!origin_) origin_ = std::make_shared<Origin>(Origin{Event::Clock::now(), channel_->mark()});
@@ -213,7 +231,7 @@ void Queue::enqueue_groups(const Launch& launch, int site, int64_t first, int64_
   const Program& program = *launch.program;
   const auto first_group = static_cast<int>(first);
   // As COMMON and OPERAND declare them.
-  constexpr size_t most_operands = 7;
+  constexpr size_t most_operands = 8;
   std::array<std::string_view, 4 + 2 * most_operands> arguments{launch.parameters, bytes_of(common_->handle),
                                                                 bytes_of(site), bytes_of(first_group)};
   size_t used = 4;
@@ -222,10 +240,15 @@ void Queue::enqueue_groups(const Launch& launch, int site, int64_t first, int64_
     arguments.at(used++) = bytes_of(operand.offset);
   }
   const int64_t lines = ceil_div(count, static_cast<int64_t>(traits_.widest_grid / program.group_size));
+  // CUDA replays a series of launches only with the same addresses, so such a launch goes by itself.
+  const bool is_apart =
+      traits_.has_addresses && std::ranges::any_of(launch.operands, &DevicePointer::is_passing);
+  if (is_apart) channel_->flush();
   channel_->launch(
       *program.code,
       {program.group_size, static_cast<size_t>(ceil_div(count, lines)), static_cast<size_t>(lines)},
       {arguments.data(), used});
+  if (is_apart) channel_->flush();
 }
 
 }  // namespace plait::gpu

@@ -30,6 +30,8 @@ class Queue final : public Stream {
 
   void upload(DevicePointer to, const void* from, CopyRows rows) override;
   void download(void* to, DevicePointer from, CopyRows rows) override;
+  void copy(DevicePointer to, DevicePointer from, CopyRows rows) override;
+  void follow(void* foreign) override;
   std::unique_ptr<Event> record() override;
   void finish() override;
   bool abandon() override;
@@ -51,7 +53,7 @@ class Queue final : public Stream {
   void drain_backlog();
   void await_long_kernel();
   template <class Host>
-  void copy(DevicePointer device, Host* host, CopyRows rows);
+  void copy_across(DevicePointer device, Host* host, CopyRows rows);
   void enqueue_groups(const Launch& launch, int site, int64_t first, int64_t count);
   void wait();
 

@@ -29,6 +29,22 @@ Operand::Operand(const Place& place) : address(place.address), elements(place.ad
   narrow(reach);
 }
 
+parameters::Element element_of(DataType type) {
+  using namespace parameters;
+  const int kind = type == DataType::float32    ? element_float
+                   : type == DataType::float16  ? element_half
+                   : type == DataType::bfloat16 ? element_bfloat
+                   : type == DataType::boolean  ? element_bool
+                   : is_signed_integer(type)    ? element_signed
+                                                : element_unsigned;
+  return {kind, static_cast<int>(size_of(type))};
+}
+
+void copy_steps(const Place& place, std::span<int> steps) {
+  for (size_t i = 0, axis = place.rank() - steps.size(); place.address && i < steps.size(); ++i, ++axis)
+    steps[i] = place.shape[axis] > 1 ? narrow(place.strides[axis]) : 0;
+}
+
 parameters::Nest nest_over(const Shape& shape, const Order& order, std::initializer_list<Place> places) {
   narrow(element_count(shape));
   std::array<Strides, 4> strides;
@@ -53,12 +69,15 @@ parameters::Nest nest_over(const Shape& shape, const Order& order, std::initiali
   return nest;
 }
 
-Routine::Routine(const Context& context, Source source)
-    : Routine(context.programs.get(source, context.variant)) {
+Routine::Routine(const Context& context, Source source, WeightFormat format)
+    : Routine(context.programs.get(source, context.variant, format)) {
   compute_units_ = context.traits.compute_units;
 }
 
 Routine::Routine(const Program& program) : program_(&program), variant_(program.variant) {}
+
+Source Routine::source() const { return program_->source; }
+WeightFormat Routine::format() const { return program_->format; }
 
 int Routine::vectors_in(int64_t elements) const { return narrow(ceil_div(elements, variant_->width)); }
 
@@ -90,8 +109,7 @@ Step Routine::make_step(std::string parameters, int64_t groups, std::initializer
     Launch bound = launch;
     bound.operands.reserve(operands.size());
     for (const Operand& operand : operands)
-      bound.operands.push_back(operand.address ? frame.on_device(operand.address)
-                                               : DevicePointer{operand.weights});
+      bound.operands.push_back(operand.address ? frame.on_device(operand.address) : operand.pointer);
     static_cast<Queue*>(frame.stream)->launch(std::move(bound));
   };
 }

@@ -3,11 +3,13 @@
 #pragma once
 
 #include <initializer_list>
+#include <span>
 #include <string>
 
 #include "backends/common/views.hpp"
 #include "backends/gpu/kernels/parameters.h"
 #include "backends/gpu/variant.hpp"
+#include "backends/gpu/weight_format.hpp"
 #include "device/started_device.hpp"
 
 namespace plait::gpu {
@@ -18,6 +20,7 @@ class Programs;
 
 enum class Source {
   product,
+  thin,
   pack,
   depthwise,
   pool,
@@ -25,12 +28,17 @@ enum class Source {
   logic,
   math,
   move,
+  look_up,
   resample,
   hide_keys,
   attention,
+  rotate,
+  cache_tokens,
+  attend_to_cache,
   softmax,
   norm,
   reduce,
+  sum_integers,
 };
 
 /// What kernels are compiled with. They all last for ever.
@@ -44,18 +52,30 @@ struct Context {
 /// The kernels count in 32 bits, which GPUs do much faster than in 64. Throws LimitError.
 int narrow(int64_t number);
 
-/// A kernel's argument: a place, packed weights, or nothing.
+/// A kernel's argument: a place, memory outside the plan, or nothing.
 struct Operand {
   Operand() = default;
   /// Throws LimitError if the kernel could not address all of it.
   Operand(const Place& place);
   /// They must outlive the step.
-  Operand(const DeviceMemory& packed) : weights(packed.handle()) {}
+  Operand(const DeviceMemory& packed) : pointer{packed.handle()} {}
+  Operand(DevicePointer elsewhere) : pointer(elsewhere) {}
+  /// A place of which the kernel reads little.
+  static Operand table(const Place& place) {
+    Operand operand(place);
+    operand.elements = 0;
+    return operand;
+  }
 
   Address address;
-  void* weights = nullptr;
-  int64_t elements = 0;  ///< of a place
+  DevicePointer pointer;  ///< if it has no address
+  int64_t elements = 0;   ///< of a place
 };
+
+parameters::Element element_of(DataType type);
+
+/// The strides of the last axes, with 0 for one of size 1. It does nothing for a place with no address.
+void copy_steps(const Place& place, std::span<int> steps);
 
 /// An input as it lies, or a place with no address if it is omitted.
 inline Place optional_input(Lowering& lowering, size_t index) {
@@ -68,11 +88,13 @@ parameters::Nest nest_over(const Shape& shape, const Order& order, std::initiali
 class Routine {
  public:
   /// Builds the program, if this is its first use on the device.
-  Routine(const Context& context, Source source);
+  Routine(const Context& context, Source source, WeightFormat format = {});
   explicit Routine(const Program& program);
 
   /// That of the context, or a smaller one: see Programs::get.
   const Variant& variant() const { return *variant_; }
+  Source source() const;
+  WeightFormat format() const;
   int64_t compute_units() const { return compute_units_; }
   int vectors_in(int64_t elements) const;
   /// The work-groups for a kernel that loops with FOR_UNITS.

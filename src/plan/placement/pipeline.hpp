@@ -21,8 +21,8 @@ class Pipeline {
   /// As Program::run.
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, const RunSettings& settings) const;
 
-  /// The program of a model that lies wholly on the CPU, and that one plan covers; or else null.
-  const Program* single_plan_on_cpu() const;
+  /// The program of a model that one plan covers, on the CPU or on a device that holds tensors; or else null.
+  const Program* single_plan() const;
 
   /// Each stands after those that it depends on. The first wires are the graph's inputs.
   const std::deque<Stage>& stages() const { return stages_; }

@@ -2,8 +2,10 @@
 
 #include <deque>
 
+#include "backends/common/kept_caches.hpp"
 #include "device/guard.hpp"
 #include "engine/tasks/task_group.hpp"
+#include "tensor/device_elements.hpp"
 
 namespace plait {
 namespace {
@@ -14,12 +16,24 @@ class DeviceRun {
       : schedule_(schedule), plan_(plan), memory_(memory), context_(context), stream_(*schedule.device) {
     if (schedule.guard == Guard::none) arena_.emplace(context.arenas, plan.arena_bytes);
     for (size_t i = 0; i < plan.buffers.size(); ++i) buffers_.push_back(locate(i));
+    for (const auto* transfers : {&plan.uploads, &plan.downloads}) {
+      for (const Plan::Transfer& transfer : *transfers) {
+        const DeviceElements* elements = on_device(transfer);
+        if (elements != nullptr && transfer.is_whole)
+          buffers_[transfer.device.buffer] = {.handle = elements->handle, .is_passing = true};
+      }
+    }
     frame_.device_buffers = buffers_.data();
+    frame_.caches = context.settings.caches;
   }
 
   ~DeviceRun() {
     events_.clear();
-    if (stream_.abandon() && arena_) arena_->discard();
+    if (!stream_.abandon()) return;
+    if (arena_) arena_->discard();
+    for (const Tensor& output : memory_.outputs) {
+      if (DeviceElements* elements = device_elements(output)) elements->may_recycle = false;
+    }
   }
   DeviceRun(const DeviceRun&) = delete;
   DeviceRun& operator=(const DeviceRun&) = delete;
@@ -29,6 +43,7 @@ class DeviceRun {
     const StartedDevice& device = *schedule_.device;
     if (device.attributes().is_concurrent) {
       context_.team.check_stop();
+      if (const std::optional<void*>& callers = context_.settings.stream) frame_.stream->follow(*callers);
       upload();
       launch(false);
       download();
@@ -67,6 +82,21 @@ class DeviceRun {
         .pointer();
   }
 
+  /// If the caller's side of the transfer lies on the device too.
+  const DeviceElements* on_device(const Plan::Transfer& transfer) const {
+    using Kind = Plan::Buffer::Kind;
+    const auto [kind, index] = transfer.host;
+    return kind == Kind::constant
+               ? nullptr
+               : device_elements((kind == Kind::input ? memory_.inputs : memory_.outputs)[index]);
+  }
+
+  /// A State's caches stand for the presents.
+  bool only_makes_a_present(const Plan::Entry& entry) const {
+    return frame_.caches != nullptr && entry.node != Plan::no_node &&
+           frame_.caches->plan->present_casts.contains(schedule_.nodes[entry.node].node);
+  }
+
   std::byte* on_host(const Plan::Transfer& transfer) const {
     return plan_.locate(transfer.host, memory_) + transfer.host_offset;
   }
@@ -74,7 +104,12 @@ class DeviceRun {
   void upload() {
     for (GuardedBuffer& guard : guards_) guard.arm(*frame_.stream);
     for (const Plan::Transfer& transfer : plan_.uploads) {
-      frame_.stream->upload(frame_.on_device(transfer.device), on_host(transfer), transfer.rows);
+      if (on_device(transfer) == nullptr) {
+        frame_.stream->upload(frame_.on_device(transfer.device), on_host(transfer), transfer.rows);
+      } else {
+        require<DeviceError>(transfer.is_whole, "the device '{}' needs an input in a layout of its own",
+                             schedule_.device->name());
+      }
     }
   }
 
@@ -84,7 +119,7 @@ class DeviceRun {
     for (const Plan::Entry& entry : plan_.steps) {
       if (stopped) return;
       try {
-        entry.step(frame_);
+        if (!only_makes_a_present(entry)) entry.step(frame_);
       } catch (const Error&) {
         if (entry.node == Plan::no_node) throw;
         rethrow_with_context(schedule_.nodes[entry.node].node->label(), Blame::input);
@@ -95,7 +130,13 @@ class DeviceRun {
 
   void download() {
     for (const Plan::Transfer& transfer : plan_.downloads) {
-      frame_.stream->download(on_host(transfer), frame_.on_device(transfer.device), transfer.rows);
+      if (!memory_.outputs[transfer.host.index]) continue;
+      const DevicePointer from = frame_.on_device(transfer.device);
+      if (const DeviceElements* elements = on_device(transfer); elements == nullptr) {
+        frame_.stream->download(on_host(transfer), from, transfer.rows);
+      } else if (!transfer.is_whole) {
+        frame_.stream->copy({elements->handle, transfer.host_offset}, from, transfer.rows);
+      }
     }
     for (GuardedBuffer& guard : guards_) guard.read_back(*frame_.stream);
   }

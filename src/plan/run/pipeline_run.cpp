@@ -2,7 +2,7 @@
 #include <mutex>
 #include <thread>
 
-#include "device/host.hpp"
+#include "device/started_device.hpp"
 #include "engine/tasks/task_group.hpp"
 #include "plan/placement/pipeline.hpp"
 
@@ -55,10 +55,10 @@ void Pipeline::run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
   is_direct_ ? stages_[0].run(inputs, outputs, settings) : run_on_engine(inputs, outputs, settings);
 }
 
-const Program* Pipeline::single_plan_on_cpu() const {
-  return is_direct_ && stages_[0].device() == host_name && stages_[0].program().is_one_plan()
-             ? &stages_[0].program()
-             : nullptr;
+const Program* Pipeline::single_plan() const {
+  if (!is_direct_ || !stages_[0].program().is_one_plan()) return nullptr;
+  const StartedDevice* device = stages_[0].program().device();
+  return device == nullptr || device->attributes().holds_tensors ? &stages_[0].program() : nullptr;
 }
 
 void Pipeline::run_on_engine(std::span<const Tensor> inputs, std::span<Tensor> outputs,

@@ -61,6 +61,7 @@ void Program::compile(const Backend* backend, ConstantCopies& copies) {
   for (Value* output : graph_.outputs()) output->fact.constant = copies.own(output->fact.constant);
 }
 
+StartedDevice* Program::device() const { return compiled_->device; }
 bool Program::is_one_plan() const { return compiled_->is_one_segment; }
 const Segment& Program::only_segment() const { return *full_route_->only_segment(); }
 const Kernel* Program::kernel(const Node& node) const { return compiled_->kernels[node.output()->id].get(); }

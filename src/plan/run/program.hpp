@@ -38,6 +38,13 @@ class RunObserver {
 class KeptSequences;
 class Profile;
 
+/// Who gets an output.
+enum class Home : uint8_t {
+  host,
+  device,  ///< the caller, on the device
+  state,   ///< a State, on the device
+};
+
 struct RunSettings {
   unsigned threads = 0;            ///< 0: the whole pool
   size_t memory_limit = 0;         ///< bytes of arena and tensors; 0: none
@@ -46,7 +53,11 @@ struct RunSettings {
   Profile* profile = nullptr;
   StopCondition stop;
   RunObserver* observer = nullptr;
-  const KeptCaches* caches = nullptr;  ///< only if one plan on the CPU covers the graph
+  /// These three are only for a graph that one plan covers; the last two, on a device that holds tensors. Its
+  /// inputs and given outputs may then lie there too.
+  const KeptCaches* caches = nullptr;
+  std::optional<void*> stream;  ///< the caller's, which the run follows
+  std::span<const Home> homes;  ///< by output; empty if all go to the host
   /// If there are any, their KeptProgram runs instead, which must have been made of this program.
   std::span<KeptSequences* const> sequences;
 };
@@ -75,6 +86,8 @@ class Program {
 
   /// Weights that a kernel has packed are gone from their facts.
   const Graph& graph() const { return graph_; }
+  /// Null for the CPU.
+  StartedDevice* device() const;
   bool is_one_plan() const;
   /// If it is.
   const Segment& only_segment() const;

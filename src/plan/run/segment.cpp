@@ -5,6 +5,7 @@
 #include "base/memory.hpp"
 #include "base/recycling.hpp"
 #include "base/rounding.hpp"
+#include "device/tensor_pool.hpp"
 #include "plan/run/device_run.hpp"
 #include "plan/run/idle_memory.hpp"
 #include "plan/specialise/specialise.hpp"
@@ -27,6 +28,20 @@ Tensor allocate_output(const TensorView& output, bool may_recycle) {
 }
 
 }  // namespace
+
+Segment::Segment(Subgraph part, std::span<const Kernel* const> kernels, Copier copier, StartedDevice* device)
+    : part_(std::move(part)), schedule_(part_, kernels, std::move(copier), device) {
+  // A caller often holds one run's outputs during the next.
+  if (device != nullptr)
+    device_outputs_ = std::make_shared<TensorPool>(*device, 2 * part_.outputs.size() + 8);
+}
+
+Tensor Segment::make_output(const TensorView& like, size_t index, const RunSettings& settings) const {
+  const Home home = settings.homes.empty() ? Home::host : settings.homes[index];
+  if (home == Home::host) return allocate_output(like, settings.keep_memory);
+  return device_outputs_->take(like, settings.stream,
+                               settings.keep_memory && (settings.stream || home == Home::state));
+}
 
 std::shared_ptr<const Plan> Segment::plan_for(std::span<const Tensor> inputs,
                                               const RunContext& context) const {
@@ -65,10 +80,9 @@ void Segment::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Run
     output_bytes -= is_given(i) ? static_cast<int64_t>(outputs[i].bytes()) : 0;
   Budget::require_room(checked_add(arena_bytes, output_bytes));
 
-  const bool keeps_memory = context.settings.keep_memory;
-  if (keeps_memory) note_outputs(output_bytes);
+  if (context.settings.keep_memory) note_outputs(output_bytes);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!is_given(i)) outputs[i] = allocate_output(plan->outputs[i], keeps_memory);
+    if (!is_given(i)) outputs[i] = make_output(plan->outputs[i], i, context.settings);
   }
   if (schedule_.device != nullptr) return run_on_device(schedule_, *plan, {inputs, outputs}, context);
 

@@ -67,6 +67,7 @@ Place DevicePlanner::upload(Plan::Buffer source, const Place& place) {
                        place.strides);
   allocations_[place.address.buffer].first = 0;
   add_transfers(plan_.uploads, source, place);
+  note_if_whole(place, plan_.uploads.back());
   return place;
 }
 
@@ -78,6 +79,14 @@ void DevicePlanner::deliver(size_t index, const Place& place) {
     copy(place, ordered);
   }
   add_transfers(plan_.downloads, {BufferKind::output, index}, ordered);
+  note_if_whole(ordered, plan_.downloads.back());
+}
+
+void DevicePlanner::note_if_whole(const Place& place, Plan::Transfer& transfer) {
+  const uint32_t buffer = place.address.buffer;
+  transfer.is_whole = transferred_.insert(buffer).second && plan_.buffers[buffer].kind == BufferKind::arena &&
+                      place.is_dense(row_major(place.rank())) &&
+                      plan_.bounds[buffer].bytes == place.size() * size_of(place.type);
 }
 
 void DevicePlanner::lower_without_kernel(const Node& node) {

@@ -2,6 +2,8 @@
 // and copies stand only at the segment's borders.
 #pragma once
 
+#include <unordered_set>
+
 #include "plan/specialise/planner.hpp"
 
 namespace plait {
@@ -20,7 +22,11 @@ class DevicePlanner final : public Planner {
   void lower_without_kernel(const Node& node) override;
   Address add_to_arena(int64_t bytes, const Node* owner) override;
 
+  /// Call it after the place's transfers have been added.
+  void note_if_whole(const Place& place, Plan::Transfer& transfer);
   Place upload(Plan::Buffer source, const Place& place);
+
+  std::unordered_set<uint32_t> transferred_;  // buffers
 };
 
 }  // namespace plait

@@ -50,6 +50,9 @@ struct Plan {
     size_t host_offset;
     Address device;
     CopyRows rows;
+    /// The buffer is just this tensor, and no earlier transfer has it. If the tensor lies on the device, it
+    /// can take the buffer's place.
+    bool is_whole = false;
   };
 
   /// What a device may touch of a buffer, and the node that it was made for.

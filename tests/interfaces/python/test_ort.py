@@ -64,8 +64,8 @@ def test_usual_settings_are_accepted():
 
 
 def test_an_absent_provider_warns_and_falls_back_unless_the_logger_is_quiet():
-    providers = [("CUDAExecutionProvider", {"device_id": 0}), "CPUExecutionProvider"]
-    with pytest.warns(UserWarning, match="CUDAExecutionProvider"):
+    providers = [("TensorrtExecutionProvider", {"device_id": 0}), "CPUExecutionProvider"]
+    with pytest.warns(UserWarning, match="TensorrtExecutionProvider"):
         session = plait.ort.InferenceSession(convolutional(), providers=providers)
     assert session.get_providers() == ["CPUExecutionProvider"]
 
@@ -126,13 +126,13 @@ def test_settings_that_cannot_be_honoured_are_not_ignored_in_silence():
         plait.ort.SparseTensor.sparse_coo_from_numpy()
     with pytest.raises(our_state.NotImplemented, match="LoRA"):
         plait.ort.LoraAdapter()
-    with pytest.raises(our_state.NotImplemented, match="cuda"):
-        plait.ort.OrtValue.ortvalue_from_numpy(normal(2), "cuda")
+    with pytest.raises(our_state.NotImplemented, match="dml"):
+        plait.ort.OrtValue.ortvalue_from_numpy(normal(2), "dml")
     options.optimized_model_filepath = "optimised.onnx"
     with pytest.warns(UserWarning, match="optimized_model_filepath"):
         session = plait.ort.InferenceSession(SIGNS, options)
-    with pytest.warns(UserWarning, match="CUDAExecutionProvider") as warned:
-        session.set_providers(["CUDAExecutionProvider"])
+    with pytest.warns(UserWarning, match="TensorrtExecutionProvider") as warned:
+        session.set_providers(["TensorrtExecutionProvider"])
     assert warned[0].filename == __file__
 
 

@@ -52,27 +52,44 @@ void release(ContextHandle context, Result (*function)(Handle), Handle handle) {
   pop_context();
 }
 
-}  // namespace
-
-void open_driver() {
-  opener = fork_generation();
+template <class Function>
+void look_up(Function& function, const char* name) {
   void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
     fail<DeviceError>("NVIDIA's driver cannot be opened ({}); install it, and start a container with --gpus",
                       std::string_view(dlerror()));
   }
-  const auto look_up = [&]<class Function>(Function& function, const char* name) {
-    function = reinterpret_cast<Function>(dlsym(library, name));
-    require<DeviceError>(function != nullptr, "libcuda.so.1 lacks {}; update NVIDIA's driver", name);
-  };
+  function = reinterpret_cast<Function>(dlsym(library, name));
+  require<DeviceError>(function != nullptr, "libcuda.so.1 lacks {}; update NVIDIA's driver", name);
+}
+
+void check_with(decltype(Api::cuGetErrorName) get_name, Result result, std::string_view call) {
+  if (result == success) return;
+  const char* name = nullptr;
+  const bool is_named = get_name(result, &name) == success;
+  fail<DeviceError>("CUDA's {} failed with {}; {}", call, is_named ? name : fmt::format("result {}", result),
+                    advice(result));
+}
+
+}  // namespace
+
+int driver_version() {
   Result (*get_version)(int*) = nullptr;
+  decltype(Api::cuGetErrorName) get_name = nullptr;
   look_up(get_version, "cuDriverGetVersion");
-  look_up(functions.cuGetErrorName, "cuGetErrorName");
-  check(get_version(&functions.version), "cuDriverGetVersion");
+  look_up(get_name, "cuGetErrorName");
+  int version = 0;
+  check_with(get_name, get_version(&version), "cuDriverGetVersion");
   require<DeviceError>(
-      functions.version >= oldest_version,
+      version >= oldest_version,
       "NVIDIA's driver supports CUDA {}.{}, and plait needs 12; update it to version 525 or later",
-      functions.version / 1000, functions.version % 1000 / 10);
+      version / 1000, version % 1000 / 10);
+  return version;
+}
+
+void open_driver() {
+  opener = fork_generation();
+  functions.version = driver_version();
 #define PLAIT_CUDA_LOOK_UP(name, suffix, ...) look_up(functions.name, #name suffix)
   PLAIT_CUDA_FUNCTIONS(PLAIT_CUDA_LOOK_UP);
   PLAIT_CU(cuInit, 0);
@@ -80,13 +97,7 @@ void open_driver() {
 
 const Api& api() { return functions; }
 
-void check(Result result, std::string_view call) {
-  if (result == success) return;
-  const char* name = nullptr;
-  const bool is_named = api().cuGetErrorName(result, &name) == success;
-  fail<DeviceError>("CUDA's {} failed with {}; {}", call, is_named ? name : fmt::format("result {}", result),
-                    advice(result));
-}
+void check(Result result, std::string_view call) { check_with(api().cuGetErrorName, result, call); }
 
 Current::Current(ContextHandle context) { PLAIT_CU(cuCtxPushCurrent, context); }
 Current::~Current() { pop_context(); }

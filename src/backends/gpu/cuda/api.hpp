@@ -28,7 +28,7 @@ struct CopySide {
 
   size_t x = 0, y = 0;
   unsigned type = 0;
-  const void* host = nullptr;
+  std::byte* host = nullptr;
   Address device = 0;
   void* array = nullptr;
   size_t pitch = 0;
@@ -52,6 +52,7 @@ struct KernelNode {
 #define PLAIT_CUDA_FUNCTIONS(each)                                                                           \
   each(cuCtxPopCurrent, "_v2", ContextHandle*);                                                              \
   each(cuCtxPushCurrent, "_v2", ContextHandle);                                                              \
+  each(cuCtxSynchronize, "", void);                                                                          \
   each(cuDeviceGet, "", int*, int);                                                                          \
   each(cuDeviceGetAttribute, "", int*, int, int);                                                            \
   each(cuDeviceGetCount, "", int*);                                                                          \
@@ -79,6 +80,7 @@ struct KernelNode {
   each(cuMemFreeHost, "", void*);                                                                            \
   each(cuMemHostAlloc, "", void**, size_t, unsigned);                                                        \
   each(cuMemcpy2DAsync, "_v2", const RowsCopy*, StreamHandle);                                               \
+  each(cuMemcpyDtoDAsync, "_v2", Address, Address, size_t, StreamHandle);                                    \
   each(cuMemcpyDtoHAsync, "_v2", void*, Address, size_t, StreamHandle);                                      \
   each(cuMemcpyHtoDAsync, "_v2", Address, const void*, size_t, StreamHandle);                                \
   each(cuModuleGetFunction, "", FunctionHandle*, ModuleHandle, const char*);                                 \
@@ -86,7 +88,8 @@ struct KernelNode {
   each(cuModuleUnload, "", ModuleHandle);                                                                    \
   each(cuStreamCreate, "", StreamHandle*, unsigned);                                                         \
   each(cuStreamDestroy, "_v2", StreamHandle);                                                                \
-  each(cuStreamSynchronize, "", StreamHandle)
+  each(cuStreamSynchronize, "", StreamHandle);                                                               \
+  each(cuStreamWaitEvent, "", StreamHandle, EventHandle, unsigned)
 
 struct Api {
   int version;  ///< the newest CUDA that the driver supports: 12040 is 12.4
@@ -96,6 +99,8 @@ struct Api {
 #undef PLAIT_CUDA_DECLARE
 };
 
+/// The newest CUDA that the driver supports, or a DeviceError if that will not do. It starts nothing.
+int driver_version();
 /// Opens and starts the driver, or throws DeviceError. One thread at a time may call it.
 void open_driver();
 /// Once the driver is open.

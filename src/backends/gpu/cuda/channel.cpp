@@ -15,8 +15,14 @@ constexpr unsigned non_blocking = 1;
 /// The driver refuses rows that lie further apart.
 constexpr size_t most_pitch = std::numeric_limits<int>::max();
 
-Address address_of(DevicePointer pointer) {
-  return reinterpret_cast<Address>(pointer.handle) + pointer.offset;
+CopySide device_side(DevicePointer at, size_t pitch) {
+  return {.type = CopySide::on_device,
+          .device = reinterpret_cast<Address>(at.handle) + at.offset,
+          .pitch = pitch};
+}
+
+CopySide host_side(std::byte* at, CopyRows rows) {
+  return {.type = CopySide::on_host, .host = at, .pitch = rows.bytes};
 }
 
 class StreamEvent final : public Mark {
@@ -80,12 +86,26 @@ class CudaStream final : public Channel {
     const Current current(context_);
     std::byte* staged = stage(rows, nullptr);
     std::memcpy(staged, from, rows.count * rows.bytes);
-    copy(staged, address_of(to), rows, /*is_upload=*/true);
+    copy_rows(device_side(to, rows.pitch), host_side(staged, rows), rows);
   }
 
   void read(std::byte* to, DevicePointer from, CopyRows rows) override {
     const Current current(context_);
-    copy(stage(rows, to), address_of(from), rows, /*is_upload=*/false);
+    copy_rows(host_side(stage(rows, to), rows), device_side(from, rows.pitch), rows);
+  }
+
+  void copy(DevicePointer to, DevicePointer from, CopyRows rows) override {
+    const Current current(context_);
+    launcher_.send();
+    copy_rows(device_side(to, rows.bytes), device_side(from, rows.pitch), rows);
+  }
+
+  void follow(void* foreign) override {
+    constexpr unsigned without_timing = 2;
+    const Current current(context_);
+    const auto event = PLAIT_CU_MAKE(context_, cuEventCreate, without_timing);
+    PLAIT_CU(cuEventRecord, event.get(), static_cast<StreamHandle>(foreign));
+    PLAIT_CU(cuStreamWaitEvent, stream_.get(), event.get(), 0);
   }
 
   void launch(const Code& code, Grid grid, std::span<const std::string_view> arguments) override {
@@ -99,6 +119,7 @@ class CudaStream final : public Channel {
   }
 
   void flush() override {
+    if (launcher_.is_empty()) return;
     const Current current(context_);
     launcher_.send();
   }
@@ -116,18 +137,19 @@ class CudaStream final : public Channel {
     return staging_.take(rows.count * rows.bytes, destination);
   }
 
-  void copy(std::byte* host, Address device, CopyRows rows, bool is_upload) {
+  void copy_rows(const CopySide& to, const CopySide& from, CopyRows rows) {
     if (rows.count > 1 && rows.pitch <= most_pitch) {
-      const CopySide near{.type = CopySide::on_host, .host = host, .pitch = rows.bytes};
-      const CopySide far{.type = CopySide::on_device, .device = device, .pitch = rows.pitch};
-      const RowsCopy all{is_upload ? near : far, is_upload ? far : near, rows.bytes, rows.count};
+      const RowsCopy all{from, to, rows.bytes, rows.count};
       return PLAIT_CU(cuMemcpy2DAsync, &all, stream_.get());
     }
-    for (size_t row = 0; row < rows.count; ++row, host += rows.bytes, device += rows.pitch) {
-      if (is_upload) {
-        PLAIT_CU(cuMemcpyHtoDAsync, device, host, rows.bytes, stream_.get());
+    for (size_t row = 0; row < rows.count; ++row) {
+      const Address target = to.device + row * to.pitch, source = from.device + row * from.pitch;
+      if (from.type == CopySide::on_host) {
+        PLAIT_CU(cuMemcpyHtoDAsync, target, from.host + row * from.pitch, rows.bytes, stream_.get());
+      } else if (to.type == CopySide::on_host) {
+        PLAIT_CU(cuMemcpyDtoHAsync, to.host + row * to.pitch, source, rows.bytes, stream_.get());
       } else {
-        PLAIT_CU(cuMemcpyDtoHAsync, host, device, rows.bytes, stream_.get());
+        PLAIT_CU(cuMemcpyDtoDAsync, target, source, rows.bytes, stream_.get());
       }
     }
   }

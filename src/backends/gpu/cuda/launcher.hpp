@@ -22,6 +22,7 @@ class Launcher {
   void add(FunctionHandle function, Grid grid, std::span<const std::string_view> arguments);
   /// Gives the driver what has been added. The context is current.
   void send();
+  bool is_empty() const { return series_.empty(); }
   void drop() { series_.clear(); }
 
  private:

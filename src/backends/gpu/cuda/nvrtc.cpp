@@ -21,6 +21,8 @@ std::filesystem::path nvidia_packages() {
   return std::filesystem::path(own.dli_fname != nullptr ? own.dli_fname : "").parent_path() / "../nvidia";
 }
 
+}  // namespace
+
 void* open_nvrtc(int driver_version) {
   constexpr std::pair<int, const char*> releases[] = {{13, "cu13/lib"}, {12, "cuda_nvrtc/lib"}};
   std::string problem;
@@ -37,8 +39,6 @@ void* open_nvrtc(int driver_version) {
       "or put CUDA's libnvrtc on the library path",
       problem);
 }
-
-}  // namespace
 
 template <class... Arguments>
 int Nvrtc::call(const char* function, Arguments... arguments) const {

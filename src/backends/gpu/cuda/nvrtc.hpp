@@ -7,10 +7,12 @@
 
 namespace plait::gpu::cuda {
 
+/// Opens the newest NVRTC whose code a driver of this version can load, or throws DeviceError.
+void* open_nvrtc(int driver_version);
+
 class Nvrtc {
  public:
-  /// Opens the newest one whose code a driver of this version can load, or throws DeviceError. `capability`
-  /// is the card's: 86 for 8.6.
+  /// `capability` is the card's: 86 for 8.6.
   Nvrtc(int driver_version, int capability);
 
   /// Such as "NVRTC 12.9".

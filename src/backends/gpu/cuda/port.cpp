@@ -75,7 +75,8 @@ class CudaPort final : public Port {
                 .identity = fmt::format("{}\n{}\n", card.description, nvrtc_.name()),
                 .compute_units = card.multiprocessors,
                 .widest_grid = size_t{1} << 40,
-                .fuses_attention = true} {
+                .fuses_attention = true,
+                .has_addresses = true} {
     // The context that the CUDA runtime uses too, so that plait and PyTorch share one. It is never given
     // back.
     PLAIT_CU(cuDevicePrimaryCtxRetain, &context_, card.device);
@@ -92,6 +93,11 @@ class CudaPort final : public Port {
     return std::make_unique<Allocation>(context_, bytes);
   }
   std::unique_ptr<Channel> make_channel() override { return open_channel(context_); }
+
+  void synchronize() override {
+    const Current current(context_);
+    check(api().cuCtxSynchronize(), "cuCtxSynchronize");
+  }
 
   std::string options(bool flushes) const override { return fmt::format("--std=c++17 --ftz={}", flushes); }
 
@@ -130,10 +136,19 @@ std::unique_ptr<Driver> start(size_t index) {
   return make_driver(std::make_unique<CudaPort>(cards[index]));
 }
 
+bool is_installed() {
+  try {
+    return open_nvrtc(driver_version()) != nullptr;
+  } catch (const DeviceError&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 DeviceKind device_kind() {
-  return {.name = "cuda", .type_id = type_id, .describe = describe, .start = start};
+  return {
+      .name = "cuda", .type_id = type_id, .describe = describe, .start = start, .is_installed = is_installed};
 }
 
 }  // namespace plait::gpu::cuda

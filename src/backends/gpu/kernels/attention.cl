@@ -1,4 +1,4 @@
-// Attention in one kernel, with an online softmax: the scores never leave the work-group. It takes a tile of
+// Attention in one kernel for CUDA, with an online softmax: the scores never leave the work-group. It takes a tile of
 // queries and up to two panels of the output, and goes through the keys a panel at a time. Each work-item has
 // ROWS queries, and one vector of each panel.
 
@@ -13,16 +13,8 @@ struct Stage {
 };
 
 /// Combines each row's lanes over the work-items that share it. Every work-item must call it.
-INLINE void fold_rows(int fold, const Vector *values, float *results, LOCAL struct Stage *stage) {
-  const int u = item_across(), row = item_down() * ROWS;
-  EACH_ROW(i) stage->left[row + i][u] = fold_lanes(fold, values[i]);
-  await_group();
-  EACH_ROW(i) {
-    float result = stage->left[row + i][0];
-    for (int k = 1; k < SIDE; ++k) result = FOLDED(fold, result, stage->left[row + i][k]);
-    results[i] = result;
-  }
-  await_group();
+INLINE void fold_rows(int fold, const Vector *values, float *results) {
+  EACH_ROW(i) results[i] = fold_neighbours(fold, fold_lanes(fold, values[i]), SIDE);
 }
 
 /// `keys` points at the panel, which has `count` of them. Neighbours read neighbouring steps of the depth.
@@ -126,7 +118,7 @@ KERNEL attention(PARAMETERS Attention p, COMMON, OPERAND(queries), OPERAND(keys)
       scores[i] = masked(&p, scores[i], mask, count - lane, key + lane - (position + query));
     }
     float highest[ROWS];
-    fold_rows(fold_max, scores, highest, &stage);
+    fold_rows(fold_max, scores, highest);
     EACH_ROW(i) {
       const float peak = LARGER(peaks[i], highest[i]);
       // Until a row has met a key that counts, all its weights are 0.
@@ -147,7 +139,7 @@ KERNEL attention(PARAMETERS Attention p, COMMON, OPERAND(queries), OPERAND(keys)
   }
 
   float wholes[ROWS];
-  fold_rows(fold_sum, totals, wholes, &stage);
+  fold_rows(fold_sum, totals, wholes);
   EACH_ROW(i) {
     const bool is_zero = p.keys == 0 || (p.function == rows_softmax_without_nan && !(wholes[i] > 0)) ||
                          (p.function == rows_softmax_or_zeros && peaks[i] == -INFINITY);

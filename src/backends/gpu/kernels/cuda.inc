@@ -16,6 +16,9 @@
 #define item_number() ((int)threadIdx.x)
 #define place_in_grid() ((int)(blockIdx.y * gridDim.x + blockIdx.x))
 #define await_group() __syncthreads()
+// The value of the work-item whose number differs in the bit `distance`, among the WARP that run together.
+#define WARP 32
+#define shuffled(value, distance) __shfl_xor_sync(0xFFFFFFFFu, value, distance)
 
 typedef unsigned char uchar;
 typedef unsigned short ushort;
@@ -33,8 +36,6 @@ typedef unsigned long ulong;
 INLINE long clamp(long x, long low, long high) { return min(max(x, low), high); }
 INLINE ulong magnitude(long x) { return x < 0 ? 0 - (ulong)x : x; }
 INLINE float choose(bool condition, float yes, float no) { return condition ? yes : no; }
-INLINE float load_half(const char *from, int index) { return from_half(((const ushort *)from)[index]); }
-INLINE void store_half(float value, char *to, int index) { ((ushort *)to)[index] = to_half(value); }
 
 struct Offsets {
   int s0, s1, s2, s3;

@@ -9,9 +9,30 @@ INLINE float neutral(int fold) {
 
 INLINE Vector folded(int fold, Vector a, Vector b) { return FOLDED(fold, a, b); }
 
+#ifdef WARP
+/// Among each `count` neighbouring work-items, which all get the same bits. Every work-item must call it.
+INLINE float fold_neighbours(int fold, float value, int count) {
+#pragma unroll
+  for (int distance = 1; distance < count; distance *= 2) {
+    const float other = shuffled(value, distance);
+    const bool is_first = (item_number() & distance) == 0;
+    const float a = is_first ? value : other, b = is_first ? other : value;
+    value = FOLDED(fold, a, b);
+  }
+  return value;
+}
+#endif
+
 /// Every work-item must call it, and gets the result. `shared` has room for a vector from each.
 INLINE Vector fold_group(int fold, Vector value, LOCAL Vector *shared) {
-#if GROUP > 1
+#if defined WARP && GROUP >= WARP
+  EACH_LANE value.lanes[i] = fold_neighbours(fold, value.lanes[i], WARP);
+  if (item_number() % WARP == 0) shared[item_number() / WARP] = value;
+  await_group();
+  value = shared[0];
+  for (int warp = 1; warp < GROUP / WARP; ++warp) value = folded(fold, value, shared[warp]);
+  await_group();
+#elif GROUP > 1
   const int item = item_number();
   shared[item] = value;
   await_group();

@@ -1,6 +1,6 @@
 // Casts, comparisons, choices and integer arithmetic, an element at a time: in networks they make masks and
-// positions, which are small. An integer is held as a long, and a float as its bits. A half is only
-// ever cast to or from a float.
+// positions, which are small. An integer is held as a long, and a float as its bits. A float of 16 bits
+// is only ever cast to or from a float.
 
 INLINE long load_element(GLOBAL const char *from, int offset, struct Element type) {
   const ulong bits = load_bits(from, offset, type.bytes);
@@ -77,12 +77,8 @@ KERNEL logic(PARAMETERS Elementwise p, COMMON, OPERAND(a), OPERAND(b), OPERAND(c
       const long a = load_element(AT(char, a), at.s0, p.in);
       const long b = HAS(b) ? load_element(AT(char, b), at.s1, p.in) : 0;
       long result = 0;
-      if (p.out.kind == element_half) {
-        store_half(as_float((uint)a), AT(char, out), at.s3);
-        continue;
-      }
-      if (p.in.kind == element_half) {
-        result = as_uint(load_half(AT(char, a), at.s0));
+      if (p.in.kind != p.out.kind && max(p.in.kind, p.out.kind) <= element_bfloat) {
+        result = bits_from_float(float_from_bits((uint)a, p.in.kind), p.out.kind);
       } else if (p.function == apply_first) {
         result = cast(a, p.in, p.out);
       } else if (p.function == apply_where) {

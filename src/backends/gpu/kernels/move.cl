@@ -8,8 +8,7 @@ INLINE bool pick(const struct Move *p, GLOBAL struct Common *common, int site, G
   *offset = 0;
   FOR_FEW(axis, p->depth, most_axes) {
     const int at = first + axis * p->index_step, size = p->sizes[axis];
-    const long index =
-        p->index_bytes == 4 ? ((GLOBAL const int *)indices)[at] : ((GLOBAL const long *)indices)[at];
+    const long index = load_index(indices, at, p->index_bytes);
     if (index >= -size && index < size) {
       *offset += (int)(index < 0 ? index + size : index) * p->steps[axis];
     } else {

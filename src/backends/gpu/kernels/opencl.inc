@@ -23,6 +23,8 @@ typedef int4 Offsets;
 #define make_int4(x, y, z, w) ((int4)(x, y, z, w))
 #define make_offsets make_int4
 
+#define EACH_LANE _Pragma("unroll") for (int i = 0; i < WIDTH; ++i)
+
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
 typedef JOIN(float, WIDTH) Vector;
@@ -38,5 +40,9 @@ typedef JOIN(float, WIDTH) Vector;
 
 // Of a long, as a ulong.
 #define magnitude abs
-#define load_half(from, index) vload_half(index, (global const half *)(from))
-#define store_half(value, to, index) vstore_half_rte(value, index, (global half *)(to))
+INLINE float from_half(ushort bits) { return vload_half(0, (const half *)&bits); }
+INLINE ushort to_half(float value) {
+  ushort bits;
+  vstore_half_rte(value, 0, (half *)&bits);
+  return bits;
+}

@@ -7,13 +7,16 @@ namespace plait::gpu::parameters {
 
 enum { most_axes = 12, zero_count = 1024, window_pixels = 4, attention_panels = 2 };
 
-enum { fault_none, fault_index, fault_division };
+/// A key-value cache lies in blocks of `cache_block` tokens. One launch takes up to `most_caches` of them.
+enum { cache_block = 128, most_caches = 16, most_head_size = 512 };
+
+enum { fault_none, fault_index, fault_division, fault_position, fault_last_key, fault_past };
 
 /// The first bad value that a run has met.
 struct Fault {
   int kind;
   int site;            ///< which launch of the run
-  int size;            ///< of the axis
+  int size;            ///< of the axis, or the limit that the value has passed
   unsigned low, high;  ///< the halves of the value
 };
 
@@ -88,6 +91,15 @@ struct Images {
   int channels;
 };
 
+/// A right factor in panels of PANEL columns, padded with zeros. A panel is rows of words, each of which
+/// holds 32 / BITS steps of one column, the first in the lowest bits. Quantised weights then have a row of
+/// scales for each block, and perhaps a row of zero points for each.
+struct Panels {
+  int words;          ///< of a panel
+  int scales, zeros;  ///< where they start in it; 0 if there are none
+  int block_shift;    ///< a block has 2 to this many steps
+};
+
 /// A product whose depth is split is launched twice: to sum each part, and then to add the parts and finish.
 enum { sum_whole, sum_parts, add_parts };
 
@@ -96,6 +108,7 @@ enum { sum_whole, sum_parts, add_parts };
 struct Product {
   struct Nest batch;
   struct Images left;  ///< a plain matrix is one line of pixels, seen through one tap
+  struct Panels right;
   int is_plain;
   int rows, columns;
   int block_rows, blocks, panels;
@@ -168,7 +181,7 @@ enum {
   apply_thresholded_relu,
 };
 
-enum { element_float, element_half, element_bool, element_signed, element_unsigned };
+enum { element_float, element_half, element_bfloat, element_bool, element_signed, element_unsigned };
 
 struct Element {
   int kind, bytes;
@@ -188,6 +201,14 @@ struct Move {
   int bytes;
   int depth, index_bytes, index_step;
   int sizes[most_axes], steps[most_axes];
+};
+
+/// Operands: table, indices, scales, zeros, out; all dense. A unit is one element of the output.
+struct LookUp {
+  int units, width;
+  int rows_of_a_pick, choices;  ///< an index picks so many rows, and there are so many to pick from
+  int index_bytes;
+  int bits, block;
 };
 
 /// Where one output of a resized axis comes from.
@@ -241,6 +262,54 @@ struct Attention {
   int before, after;  ///< the window; negative for no bound
   float scale, cap;
   float fill;  ///< as in an epilogue
+};
+
+/// Which positions there are: each token's, the first step's for all samples, or each sample's last.
+enum { given_each, given_first, given_lasts };
+
+/// Operands: in, cosines, sines, positions, out; all but the first dense. A unit is one element.
+struct Rotate {
+  int units, steps, heads, size;
+  int in_steps[4];
+  int pairs, table_rows, is_interleaved;
+  int given, position_bytes;
+};
+
+/// What the two kernels of attention over a cache share: see CachedAttention. Their first operands are the
+/// lasts and the cache. In a block, each shared head has its keys as [size][token] and then its values as
+/// [token][size].
+struct Cached {
+  int first_sample, samples;
+  int steps, heads, shared_heads, size;
+  int last_bytes;
+  int most, past_length;  ///< the keys that a sample may have, and may have had
+  int is_causal, window, evicts;
+  struct Element element;
+  int block_bytes;
+  unsigned starts[most_caches][2];  ///< the halves of each sample's distance in bytes from the cache operand
+};
+
+/// Further operands: keys, values, and in pairs the pasts and the dense presents. Without presents it appends
+/// the new tokens; with them it also copies the past. A unit is one element of a head's slot.
+struct CacheTokens {
+  struct Cached cached;
+  int units, slots, present_length;
+  int fresh_steps[2][4], past_steps[2][4];
+};
+
+/// Further operands: queries, bias, sinks, parts, dense out. A work-group takes a tile of WIDTH queries that
+/// share a head, and one part of their keys.
+struct AttendToCache {
+  struct Cached cached;
+  int query_steps[4], bias_steps[4];
+  float scale, cap;
+  int tiles, parts, stage;
+};
+
+/// Operands: in, out. A work-group takes one output.
+struct SumIntegers {
+  struct Nest rows;
+  int outputs, count, step, bytes;
 };
 
 enum { fold_sum, fold_max, fold_min, fold_product };

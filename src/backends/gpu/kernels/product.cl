@@ -21,7 +21,7 @@ KERNEL product(PARAMETERS Product p, COMMON, OPERAND(left), OPERAND(right), OPER
   const int column = panel * PANEL + item_across() * WIDTH;
   const int count = p.columns - column;
 
-  GLOBAL const float *left = AT(float, left) + at.s0, *right = AT(float, right) + at.s1 + panel * depth * PANEL;
+  GLOBAL const float *left = AT(float, left) + at.s0, *right = AT(float, right) + at.s1 + panel * p.right.words;
   const Vector bias = HAS(bias) ? load(AT(float, bias) + batch * p.columns + column, 1, count) : (Vector)(0);
   GLOBAL const float *residual =
       HAS(residual) ? AT(float, residual) + at.s2 + column * p.epilogue.residual_column_step : 0;

@@ -1,9 +1,11 @@
 // A product's tile for a CPU: its caches do the sharing, and the padding is read from `zeros`.
 
-INLINE void accumulate(Vector *sums, GLOBAL const float **rows, GLOBAL const float *panel, int count) {
+/// Adds `count` steps, from the panel's step `begin` on.
+INLINE void accumulate(const struct Product *p, Vector *sums, GLOBAL const float **rows, GLOBAL const float *panel,
+                       int begin, int count) {
 #pragma unroll 4
   for (size_t k = 0; k < (size_t)count; ++k) {
-    const Vector right = load_vector(panel + k * PANEL);
+    const Vector right = BITS == 32 ? load_vector(panel + (begin + k) * PANEL) : weights_at(&p->right, panel, begin + k);
     EACH_ROW(i) sums[i] += rows[i][k] * right;
   }
 }
@@ -18,7 +20,7 @@ INLINE void sum_tile(const struct Product *p, GLOBAL const float *left, GLOBAL c
     for (int done = 0; done < in->channels; done += LONGEST_RUNNING_SUM) {
       if (done > 0) carry(sums, totals);
       EACH_ROW(i) rows[i] = left + corners[i].x * in->width.step + done;
-      accumulate(sums, rows, panel + done * PANEL, min(in->channels - done, LONGEST_RUNNING_SUM));
+      accumulate(p, sums, rows, panel, done, min(in->channels - done, LONGEST_RUNNING_SUM));
     }
     return;
   }
@@ -27,7 +29,7 @@ INLINE void sum_tile(const struct Product *p, GLOBAL const float *left, GLOBAL c
   EACH_ROW(i) is_one_run &= corners[i].x >= 0 && corners[i].x + in->width.taps <= in->width.input;
   const int runs = is_one_run ? 1 : in->width.taps;
   const int length = is_one_run ? in->width.taps * in->channels : in->channels;
-  int terms = 0;
+  int step = 0, terms = 0;
   for (int y = 0; y < in->height.taps; ++y) {
     for (int x = 0; x < runs; ++x) {
       const int down = y * in->height.dilation, across = x * in->width.dilation;
@@ -38,8 +40,8 @@ INLINE void sum_tile(const struct Product *p, GLOBAL const float *left, GLOBAL c
                         : zeros;
         }
         const int count = min(length - done, (int)zero_count);
-        accumulate(sums, rows, panel, count);
-        panel += count * PANEL;
+        accumulate(p, sums, rows, panel, step, count);
+        step += count;
         terms += count;
         if (terms < LONGEST_RUNNING_SUM) continue;
         carry(sums, totals);

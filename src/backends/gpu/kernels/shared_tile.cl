@@ -17,7 +17,7 @@ INLINE void sum_tile(const struct Product *p, GLOBAL const float *left, GLOBAL c
     if (done > 0 && done % LONGEST_RUNNING_SUM == 0) carry(sums, totals);
     const struct Tap tap = tap_at(&p->left, done + u);
     EACH_ROW(i) tiles->left[v * ROWS + i][u] = done + u < end ? left_at(&p->left, left, corners[i], tap) : 0;
-    tiles->right[v][u] = done + v < end ? load_vector(panel + (done + v) * PANEL + u * WIDTH) : (Vector)(0);
+    tiles->right[v][u] = done + v < end ? weights_at(&p->right, panel + u * WIDTH, done + v) : (Vector)(0);
     await_group();
 #pragma unroll 4
     for (int k = 0; k < SIDE; ++k) {

@@ -6,12 +6,19 @@ static_assert(SIDE == 16 && ROWS == 4 && WIDTH == 4, "the warps' shares follow f
 // Tensor cores round their sums towards zero, so a sum starts anew after fewer terms than elsewhere.
 enum { staged_steps = 32, staged_pairs = staged_steps / 2, longest_tensor_sum = 256 };
 
+// One piece is all of a weight that is a bfloat16.
+#ifdef BFLOAT
+#define RIGHT_PIECES 1
+#else
+#define RIGHT_PIECES PIECES
+#endif
+
 #define EACH(index, count) _Pragma("unroll") for (int index = 0; index < count; ++index)
 
 struct Tiles {
   // A word holds two neighbouring steps. The spare ones put a fragment's words in different banks.
   uint left[PIECES][PANEL][staged_pairs + 4];
-  uint right[PIECES][staged_pairs][PANEL + 8];
+  uint right[RIGHT_PIECES][staged_pairs][PANEL + 8];
   float sums[PANEL][PANEL + 8];
   // Pieces cannot stand for an infinity, and their products may overflow where the whole would not.
   int is_extreme_row[PANEL], is_extreme_column[PANEL];
@@ -31,16 +38,17 @@ INLINE Share fetch(const Product *p, const float *left, const float *panel, cons
     const int across = done + 2 * u + k, down = done + 2 * v + k;
     const Tap tap = across < end ? tap_at(&p->left, across) : Tap{};
     EACH_ROW(i) share.left[k][i] = across < end ? left_at(&p->left, left, corners[i], tap) : 0;
-    share.right[k] = down < end ? load_vector(panel + down * PANEL + u * WIDTH) : Vector(0);
+    share.right[k] = down < end ? weights_at(&p->right, panel + u * WIDTH, down) : Vector(0);
   }
   return share;
 }
 
 /// The pieces lie `stride` words apart.
+template <int count>
 INLINE void cut(float low, float high, uint *pieces, int stride, int *is_extreme) {
   const float limit = 4294967296.0f;
   if (!(fabsf(low) < limit && fabsf(high) < limit)) *is_extreme = 1;
-  EACH(piece, PIECES) {
+  EACH(piece, count) {
     const uint pair = pieces[piece * stride] = to_bfloat_pair(low, high);
     low -= as_float(pair << 16);
     high -= as_float(pair & 0xFFFF0000u);
@@ -51,10 +59,11 @@ INLINE void stage(const Share &share, Tiles *tiles) {
   const int u = item_across(), v = item_down();
   EACH(i, 4) {
     const int row = v * ROWS + i, column = u * WIDTH + i;
-    cut(share.left[0][i], share.left[1][i], (uint *)tiles->left + row * (staged_pairs + 4) + u,
-        sizeof tiles->left[0] / 4, &tiles->is_extreme_row[row]);
-    cut(share.right[0].lanes[i], share.right[1].lanes[i], (uint *)tiles->right + v * (PANEL + 8) + column,
-        sizeof tiles->right[0] / 4, &tiles->is_extreme_column[column]);
+    cut<PIECES>(share.left[0][i], share.left[1][i], (uint *)tiles->left + row * (staged_pairs + 4) + u,
+                sizeof tiles->left[0] / 4, &tiles->is_extreme_row[row]);
+    cut<RIGHT_PIECES>(share.right[0].lanes[i], share.right[1].lanes[i],
+                      (uint *)tiles->right + v * (PANEL + 8) + column, sizeof tiles->right[0] / 4,
+                      &tiles->is_extreme_column[column]);
   }
 }
 
@@ -73,7 +82,7 @@ INLINE void multiply_staged(const Tiles *tiles, Seat seat, float (*sums)[4]) {
     const int pair = 8 * half + seat.member;
     uint left[PIECES][4];
     EACH(piece, PIECES) EACH(i, 4) left[piece][i] = tiles->left[piece][seat.row + i % 2 * 8][pair + i / 2 * 4];
-    EACH(strip, 4) EACH(piece, PIECES) {
+    EACH(strip, 4) EACH(piece, RIGHT_PIECES) {
       const int column = seat.first_column + 8 * strip + seat.quad;
       const uint right[2] = {tiles->right[piece][pair][column], tiles->right[piece][pair + 4][column]};
       // The product of two small pieces is below what the precision keeps.
@@ -92,7 +101,7 @@ INLINE Vector sum_plainly(const Product *p, const float *left, const float *colu
       total += sum;
       sum = 0;
     }
-    sum += left_at(&p->left, left, corner, tap_at(&p->left, k)) * load_vector(columns + k * PANEL);
+    sum += left_at(&p->left, left, corner, tap_at(&p->left, k)) * weights_at(&p->right, columns, k);
   }
   return total + sum;
 }

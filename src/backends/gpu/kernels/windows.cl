@@ -1,5 +1,5 @@
 // What every tile of a product shares. A row of the left factor is the window of one output pixel, read where
-// it lies, tap after tap. The right factor is packed in panels of PANEL columns, padded with zeros.
+// it lies, tap after tap.
 
 /// A window's top left corner: `x` and `y`, which may lie in the padding, and in `z` the offset of its image.
 typedef int4 Corner;

@@ -18,6 +18,8 @@ namespace plait::gpu::opencl {
   each(clCreateKernel);              \
   each(clCreateProgramWithBinary);   \
   each(clCreateProgramWithSource);   \
+  each(clEnqueueCopyBuffer);         \
+  each(clEnqueueCopyBufferRect);     \
   each(clEnqueueMarkerWithWaitList); \
   each(clEnqueueNDRangeKernel);      \
   each(clEnqueueReadBuffer);         \

@@ -8,6 +8,10 @@
 namespace plait::gpu::opencl {
 namespace {
 
+using Triple = std::array<size_t, 3>;
+
+Triple corner_of(DevicePointer at, size_t pitch) { return {at.offset % pitch, at.offset / pitch, 0}; }
+
 class Marker final : public Mark {
  public:
   explicit Marker(cl_command_queue queue) {
@@ -50,13 +54,24 @@ class CommandQueue final : public Channel {
       : queue_(PLAIT_CL_MAKE(clCreateCommandQueue, context, device, CL_QUEUE_PROFILING_ENABLE)) {}
 
   void write(DevicePointer to, const std::byte* from, CopyRows rows) override {
-    check(copy(api().clEnqueueWriteBuffer, api().clEnqueueWriteBufferRect, to, from, rows),
+    check(copy_across(api().clEnqueueWriteBuffer, api().clEnqueueWriteBufferRect, to, from, rows),
           "clEnqueueWriteBuffer");
   }
 
   void read(std::byte* to, DevicePointer from, CopyRows rows) override {
-    check(copy(api().clEnqueueReadBuffer, api().clEnqueueReadBufferRect, from, to, rows),
+    check(copy_across(api().clEnqueueReadBuffer, api().clEnqueueReadBufferRect, from, to, rows),
           "clEnqueueReadBuffer");
+  }
+
+  void copy(DevicePointer to, DevicePointer from, CopyRows rows) override {
+    auto *target = static_cast<cl_mem>(to.handle), *source = static_cast<cl_mem>(from.handle);
+    if (rows.count == 1)
+      return PLAIT_CL(clEnqueueCopyBuffer, queue_.get(), source, target, from.offset, to.offset, rows.bytes,
+                      0, nullptr, nullptr);
+    const Triple size{rows.bytes, rows.count, 1};
+    PLAIT_CL(clEnqueueCopyBufferRect, queue_.get(), source, target, corner_of(from, rows.pitch).data(),
+             corner_of(to, rows.bytes).data(), size.data(), rows.pitch, 0, rows.bytes, 0, 0, nullptr,
+             nullptr);
   }
 
   void launch(const Code& code, Grid grid, std::span<const std::string_view> arguments) override {
@@ -75,12 +90,11 @@ class CommandQueue final : public Channel {
 
  private:
   template <class Linear, class Rectangular, class Host>
-  cl_int copy(Linear linear, Rectangular rectangular, DevicePointer at, Host* host, CopyRows rows) {
+  cl_int copy_across(Linear linear, Rectangular rectangular, DevicePointer at, Host* host, CopyRows rows) {
     auto* buffer = static_cast<cl_mem>(at.handle);
     if (rows.count == 1)
       return linear(queue_.get(), buffer, CL_FALSE, at.offset, rows.bytes, host, 0, nullptr, nullptr);
-    const std::array<size_t, 3> corner{at.offset % rows.pitch, at.offset / rows.pitch, 0}, origin{},
-        size{rows.bytes, rows.count, 1};
+    const Triple corner = corner_of(at, rows.pitch), origin{}, size{rows.bytes, rows.count, 1};
     return rectangular(queue_.get(), buffer, CL_FALSE, corner.data(), origin.data(), size.data(), rows.pitch,
                        0, rows.bytes, 0, host, 0, nullptr, nullptr);
   }

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import plait
-from gpu_problems import PRODUCTS, check
+from gpu_problems import PACKED, PRODUCTS, check
 from graphs import convolutional, encode, normal
 from opencl_scenarios import error_of, in_child, scores
 
@@ -126,7 +126,7 @@ def a_series_that_comes_again_is_one_graph():
 
 
 def tensor_cores_keep_what_the_precision_promises():
-    for family in PRODUCTS:
+    for family in PRODUCTS + PACKED:
         check(family.__name__, seeds=25, most=70, error=2.0**-14, precision="high")
     # With positive terms, a sum's relative error is at most that of its products.
     for precision, bits in (("high", 16), ("medium", 8)):

@@ -4,133 +4,19 @@ Oclgrind runs them in a process of its own. Usage: python gpu_problems.py SEEDS 
 """
 
 import os
-import random
 import sys
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
+import language_problems as language
 import plait
+from random_net import Net, activated, with_epilogue
 
 DEVICE = os.environ.get("GPU_DEVICE", "opencl")
 IS_OPENCL = DEVICE.startswith("opencl")
 VARIANTS = ["tiles-16", *(["tiles-8", "registers-12", "registers-6", "registers-3"] if IS_OPENCL else [])]
 INTEGERS = [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32]
-
-
-class Net:
-    """A graph in the making, whose values are names. `most` bounds its sizes."""
-
-    def __init__(self, seed, most):
-        self.random, self.most = random.Random(seed), most
-        self.numbers = np.random.default_rng(seed)
-        self.nodes, self.feeds, self.constants = [], {}, {}
-        self.declares_sizes, self.opset = self.one_in(2), 23
-
-    def one_in(self, count):
-        return self.random.randrange(count) == 0
-
-    def pick(self, *choices):
-        return self.random.choice(choices)
-
-    def between(self, low, high):
-        return self.random.randint(low, high)
-
-    def size(self):
-        """Often 1, or next to the width of a vector or a tile."""
-        if self.one_in(2):
-            return self.pick(1, self.between(1, self.most), self.between(1, self.most))
-        return min(self.most, self.pick(4, 8, 16, 32, 64) + self.between(-1, 1))
-
-    def shape(self, least_rank=0):
-        sizes = [self.between(1, 3) for _ in range(self.between(least_rank, 4))]
-        if sizes:
-            sizes[self.between(0, len(sizes) - 1)] = self.size()
-        return sizes
-
-    def narrowed(self, shape):
-        """A shape that broadcasts to this one."""
-        return [self.pick(1, size) for size in shape[self.pick(0, self.between(0, len(shape))) :]]
-
-    def array(self, shape, dtype=np.float32):
-        if np.dtype(dtype).kind == "f":
-            return self.numbers.uniform(-2, 2, shape).astype(dtype)
-        return self.numbers.integers(*(0, 2) if dtype is bool else (-300, 300), shape).astype(dtype)
-
-    def input(self, array):
-        self.feeds[name := f"input{len(self.feeds)}"] = np.asarray(array)
-        return name
-
-    def constant(self, array):
-        self.constants[name := f"constant{len(self.constants)}"] = np.asarray(array)
-        return name
-
-    def op(self, op, *inputs, **attributes):
-        """An input that is not a name becomes a constant."""
-        names = [x if isinstance(x, str) else self.constant(x) for x in inputs]
-        self.nodes.append(helper.make_node(op, names, [name := f"value{len(self.nodes)}"], **attributes))
-        return name
-
-    def viewed(self, array):
-        """The array as an input, or as a transposed, reversed or strided view of one."""
-        if array.ndim == 0 or array.size == 0 or self.one_in(3):
-            return self.input(array)
-        axis = self.between(0, array.ndim - 1)
-        if self.one_in(4):
-            return self.op("Slice", self.viewed(np.flip(array, axis)), [-1], [-(2**40)], [axis], [-1])
-        if self.one_in(3):
-            return self.op("Slice", self.input(array.repeat(2, axis)), [1], [2**40], [axis], [2])
-        order = self.numbers.permutation(array.ndim)
-        if array.ndim > 2 and self.one_in(2):
-            order = np.array([0, *range(2, array.ndim), 1])
-        return self.op("Transpose", self.input(array.transpose(order)), perm=np.argsort(order).tolist())
-
-    def operand(self, shape, dtype=np.float32):
-        return self.viewed(self.array(shape, dtype))
-
-    def weights(self, shape):
-        array = self.array(shape)
-        return self.viewed(array) if self.one_in(4) else array
-
-    def load(self, output, **options):
-        inputs = [
-            helper.make_tensor_value_info(
-                name,
-                helper.np_dtype_to_tensor_dtype(x.dtype),
-                x.shape if self.declares_sizes else [None] * x.ndim,
-            )
-            for name, x in self.feeds.items()
-        ]
-        constants = [numpy_helper.from_array(x, name) for name, x in self.constants.items()]
-        graph = helper.make_graph(
-            self.nodes, "problem", inputs, [helper.make_empty_tensor_value_info(output)], constants
-        )
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)])
-        return plait.load(model.SerializeToString(), **options)
-
-    def expected(self, output):
-        return self.load(output, optimize=False).run(self.feeds)[output]
-
-
-def activated(net, x):
-    if net.one_in(3):
-        return x
-    if net.one_in(8):
-        return net.op("Clip", x, np.float32(-0.5), np.float32(0.75))
-    if net.one_in(8):
-        return net.op("Mul", x, net.op("Sigmoid", x))
-    if net.one_in(8):
-        return net.op("Gelu", x, approximate="tanh")
-    return net.op(net.pick(*"Relu LeakyRelu Sigmoid HardSigmoid HardSwish Gelu Tanh Erf Abs Neg".split()), x)
-
-
-def with_epilogue(net, x):
-    """Perhaps a residual, which may broadcast either way, and perhaps an activation."""
-    if net.one_in(2):
-        shape = list(net.expected(x).shape)
-        wider = [2, *(2 if size == 1 else size for size in shape)]
-        x = net.op("Add", x, net.operand(net.pick(shape, shape, net.narrowed(shape), wider)))
-    return activated(net, x)
 
 
 def geometry(net):
@@ -279,6 +165,9 @@ def functions(net):
 
 
 def logic(net):
+    if net.one_in(8):
+        narrow = net.op("Cast", net.operand(net.shape()), to=TensorProto.BFLOAT16)
+        return net.op("Cast", narrow, to=TensorProto.FLOAT)
     if net.one_in(5):
         source, target = net.pick((np.float16, TensorProto.FLOAT), (np.float32, TensorProto.FLOAT16))
         return net.op("Cast", net.operand(net.shape(), source), to=target)
@@ -356,12 +245,18 @@ def reduction(net):
     axes = np.array([axis for axis in range(len(shape)) if net.one_in(2)], np.int64)
     if len(axes) > 0 and net.one_in(10):
         shape[axes[0]] = 0
+    if net.one_in(5):
+        return net.op(
+            "ReduceSum", net.operand(shape, net.pick(np.int32, np.int64)), axes, keepdims=net.pick(0, 1)
+        )
     name = net.pick(*"Sum Mean Max Min Prod L1 L2 LogSum SumSquare".split())
     array = net.array(shape)
     array = np.asarray(1 + array / 8 if name in ("Prod", "LogSum") else array, np.float32)
     return net.op(f"Reduce{name}", net.viewed(array), axes, keepdims=net.pick(0, 1))
 
 
+# Each format of weights has programs of its own.
+PACKED = [language.narrow_dense, language.narrow_convolution, language.block_product]
 PRODUCTS = [convolution, dense, matmul, attention]
 OTHERS = [
     grouped_attention,
@@ -376,15 +271,19 @@ OTHERS = [
     softmax,
     normalization,
     reduction,
+    language.block_lookup,
+    language.rotation_by_positions,
+    language.cached_attention,
 ]
-FAMILIES = {family.__name__: family for family in PRODUCTS + OTHERS}
+FAMILIES = {family.__name__: family for family in PRODUCTS + PACKED + OTHERS}
 
 
 def families_for(variant):
     """The other variants differ from these two only in their products."""
     return [
         f.__name__
-        for f in PRODUCTS + (OTHERS if variant in ("tiles-8", "registers-6") or not IS_OPENCL else [])
+        for f in PRODUCTS
+        + (PACKED + OTHERS if variant in ("tiles-8", "registers-6") or not IS_OPENCL else [])
     ]
 
 

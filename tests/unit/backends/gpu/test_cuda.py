@@ -14,6 +14,7 @@ import nvidia.cuda_runtime
 import pytest
 
 import cuda_scenarios as scenarios
+import sharing_scenarios as sharing
 
 HERE = Path(__file__).parent
 NVRTC, RUNTIME = (Path(package.__path__[0]) for package in (nvidia.cuda_nvrtc, nvidia.cuda_runtime))
@@ -65,7 +66,7 @@ def python(*arguments, **environment):
 @pytest.fixture
 def run(stand_in):
     def run(scenario, *arguments, **environment):
-        return python(scenarios.__file__, scenario.__name__, *arguments, **stand_in | environment)
+        return python(scenario.__code__.co_filename, scenario.__name__, *arguments, **stand_in | environment)
 
     return run
 
@@ -76,9 +77,8 @@ def kernels(stand_in, shared_cache):
     environment = stand_in | {"PLAIT_GUARD": "exact", "PLAIT_CACHE_DIR": str(shared_cache)}
     # Simulating these takes over a minute. PoCL runs them, and the scenarios here have threads.
     quick = ["-k", "not (threads_share or large_grids or weights-tiles)"]
-    python(
-        "-m", "pytest", "-xs", "-p", "no:cacheprovider", HERE / "test_gpu_kernels.py", *quick, **environment
-    )
+    files = HERE / "test_gpu_kernels.py", HERE / "test_gpu_state.py"
+    python("-m", "pytest", "-xs", "-p", "no:cacheprovider", *files, *quick, **environment)
     python(
         scenarios.__file__, scenarios.tensor_cores_keep_what_the_precision_promises.__name__, **environment
     )
@@ -140,10 +140,29 @@ def test_the_failure_of_any_call_is_a_device_error_and_the_next_try_works(run):
         StreamCreate MemcpyHtoDAsync MemcpyDtoHAsync LaunchKernel EventCreate EventRecord EventSynchronize
         GraphCreate GraphAddKernelNode GraphInstantiateWithFlags GraphLaunch"""
     assert set(run(scenarios.each_call_fails_in_turn).split()) >= {f"cu{call}" for call in calls.split()}
+    assert set(run(sharing.each_call_on_tensors_fails_in_turn).split()) >= {
+        "cuStreamWaitEvent",
+        "cuMemcpyDtoDAsync",
+    }
 
 
 def test_a_plan_that_runs_again_is_one_graph_from_the_callers_thread(run):
     run(scenarios.a_series_that_comes_again_is_one_graph)
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        sharing.tensors_come_and_go_without_a_copy_after_the_callers_stream,
+        sharing.an_output_that_a_stream_still_reads_is_not_overwritten,
+        sharing.any_layout_and_type_is_read_but_only_a_dense_one_is_written,
+        sharing.a_decoding_step_is_one_graph_that_copies_no_cache,
+        sharing.sessions_run_on_cuda_when_it_comes_first,
+        sharing.values_and_bindings_stay_on_cuda,
+    ],
+)
+def test_memory_and_streams_are_shared(run, scenario):
+    run(scenario)
 
 
 def test_large_copies_arrive_whole(run):
@@ -172,6 +191,7 @@ def test_a_missing_part_says_what_to_do(run, tmp_path):
     for name in ("libcuda.so.1", "libnvrtc.so.12"):
         (tmp_path / name).write_text("not a library")
     assert "pip install 'plait[cuda]'" in run(scenarios.cannot_start, LD_LIBRARY_PATH=str(tmp_path))
+    assert run(sharing.lists_providers, LD_LIBRARY_PATH=str(tmp_path)) == "CPUExecutionProvider\n"
     said = run(scenarios.cannot_start, LD_LIBRARY_PATH=str(tmp_path), LD_PRELOAD="")
     assert "NVIDIA's driver cannot be opened" in said
 

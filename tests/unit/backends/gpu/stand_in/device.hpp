@@ -36,6 +36,11 @@ inline int atomicCAS(int* place, int expected, int wanted) {
   return __sync_val_compare_and_swap(place, expected, wanted);
 }
 
+inline float __shfl_xor_sync(unsigned lanes, float value, int distance) {
+  if (lanes != 0xFFFFFFFF || distance < 0 || distance > 31) __builtin_trap();
+  return stand_in_shuffle(value, distance);
+}
+
 #ifdef __aarch64__
 using Half = __fp16;
 #else

@@ -27,6 +27,8 @@ int stand_in_countdown = 0;
 const char* stand_in_failed = "";
 int stand_in_kernel_launches = 0, stand_in_graph_launches = 0, stand_in_retains = 0, stand_in_modules = 0;
 int stand_in_allocations = 0, stand_in_events = 0, stand_in_launching_thread = 0;
+/// In bytes, between the host and the device, and within the device.
+int stand_in_copied = 0, stand_in_copied_within = 0;
 }
 
 using Work = std::function<void()>;
@@ -56,7 +58,9 @@ pid_t starter = 0;
 CUctx_st primary;
 thread_local int context_depth = 0;
 std::map<const char*, size_t> device_blocks, pinned_blocks;
-std::map<CUstream, std::shared_ptr<CUstream_st>> streams;
+std::map<CUstream, std::shared_ptr<CUstream_st>> streams{{CU_STREAM_LEGACY, std::make_shared<CUstream_st>()}};
+
+std::vector<CUstream> foreign_streams{CU_STREAM_LEGACY};
 
 enum class Needs : uint8_t { nothing, start, context };
 
@@ -104,16 +108,29 @@ void run_until(CUstream_st& stream, size_t position) {
 
 void run_all(CUstream_st& stream) { run_until(stream, stream.done + stream.work.size()); }
 
+void run_everything() {
+  for (const auto& [handle, stream] : streams) run_all(*stream);
+}
+
 void give_back(std::map<const char*, size_t>& blocks, void* block) {
   if (blocks.erase(static_cast<char*>(block)) == 0) misuse("an unknown block was freed");
   std::free(block);
 }
 
 void copy(CUstream stream, char* host, CUdeviceptr device, size_t bytes, bool is_upload) {
-  stream->work.emplace_back([=] {
+  stand_in_copied += static_cast<int>(bytes);
+  streams.at(stream)->work.emplace_back([=] {
     require_within(pinned_blocks, host, bytes);
     require_within(device_blocks, pointer(device), bytes);
     std::memcpy(is_upload ? pointer(device) : host, is_upload ? host : pointer(device), bytes);
+  });
+}
+
+void copy_within(CUstream stream, CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+  stand_in_copied_within += static_cast<int>(bytes);
+  streams.at(stream)->work.emplace_back([=] {
+    for (const CUdeviceptr each : {to, from}) require_within(device_blocks, pointer(each), bytes);
+    std::memcpy(pointer(to), pointer(from), bytes);
   });
 }
 
@@ -192,6 +209,7 @@ CUresult cuCtxPushCurrent(CUcontext context) {
   CALL(start, if (context != &primary) misuse("an unknown context"); ++context_depth);
 }
 CUresult cuCtxPopCurrent(CUcontext* context) { CALL(context, *context = &primary; --context_depth); }
+CUresult cuCtxSynchronize() { CALL(context, run_everything()); }
 CUresult cuCtxGetCurrent(CUcontext* context) {
   CALL(start, *context = context_depth > 0 ? &primary : nullptr);
 }
@@ -204,8 +222,11 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   });
 }
 
+/// As on a card, it waits for the other libraries' streams.
 CUresult cuMemFree(CUdeviceptr address) {
-  CALL(context, give_back(device_blocks, pointer(address)); --stand_in_allocations);
+  CALL(context, for (const CUstream stream
+                     : foreign_streams) run_all(*streams.at(stream));
+       give_back(device_blocks, pointer(address)); --stand_in_allocations);
 }
 CUresult cuMemHostAlloc(void** block, size_t bytes, unsigned /*flags*/) {
   CALL(context, *block = allocate(pinned_blocks, bytes));
@@ -220,7 +241,18 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream st
   CALL(context, copy(stream, static_cast<char*>(to), from, bytes, false));
 }
 
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  CALL(context, copy_within(stream, to, from, bytes));
+}
+
 CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* rows, CUstream stream) {
+  if (rows->srcMemoryType == CU_MEMORYTYPE_DEVICE && rows->dstMemoryType == CU_MEMORYTYPE_DEVICE) {
+    CALL(context, {
+      for (size_t row = 0; row < rows->Height; ++row)
+        copy_within(stream, rows->dstDevice + row * rows->dstPitch, rows->srcDevice + row * rows->srcPitch,
+                    rows->WidthInBytes);
+    });
+  }
   const bool is_upload =
       rows->srcMemoryType == CU_MEMORYTYPE_HOST && rows->dstMemoryType == CU_MEMORYTYPE_DEVICE;
   const bool is_download =
@@ -273,7 +305,7 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   CALL(context, streams[*stream = made.get()] = made);
 }
 
-CUresult cuStreamSynchronize(CUstream stream) { CALL(context, run_all(*stream)); }
+CUresult cuStreamSynchronize(CUstream stream) { CALL(context, run_all(*streams.at(stream))); }
 CUresult cuStreamDestroy(CUstream stream) { CALL(context, run_all(*stream); streams.erase(stream)); }
 
 CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
@@ -284,9 +316,17 @@ CUresult cuEventDestroy(CUevent event) { CALL(context, delete event; --stand_in_
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   const auto time = std::make_shared<std::chrono::steady_clock::time_point>();
   CALL(context, {
-    stream->work.emplace_back([time] { *time = std::chrono::steady_clock::now(); });
-    *event = {streams.at(stream), stream->done + stream->work.size(), time};
+    const auto& own = streams.at(stream);
+    own->work.emplace_back([time] { *time = std::chrono::steady_clock::now(); });
+    *event = {own, own->done + own->work.size(), time};
   });
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
+  const auto wait = [recorded = *event] {
+    if (const auto other = recorded.stream.lock()) run_until(*other, recorded.position);
+  };
+  CALL(context, streams.at(stream)->work.emplace_back(wait));
 }
 
 CUresult cuEventSynchronize(CUevent event) {
@@ -336,3 +376,11 @@ CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {
        ++stand_in_graph_launches);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+/// A stream of another library's.
+extern "C" CUstream stand_in_foreign_stream() {
+  const std::lock_guard lock(mutex);
+  const auto made = std::make_shared<CUstream_st>();
+  streams[made.get()] = made;
+  return foreign_streams.emplace_back(made.get());
+}

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int most_threads = 256, warp_size = 32;
 
-enum class State : uint8_t { ready, at_barrier, at_product, done };
+enum class State : uint8_t { ready, at_barrier, at_product, at_shuffle, done };
 
 struct Thread {
   void* resume[5] = {};
@@ -24,6 +24,8 @@ struct Thread {
   State state = State::done;
   float* sums = nullptr;
   const unsigned *left = nullptr, *right = nullptr;
+  float offered = 0, received = 0;
+  int distance = 0;
 };
 
 Thread threads[most_threads];
@@ -97,6 +99,10 @@ float element(const unsigned* registers, int i) {
   }
 }
 
+void shuffle(Thread* warp) {
+  for (int lane = 0; lane < warp_size; ++lane) warp[lane].received = warp[lane ^ warp[lane].distance].offered;
+}
+
 bool all_are(const Thread* first, int count, State state) {
   return std::all_of(first, first + count, [&](const Thread& thread) { return thread.state == state; });
 }
@@ -110,14 +116,16 @@ void run_block(int count) {
   do {
     for (int turn = 0; turn < warps; ++turn) {
       const int first = (is_reversed ? warps - 1 - turn : turn) * warp_size;
-      for (bool multiplies = true; multiplies;) {
+      for (bool goes_on = true; goes_on;) {
         for (int lane = 0; lane < lanes; ++lane) resume(first + (is_reversed ? lanes - 1 - lane : lane));
-        multiplies = all_are(threads + first, warp_size, State::at_product);
-        if (multiplies) multiply(threads + first);
+        const bool multiplies = all_are(threads + first, warp_size, State::at_product);
+        goes_on = multiplies || all_are(threads + first, warp_size, State::at_shuffle);
+        if (goes_on) (multiplies ? multiply : shuffle)(threads + first);
       }
     }
   } while (all_are(threads, count, State::at_barrier));
-  if (!all_are(threads, count, State::done)) misuse("only some threads reached a barrier or an mma.sync");
+  if (!all_are(threads, count, State::done))
+    misuse("only some threads reached a barrier, a shuffle or an mma.sync");
 }
 
 }  // namespace
@@ -128,6 +136,14 @@ void misuse(const char* what) {
 }
 
 void stand_in_await_block() { pause_at(State::at_barrier); }
+
+float stand_in_shuffle(float value, int distance) {
+  Thread& thread = threads[stand_in_place.thread.x];
+  thread.offered = value;
+  thread.distance = distance;
+  pause_at(State::at_shuffle);
+  return thread.received;
+}
 
 void stand_in_multiply(float* sums, const unsigned* left, const unsigned* right) {
   Thread& thread = threads[stand_in_place.thread.x];

@@ -22,6 +22,8 @@ extern "C" {
 /// That of the running thread.
 extern Place stand_in_place;
 void stand_in_await_block();
+/// shfl.sync.bfly.b32, for the whole warp
+float stand_in_shuffle(float value, int distance);
 /// mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32
 void stand_in_multiply(float* sums, const unsigned* left, const unsigned* right);
 }

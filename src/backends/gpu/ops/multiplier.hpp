@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "backends/gpu/product.hpp"
+#include "backends/gpu/ops/product.hpp"
 
 namespace plait::gpu {
 

@@ -5,6 +5,7 @@
 #include "ops/movement/gather.hpp"
 #include "ops/movement/generate.hpp"
 #include "ops/nn/resize.hpp"
+#include "ops/quantized/blocks.hpp"
 
 namespace plait::gpu {
 namespace {
@@ -70,7 +71,8 @@ class GatherKernel final : public Kernel {
       move.steps[i] = narrow(data.strides[picking.axes[i]]);
     }
     lowering.emit("gather", 0,
-                  routine_.step(move, routine_.groups_for(move.walk.units), {data, indices, out}, &culprit_));
+                  routine_.step(move, routine_.groups_for(move.walk.units),
+                                {Operand::table(data), indices, out}, &culprit_));
     return true;
   }
 
@@ -80,6 +82,29 @@ class GatherKernel final : public Kernel {
   Routine routine_;
   std::string culprit_;
 };
+
+bool lower_look_up(Lowering& lowering, const Routine& routine, const GatherBlocks& op,
+                   const std::string& culprit) {
+  const Place table = dense_input(lowering, GatherBlocks::table),
+              indices = dense_input(lowering, GatherBlocks::indices),
+              scales = dense_input(lowering, GatherBlocks::scales);
+  const Place zeros =
+      lowering.has(GatherBlocks::zeros) ? dense_input(lowering, GatherBlocks::zeros) : Place();
+  const Place out = dense_output(lowering);
+  const parameters::LookUp step{.units = narrow(out.size()),
+                                .width = narrow(out.shape.back()),
+                                .rows_of_a_pick = narrow(out.size() / indices.size() / out.shape.back()),
+                                .choices = narrow(table.shape[0]),
+                                .index_bytes = narrow(size_of(indices.type)),
+                                .bits = narrow(op.format.bits),
+                                .block = narrow(op.format.block)};
+  lowering.emit(
+      "lookup", 0,
+      routine.step(step, routine.groups_for(step.units),
+                   {Operand::table(table), indices, Operand::table(scales), Operand::table(zeros), out},
+                   &culprit));
+  return true;
+}
 
 bool lower_constant_of_shape(Lowering& lowering, const ConstantOfShape& op) {
   const Tensor value(op.value ? op.value.type() : DataType::float32, {});
@@ -136,6 +161,12 @@ KernelPtr compile_movement(const Node& node, const Context& context) {
   const Op& op = *node.op;
   if (op.as<Gather>() != nullptr || op.as<GatherElements>() != nullptr || op.as<GatherSlices>() != nullptr)
     return std::make_unique<GatherKernel>(node, context);
+  if (const auto* blocks = op.as<GatherBlocks>()) {
+    return make_kernel(
+        [routine = Routine(context, Source::look_up), blocks, culprit = node.label()](Lowering& lowering) {
+          return lower_look_up(lowering, routine, *blocks, culprit);
+        });
+  }
   if (const auto* fill = op.as<ConstantOfShape>())
     return make_kernel([fill](Lowering& lowering) { return lower_constant_of_shape(lowering, *fill); });
   if (const auto* resize = op.as<Resize>()) {

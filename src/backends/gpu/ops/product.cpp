@@ -1,10 +1,7 @@
-#include "backends/gpu/product.hpp"
+#include "backends/gpu/ops/product.hpp"
 
-#include <cstring>
-
-#include "backends/gpu/elementwise.hpp"
+#include "backends/gpu/ops/elementwise.hpp"
 #include "base/checked.hpp"
-#include "base/memory.hpp"
 #include "base/rounding.hpp"
 
 namespace plait::gpu {
@@ -27,6 +24,12 @@ int64_t depth_of(const parameters::Product& product) {
 int64_t part_depth_for(const parameters::Product& product, const Routine& routine) {
   constexpr int64_t least_depth = 128;
   const int64_t depth = depth_of(product), units = routine.compute_units();
+  if (routine.source() == Source::thin) {
+    // Memory limits it, so more groups are better. The rows do not count, so that a token's bits do not
+    // depend on how many share its run. A work-item's sum stays within 2,048 terms.
+    const int64_t parts = std::max<int64_t>(4 * units / product.panels, 1);
+    return std::clamp<int64_t>(round_up(ceil_div(depth, parts), 256), 1024, 16384);
+  }
   if (routine.variant().side == 1 || product.groups >= units || depth < 2 * least_depth) return depth;
   return std::max(least_depth, round_up(ceil_div(depth, 2 * units / product.groups), 32));
 }
@@ -55,29 +58,6 @@ Place pack(Lowering& lowering, const Routine& routine, const Place& matrices, in
                               .units = routine.vectors_in(panels.size())};
   lowering.emit("pack", 0, routine.step(step, routine.groups_for(step.units), {matrices, panels}));
   return panels;
-}
-
-DeviceMemory upload_packed(StartedDevice& device, const Weights& weights, int64_t panel) {
-  const int64_t depth = weights.taps * weights.channels;
-  const size_t bytes = narrow(weights.matrices * depth * round_up(weights.columns, panel)) * sizeof(float);
-  const Memory packed = Memory::lasting(bytes);
-  auto* to = reinterpret_cast<float*>(packed.data());
-  const auto* from = static_cast<const std::byte*>(weights.tensor.data());
-  for (int64_t matrix = 0; matrix < weights.matrices;
-       ++matrix, from += depth * weights.columns * sizeof(float)) {
-    for (int64_t first = 0; first < weights.columns; first += panel) {
-      const int64_t count = std::min(panel, weights.columns - first);
-      for (int64_t tap = 0; tap < weights.taps; ++tap) {
-        for (int64_t channel = 0; channel < weights.channels; ++channel, to += panel) {
-          const int64_t start = tap + channel * weights.channel_step + first * weights.column_step;
-          for (int64_t i = 0; i < count; ++i)
-            std::memcpy(to + i, from + (start + i * weights.column_step) * sizeof(float), sizeof(float));
-          std::fill(to + count, to + panel, 0.0F);
-        }
-      }
-    }
-  }
-  return device.upload(packed.data(), bytes);
 }
 
 parameters::Epilogue Target::epilogue() const {
@@ -125,8 +105,8 @@ parameters::Images plain_rows(int64_t rows, int64_t depth, int64_t row_step) {
   return {.height = line(1, 0), .width = line(narrow(rows), narrow(row_step)), .channels = narrow(depth)};
 }
 
-void cut_into_tiles(parameters::Product& product, const Variant& variant, int64_t batches) {
-  const int64_t tile_rows = variant.side * variant.rows;
+void cut_into_tiles(parameters::Product& product, const Variant& variant, int64_t batches, bool is_thin) {
+  const int64_t tile_rows = (is_thin ? 1 : variant.side) * variant.rows;
   const int64_t tiles = ceil_div(product.rows, tile_rows);
   const int64_t block_tiles =
       variant.side > 1 ? 1 : ceil_div(tiles, ceil_div(tiles, most_block_rows / tile_rows));
@@ -149,7 +129,7 @@ std::vector<parameters::Product> stages_of(parameters::Product product, int64_t 
 }
 
 int64_t floats_for_parts(const parameters::Product& first, const Variant& variant) {
-  return first.groups * variant.side * variant.rows * variant.panel();
+  return int64_t{first.groups} * first.block_rows * variant.panel();
 }
 
 void emit_product(Lowering& lowering, const Routine& routine, std::string_view name,
@@ -165,7 +145,9 @@ void emit_product(Lowering& lowering, const Routine& routine, std::string_view n
       .rows = narrow(target.out.shape[batch.rank()]),
       .columns = narrow(target.out.shape.back()),
       .epilogue = target.epilogue()};
-  cut_into_tiles(product, routine.variant(), batch.size());
+  product.right =
+      step.panels.value_or(parameters::Panels{narrow(depth_of(product) * routine.variant().panel())});
+  cut_into_tiles(product, routine.variant(), batch.size(), routine.source() == Source::thin);
   const std::vector<parameters::Product> stages = stages_of(product, part_depth_for(product, routine));
   Place parts;
   if (stages.size() > 1)

@@ -1,8 +1,8 @@
 // Convolution and pooling in one or two dimensions, on images whose channels lie side by side.
 #include "backends/common/slides.hpp"
 #include "backends/gpu/backend.hpp"
-#include "backends/gpu/elementwise.hpp"
-#include "backends/gpu/product.hpp"
+#include "backends/gpu/ops/elementwise.hpp"
+#include "backends/gpu/ops/product.hpp"
 #include "base/rounding.hpp"
 #include "ops/nn/pool.hpp"
 
@@ -72,26 +72,31 @@ bool lower_pool(Lowering& lowering, const Routine& routine, const Pooling& op) {
   return true;
 }
 
+bool is_depthwise(const Tensor& filters, const Conv& conv) {
+  return conv.groups > 1 && filters.shape()[0] == conv.groups && filters.shape()[1] == 1;
+}
+
 /// A Fused node has constant weights, which are packed once. A bare Conv packs its own in each run.
 class ConvKernel final : public Kernel {
  public:
-  ConvKernel(const Node& node, const Conv& conv, const Context& context)
+  /// `filters` is a handle to nothing for a bare Conv.
+  ConvKernel(const Node& node, const Conv& conv, const Context& context, const Tensor& filters)
       : conv_(conv),
         fused_(node.op->as<Fused>()),
-        is_depthwise_(fused_ != nullptr && is_depthwise(node.input(Fused::operand)->fact, conv)),
-        routine_(context, is_depthwise_ ? Source::depthwise : Source::product),
+        is_depthwise_(filters && is_depthwise(filters, conv)),
+        routine_(context, is_depthwise_ ? Source::depthwise : Source::product,
+                 filters ? WeightFormat::of_floats(filters.type()) : WeightFormat()),
         arithmetic_(arithmetic_for(node, context)) {
-    if (fused_ == nullptr) {
+    if (!filters) {
       packer_.emplace(context, Source::pack);
       return;
     }
-    const Tensor& tensor = node.input(Fused::operand)->fact.constant;
-    const Shape shape = tensor.shape();
+    const Shape shape = filters.shape();
     const int64_t taps = element_count(shape.slice(2, shape.size())),
                   matrices = is_depthwise_ ? 1 : conv.groups;
-    weights_ = upload_packed(context.device,
-                             {tensor, matrices, taps, shape[1], shape[0] / matrices, taps, shape[1] * taps},
-                             is_depthwise_ ? routine_.variant().width : routine_.variant().panel());
+    weights_ = {context.device,
+                pack_matrices({filters, matrices, taps, shape[1], shape[0] / matrices, taps, shape[1] * taps},
+                              is_depthwise_ ? routine_.variant().width : routine_.variant().panel())};
   }
 
   bool has_packed(size_t input) const override { return fused_ != nullptr && input == Fused::operand; }
@@ -105,17 +110,14 @@ class ConvKernel final : public Kernel {
     finish(lowering, arithmetic_, fused_ != nullptr ? fused_->activation : kernels::Activation(),
            output_shape(x.shape, slides, filters[0]), channels_last(x.rank()), [&](const Target& target) {
              if (is_depthwise_)
-               return emit_window(lowering, routine_, "conv.depthwise", {x, slides, target, weights_, bias});
-             multiply(lowering, {x, slides, target, weights_, bias}, filters);
+               return emit_window(lowering, routine_, "conv.depthwise",
+                                  {x, slides, target, weights_.memory, bias});
+             multiply(lowering, {x, slides, target, weights_.memory, bias}, filters);
            });
     return true;
   }
 
  private:
-  static bool is_depthwise(const Fact& weights, const Conv& conv) {
-    return conv.groups > 1 && weights.shape[0].is(conv.groups) && weights.shape[1].is(1);
-  }
-
   Place scaled_input(Lowering& lowering) const {
     const Dims dims =
         broadcast(lowering.facts()[Fused::x]->shape, lowering.facts()[Fused::input_scale]->shape);
@@ -133,6 +135,7 @@ class ConvKernel final : public Kernel {
     const int64_t depth = element_count(filters.slice(1, filters.size())), panel = routine_.variant().panel();
     const int64_t rows = on.target.out.size() / filters[0];
     const Order order = channels_last(on.x.rank());
+    const parameters::Panels panels = packer_ ? parameters::Panels{narrow(depth * panel)} : weights_.panels;
     Operand right = on.weights;
     if (packer_) {
       const Place dense = lowering.input(Fused::operand, order, Spacing::dense).permuted(order);
@@ -149,9 +152,10 @@ class ConvKernel final : public Kernel {
          .right = right,
          .bias = on.bias,
          .rows = is_plain ? plain_rows(rows, channels, *pixel_step) : images_of(on.x, on.slides, channels),
+         .panels = panels,
          .is_plain = is_plain,
          .left_batch = {.shape = {groups}, .strides = {channels}},
-         .right_batch = {.shape = {groups}, .strides = {depth * round_up(columns, panel)}},
+         .right_batch = {.shape = {groups}, .strides = {ceil_div(columns, panel) * panels.words}},
          .target = target});
   }
 
@@ -160,15 +164,20 @@ class ConvKernel final : public Kernel {
   bool is_depthwise_;
   Routine routine_;
   std::optional<Routine> arithmetic_, packer_;
-  DeviceMemory weights_;
+  DeviceWeights weights_;
 };
 
 }  // namespace
 
 KernelPtr compile_window(const Node& node, const Context& context) {
-  const Fused* fused = fused_with<Conv>(node);
-  if (const Conv* conv = fused != nullptr ? &std::get<Conv>(fused->core) : node.op->as<Conv>())
-    return std::make_unique<ConvKernel>(node, *conv, context);
+  if (const Fused* fused = fused_with<Conv>(node)) {
+    const Conv& conv = std::get<Conv>(fused->core);
+    const Tensor& filters = node.input(Fused::operand)->fact.constant;
+    return std::make_unique<ConvKernel>(
+        node, conv, context, is_depthwise(filters, conv) ? filters : narrowest(filters, context.variant));
+  }
+  if (const auto* conv = node.op->as<Conv>())
+    return std::make_unique<ConvKernel>(node, *conv, context, Tensor());
   const auto* pool = node.op->as<Pooling>();
   if (pool == nullptr || pool->global) return nullptr;
   return make_kernel([routine = Routine(context, Source::pool), pool](Lowering& lowering) {

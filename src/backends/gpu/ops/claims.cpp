@@ -1,6 +1,7 @@
 // Which nodes the backend takes. This is settled at load, so that no shape is ever refused in a run.
+#include "backends/common/fuse.hpp"
 #include "backends/gpu/backend.hpp"
-#include "backends/gpu/elementwise.hpp"
+#include "backends/gpu/ops/elementwise.hpp"
 #include "ops/math/binary.hpp"
 #include "ops/math/cast.hpp"
 #include "ops/math/matmul.hpp"
@@ -12,11 +13,14 @@
 #include "ops/movement/pad.hpp"
 #include "ops/movement/reshape.hpp"
 #include "ops/nn/attention.hpp"
+#include "ops/nn/cached_attention.hpp"
 #include "ops/nn/conv.hpp"
 #include "ops/nn/normalization.hpp"
 #include "ops/nn/pool.hpp"
 #include "ops/nn/resize.hpp"
+#include "ops/nn/rotary.hpp"
 #include "ops/nn/rotary_by_angles.hpp"
+#include "ops/quantized/blocks.hpp"
 
 namespace plait::gpu {
 namespace {
@@ -50,13 +54,12 @@ std::string objection_to_pad(const Node& node, Pad::Mode mode) {
   return unless(fits, "it reflects and wraps only axes that are known to be longer than their borders");
 }
 
-/// Such casts surround a float16 model, which is computed in float32.
+/// Such casts surround a model of float16 or bfloat16, which is computed in float32.
 bool is_half_cast(const Node& node) {
   const auto* cast = node.op->as<Cast>();
   if (cast == nullptr) return false;
   const DataType from = node.input(0)->fact.type;
-  return (from == DataType::float16 && cast->to == DataType::float32) ||
-         (from == DataType::float32 && cast->to == DataType::float16);
+  return (is_half(from) && cast->to == DataType::float32) || (from == DataType::float32 && is_half(cast->to));
 }
 
 bool has_constant_statistics(const Node& node) {
@@ -92,6 +95,27 @@ std::optional<std::string> objection_to_attributes(const Node& node) {
   return std::nullopt;
 }
 
+/// For an operator of language models. Their shape rules give all their floats one type, the output's.
+std::optional<std::string> objection_to_language(const Node& node) {
+  const Op& op = *node.op;
+  if (is_any<Rotary, GatherBlocks>(op)) return "";
+  if (is_any<MatMulBlocks>(op)) return objection_to_packing_blocks(node);
+  if (!is_any<CachedAttention>(op)) return std::nullopt;
+  const Fact& queries = node.input(CachedAttention::queries)->fact;
+  const Value* past = node.input(CachedAttention::past_keys);
+  const auto fits = [](const Fact& fact) {
+    return fact.ranked && fact.shape.back().is_constant() &&
+           fact.shape.back().value() <= parameters::most_head_size;
+  };
+  return unless(fits(queries) || (past != nullptr && fits(past->fact)),
+                "it needs heads that are known to have at most 512 elements");
+}
+
+bool sums_integers(const Node& node) {
+  const auto* reduce = node.op->as<Reduce>();
+  return reduce != nullptr && reduce->kind == Reduce::Kind::sum && is_index(node.output()->fact.type);
+}
+
 /// The type of the first output or input whose elements count, and which fails the test.
 template <class Test>
 std::optional<DataType> odd_type(const Node& node, const Test& test) {
@@ -121,7 +145,9 @@ std::string objection_to(const Node& node) {
     const auto* pad = op.as<Pad>();
     return pad != nullptr ? objection_to_pad(node, pad->mode) : "";
   }
-  if (is_half_cast(node)) return {};
+  if (is_half_cast(node) || sums_integers(node)) return {};
+  if (const auto objection = objection_to_language(node))
+    return node.output()->fact.type == DataType::float32 ? *objection : of_type(node.output()->fact.type);
   if (is_any<Unary, Binary, Clip, Where, Cast>(op)) {
     if (const auto odd = odd_type(node, is_element_type)) return of_type(*odd);
     if (function_of(node)) return {};

@@ -3,9 +3,9 @@
 
 #include "backends/common/heads.hpp"
 #include "backends/gpu/backend.hpp"
-#include "backends/gpu/multiplier.hpp"
+#include "backends/gpu/ops/multiplier.hpp"
+#include "backends/gpu/ops/rows.hpp"
 #include "backends/gpu/port.hpp"
-#include "backends/gpu/rows.hpp"
 #include "base/rounding.hpp"
 
 namespace plait::gpu {
@@ -35,10 +35,17 @@ void emit_hiding(Lowering& lowering, const Routine& routine, const DotProductAtt
                             .before = bound(op.window.before),
                             .after = bound(op.window.after),
                             .cap = op.cap};
-  for (size_t axis = 0; axis < mask.rank(); ++axis)
-    step.mask_steps[axis] = mask.shape[axis] > 1 ? narrow(mask.strides[axis]) : 0;
+  copy_steps(mask, step.mask_steps);
   lowering.emit("hide_keys", 0,
                 routine.step(step, routine.groups_for(step.units), {scores, mask, starts, ends}));
+}
+
+/// The shape of the scores, and the mask with that shape if there is one.
+std::pair<Shape, Place> scores_and_mask(Lowering& lowering, const Place& values) {
+  Shape shape = lowering.output_shape();
+  shape.back() = values.shape[values.rank() - 2];
+  const Place mask = optional_input(lowering, DotProductAttention::mask);
+  return {shape, mask.address ? mask.broadcast_to(shape) : mask};
 }
 
 /// `window` is set for windowed attention.
@@ -46,13 +53,11 @@ bool lower_in_steps(Lowering& lowering, const Multiplier& multiplier, const Rout
                     const std::optional<Routine>& window, const DotProductAttention& op) {
   const HeadGroups groups(lowering, op);
   const Place values = groups.split(lowering.input(2));
-  Shape shape = lowering.output_shape();
-  shape.back() = values.shape[values.rank() - 2];
+  const auto [shape, mask] = scores_and_mask(lowering, values);
   const Place scores = lowering.temporary(DataType::float32, shape, row_major(shape.size()));
-  const Place mask = lowering.has(3) ? lowering.input(3).broadcast_to(shape) : Place();
   multiplier.emit(lowering, groups.split(lowering.input(0)), groups.split(lowering.input(1)),
                   {.out = groups.split(scores),
-                   .residual = lowering.has(3) && !window ? groups.split(mask) : Place(),
+                   .residual = mask.address && !window ? groups.split(mask) : Place(),
                    .scale = op.scale,
                    .fill = op.fill});
   if (window && scores.size() > 0) emit_hiding(lowering, *window, op, scores, mask);
@@ -89,11 +94,8 @@ bool lower_whole(Lowering& lowering, const Routine& routine, const DotProductAtt
   };
   const Place queries = widened(groups.split(lowering.input(DotProductAttention::queries)), rows, depth);
   const Place keys = widened(given_keys, depth, length);
-  Shape scores = lowering.output_shape();
-  scores.back() = length;
-  const Place mask = lowering.has(DotProductAttention::mask)
-                         ? groups.split(lowering.input(DotProductAttention::mask).broadcast_to(scores))
-                         : Place();
+  Place mask = scores_and_mask(lowering, values).second;
+  if (mask.address) mask = groups.split(mask);
   const Place starts = by_sample(optional_input(lowering, DotProductAttention::starts), batch.rank());
   const Place ends = by_sample(optional_input(lowering, DotProductAttention::ends), batch.rank());
 
@@ -112,16 +114,11 @@ bool lower_whole(Lowering& lowering, const Routine& routine, const DotProductAtt
       .scale = op.scale,
       .cap = op.cap,
       .fill = op.fill && !is_windowed ? *op.fill : std::numeric_limits<float>::quiet_NaN()};
-  for (const auto& [place, steps] : {std::pair{&queries, step.query_steps},
-                                     {&keys, step.key_steps},
-                                     {&values, step.value_steps},
-                                     {&mask, step.mask_steps},
-                                     {&out, step.out_steps}}) {
-    for (size_t i = 0; place->address && i < 2; ++i) {
-      const size_t axis = place->rank() - 2 + i;
-      steps[i] = place->shape[axis] > 1 ? narrow(place->strides[axis]) : 0;
-    }
-  }
+  copy_steps(queries, step.query_steps);
+  copy_steps(keys, step.key_steps);
+  copy_steps(values, step.value_steps);
+  copy_steps(mask, step.mask_steps);
+  copy_steps(out, step.out_steps);
   cut_into_tiles(step, routine.variant(), batch.size());
   const double flops = 2 * static_cast<double>(batch.size() * rows) * static_cast<double>(length) *
                        static_cast<double>(depth * step.strips + step.columns);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "backends/common/fused.hpp"
-#include "backends/gpu/routine.hpp"
+#include "backends/gpu/ops/weights.hpp"
 #include "base/function_ref.hpp"
 
 namespace plait::gpu {
@@ -11,17 +11,6 @@ namespace plait::gpu {
 /// A stack of matrices [batch..., depth, columns] that a run computes, as [batch..., 1, panels of all of it].
 /// `routine` is that of Source::pack.
 Place pack(Lowering& lowering, const Routine& routine, const Place& matrices, int64_t panel);
-
-/// Constant matrices in a tensor that need not be aligned. Steps count floats.
-struct Weights {
-  const Tensor& tensor;
-  int64_t matrices = 1;  ///< they lie end to end
-  int64_t taps = 1, channels = 1, columns = 1;
-  int64_t channel_step = 0, column_step = 0;  ///< taps lie side by side
-};
-
-/// The same packing on the host, for the life of a model. A row of the matrix is a tap and a channel.
-DeviceMemory upload_packed(StartedDevice& device, const Weights& weights, int64_t panel);
 
 /// Where a core's result goes, and what happens to it on the way. The places have the result's shape.
 struct Target {
@@ -49,7 +38,8 @@ std::optional<Routine> arithmetic_for(const Node& node, const Context& context);
 /// One product for each matrix of the target, which is [batch..., rows, columns].
 struct ProductStep {
   Operand left, right, bias;
-  parameters::Images rows;  ///< how the left factor's lie
+  parameters::Images rows;                   ///< how the left factor's lie
+  std::optional<parameters::Panels> panels;  ///< how the right factor lies, unless `pack` has made it
   bool is_plain;
   Place left_batch, right_batch;  ///< strides, which broadcast to the target's batch axes
   Target target;
@@ -58,8 +48,8 @@ struct ProductStep {
 /// A matrix whose rows are whole, as images.
 parameters::Images plain_rows(int64_t rows, int64_t depth, int64_t row_step);
 
-/// Shares out the rows and columns of `batches` products among work-groups.
-void cut_into_tiles(parameters::Product& product, const Variant& variant, int64_t batches);
+/// Shares out the rows and columns of `batches` products among work-groups; `is_thin` for Source::thin.
+void cut_into_tiles(parameters::Product& product, const Variant& variant, int64_t batches, bool is_thin);
 void cut_into_tiles(parameters::Attention& attention, const Variant& variant, int64_t batches);
 
 /// The launches of a product in which a work-group sums `part_depth` steps: all, or a multiple of 32.
@@ -68,7 +58,7 @@ std::vector<parameters::Product> stages_of(parameters::Product product, int64_t 
 /// The room that the first of those launches needs for its parts.
 int64_t floats_for_parts(const parameters::Product& first, const Variant& variant);
 
-/// `routine` is that of Source::product.
+/// `routine` is that of Source::product; or for one plain product, that of Source::thin.
 void emit_product(Lowering& lowering, const Routine& routine, std::string_view name, const ProductStep& step);
 
 /// The axes before a matrix's two.

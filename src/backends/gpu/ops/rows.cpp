@@ -1,8 +1,8 @@
 // Softmax, normalisation layers and reductions: the kernels in which a work-group shares a sum.
-#include "backends/gpu/rows.hpp"
+#include "backends/gpu/ops/rows.hpp"
 
 #include "backends/gpu/backend.hpp"
-#include "backends/gpu/elementwise.hpp"
+#include "backends/gpu/ops/elementwise.hpp"
 #include "ops/math/reduce.hpp"
 #include "ops/nn/normalization.hpp"
 #include "ops/nn/pool.hpp"
@@ -93,6 +93,11 @@ bool lower_reduce(Lowering& lowering, const Routine& routine, plait::Reduce::Kin
   lowering.alias(0, out.reshaped(lowering.output_shape()).value());
 
   const Nest outputs = loops_over(kept, out);
+  if (routine.source() == Source::sum_integers) {
+    const SumIntegers sum{outputs, narrow(out.size()), step.count, step.step, narrow(size_of(in.type))};
+    lowering.emit("reduce", 0, routine.step(sum, sum.outputs, {in, out}));
+    return true;
+  }
   step.is_along = step.step == 1 || outputs.rank == 0 ? 1 : 0;
   step.walk = step.is_along != 0
                   ? Walk{.rows = outputs, .columns = 1, .vectors = 1, .units = narrow(out.size())}
@@ -139,7 +144,9 @@ KernelPtr compile_rows(const Node& node, const Context& context) {
          op](Lowering& lowering) { return lower_group_norm(lowering, rows, arithmetic, *op); });
   }
   if (const auto* op = node.op->as<plait::Reduce>()) {
-    return make_kernel([routine = Routine(context, Source::reduce), op](Lowering& lowering) {
+    const Source source =
+        node.output()->fact.type == DataType::float32 ? Source::reduce : Source::sum_integers;
+    return make_kernel([routine = Routine(context, source), op](Lowering& lowering) {
       const auto axes =
           lowering.has(1) ? lowering.facts()[1]->known_integers().value() : std::vector<int64_t>();
       return lower_reduce(lowering, routine, op->kind, op->reduced_axes(axes, lowering.facts()[0]->rank()));

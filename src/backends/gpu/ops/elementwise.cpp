@@ -1,4 +1,4 @@
-#include "backends/gpu/elementwise.hpp"
+#include "backends/gpu/ops/elementwise.hpp"
 
 #include "backends/common/activations.hpp"
 #include "backends/common/fused.hpp"
@@ -70,16 +70,6 @@ std::optional<Function> binary_function(Binary::Kind kind, bool of_floats) {
       {max, apply_max}, {min, apply_min}, {prelu, apply_prelu}, {logical_and, apply_and}, {logical_or, apply_or},
       {logical_xor, apply_xor}, {bitwise_and, apply_and}, {bitwise_or, apply_or}, {bitwise_xor, apply_xor}}));
   // clang-format on
-}
-
-Element element_of(DataType type) {
-  if (type == DataType::float16) return {element_half, 2};
-  const bool is_unsigned = type == DataType::uint8 || type == DataType::uint16 || type == DataType::uint32;
-  return {type == DataType::float32   ? element_float
-          : type == DataType::boolean ? element_bool
-          : is_unsigned               ? element_unsigned
-                                      : element_signed,
-          static_cast<int>(size_of(type))};
 }
 
 /// The result keeps the layout of the larger operand; of equals, the one that some kernel has chosen.

@@ -1,6 +1,7 @@
-// Rotary position embedding, as arithmetic on the two elements of each pair.
+// Rotary position embedding: by positions in one kernel, or by given angles as arithmetic on each pair.
+#include "ops/nn/rotary.hpp"
 #include "backends/gpu/backend.hpp"
-#include "backends/gpu/elementwise.hpp"
+#include "backends/gpu/ops/elementwise.hpp"
 #include "ops/nn/rotary_by_angles.hpp"
 
 namespace plait::gpu {
@@ -41,9 +42,39 @@ bool lower_rotary(Lowering& lowering, const Routine& arithmetic, const RotaryByA
   return true;
 }
 
+bool lower_by_positions(Lowering& lowering, const Routine& routine, const Rotary& op,
+                        const std::string& culprit) {
+  const Place in = lowering.input(Rotary::x), cosines = dense_input(lowering, Rotary::cosines),
+              sines = dense_input(lowering, Rotary::sines),
+              positions = dense_input(lowering, Rotary::positions);
+  const Place out = dense_output(lowering);
+  parameters::Rotate step{.units = narrow(out.size()),
+                          .steps = narrow(in.shape[1]),
+                          .heads = narrow(in.shape[2]),
+                          .size = narrow(in.shape[3]),
+                          .pairs = narrow(cosines.shape[1]),
+                          .table_rows = narrow(cosines.shape[0]),
+                          .is_interleaved = op.interleaved ? 1 : 0,
+                          .given = op.given == Rotary::Given::lasts ? parameters::given_lasts
+                                   : positions.size() > 1           ? parameters::given_each
+                                                                    : parameters::given_first,
+                          .position_bytes = narrow(size_of(positions.type))};
+  copy_steps(in, step.in_steps);
+  lowering.emit("rotary", 0,
+                routine.step(step, routine.groups_for(step.units),
+                             {in, Operand::table(cosines), Operand::table(sines), positions, out}, &culprit));
+  return true;
+}
+
 }  // namespace
 
 KernelPtr compile_rotary(const Node& node, const Context& context) {
+  if (const auto* op = node.op->as<Rotary>()) {
+    return make_kernel(
+        [routine = Routine(context, Source::rotate), op, culprit = node.label()](Lowering& lowering) {
+          return lower_by_positions(lowering, routine, *op, culprit);
+        });
+  }
   const auto* op = node.op->as<RotaryByAngles>();
   if (op == nullptr) return nullptr;
   return make_kernel([arithmetic = Routine(context, Source::elementwise), op](Lowering& lowering) {
