@@ -22,5 +22,6 @@ chmod +x "$kit/plait"
 
 cp bench/{__init__,export,networks,yolo}.py "$kit/bench"
 cp bench/gpu_kit/*.py "$kit/bench/gpu_kit"
-cp tests/support/graphs.py tests/unit/backends/gpu/{gpu_problems,cuda_scenarios,opencl_scenarios}.py "$kit/tests"
+cp tests/support/graphs.py tests/unit/backends/gpu/{*_problems,random_net,cuda_scenarios,opencl_scenarios}.py "$kit/tests"
+cp -r tests/models/language/gemma/int4 "$kit/tests/decoder"
 du -sh "$kit"

@@ -3,7 +3,7 @@
 import ctypes
 import sys
 from collections.abc import Mapping
-from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_uint, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +62,20 @@ class Input(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("value", c_void_p))
 
 
+class RunOptions(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("timeout", c_double),
+        ("interrupted", c_void_p),
+        ("context", c_void_p),
+        ("out", c_void_p),
+        ("out_count", c_size_t),
+        ("state", c_void_p),
+        ("output_device", c_char_p),
+        ("stream", c_void_p),
+    )
+
+
 def check(status: int) -> None:
     if status != 0:
         raise Error(library.plait_last_error().decode())
@@ -91,6 +105,17 @@ class Output:
         library.plait_value_release(self.value)
 
 
+class State:
+    def __init__(self, model: c_void_p, capacity: int) -> None:
+        self.handle = c_void_p()
+        check(
+            library.plait_model_state(model, c_int64(capacity), None, None, c_size_t(0), byref(self.handle))
+        )
+
+    def __del__(self) -> None:
+        library.plait_state_release(self.handle)
+
+
 class Model:
     def __init__(
         self,
@@ -110,20 +135,27 @@ class Model:
     def __del__(self) -> None:
         library.plait_model_release(self.handle)
 
-    def run(self, feeds: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-        arrays = [np.asarray(array, order="C") for array in feeds.values()]
-        values = list(map(borrow, arrays))
-        inputs = (Input * len(values))(*map(Input, map(str.encode, feeds), values))
+    def state(self, capacity: int = 4096) -> State:
+        return State(self.handle, capacity)
+
+    def run_values(self, values: Mapping[str, c_void_p], options: RunOptions) -> dict[str, c_void_p]:
+        """It releases the values that it is given."""
+        options.size = ctypes.sizeof(RunOptions)
+        inputs = (Input * len(values))(*map(Input, map(str.encode, values), values.values()))
         outputs = (c_void_p * len(self.names))()
         try:
             counts = c_size_t(len(inputs)), c_size_t(len(outputs))
-            check(library.plait_model_run(self.handle, inputs, counts[0], None, outputs, counts[1]))
+            check(library.plait_model_run(self.handle, inputs, counts[0], byref(options), outputs, counts[1]))
         finally:
-            for value in values:
+            for value in values.values():
                 library.plait_value_release(value)
-        return {
-            name: np.asarray(Output(c_void_p(each))) for name, each in zip(self.names, outputs, strict=True)
-        }
+        return {name: c_void_p(each) for name, each in zip(self.names, outputs, strict=True) if each}
+
+    def run(self, feeds: Mapping[str, NDArray[Any]], state: State | None = None) -> dict[str, NDArray[Any]]:
+        arrays = {name: np.asarray(array, order="C") for name, array in feeds.items()}
+        values = {name: borrow(array) for name, array in arrays.items()}
+        outputs = self.run_values(values, RunOptions(state=state and state.handle))
+        return {name: np.asarray(Output(value)) for name, value in outputs.items()}
 
 
 load = Model

@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import nvidia.cuda_nvrtc
 import onnxruntime
 import pytest
 from huggingface_hub import hf_hub_download
@@ -88,6 +89,18 @@ def test_only_numpy_comes_along(programs):
     versions = {item["name"]: item["version"] for item in json.loads(pip(programs, "list", "--format=json"))}
     assert versions.keys() == {"numpy", "plait"}
     assert run(programs / "plait", "--version") == f"plait {versions['plait']}\n"
+
+
+def test_nvrtc_is_found_where_pip_puts_it(from_wheel, package):
+    Path("driver.c").write_text(
+        "int cuDriverGetVersion(int* version) { *version = 12040; return 0; } void cuGetErrorName(void) {}"
+    )
+    run("cc", "-shared", "driver.c", "-o", "libcuda.so.1")
+    (package.parent / "nvidia").symlink_to(Path(nvidia.cuda_nvrtc.__path__[0]).parent)
+    program = "import plait.ort; print(plait.ort.get_device(), open('/proc/self/maps').read())"
+    said = run(from_wheel / "python", "-c", program, LD_LIBRARY_PATH=Path.cwd())
+    assert said.startswith("GPU")
+    assert "nvidia/cuda_nvrtc/lib/libnvrtc.so.12" in said
 
 
 def test_types_reach_a_type_checker(programs):

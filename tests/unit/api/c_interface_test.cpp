@@ -117,7 +117,7 @@ TEST(DLPack, LeavesARefusedTensorToItsOwner) {
   plait_value* value = nullptr;
   foreign.managed.dl_tensor.dtype.code = kDLComplex;
   EXPECT_EQ(plait_value_from_dlpack(&foreign.managed, &value), PLAIT_UNSUPPORTED_ERROR);
-  foreign.managed.dl_tensor.device.device_type = kDLCUDA;
+  foreign.managed.dl_tensor.device.device_type = kDLVulkan;
   EXPECT_EQ(plait_value_from_dlpack(&foreign.managed, &value), PLAIT_INPUT_ERROR);
   EXPECT_EQ(foreign.deletions, 0);
 }

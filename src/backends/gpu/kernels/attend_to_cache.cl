@@ -29,14 +29,17 @@ KERNEL attend_to_cache(PARAMETERS AttendToCache p, COMMON, OPERAND(lasts), OPERA
 #define PART(part, column) (AT(float, parts) + parts_start + ((part) * (c->size + 2) + (column)) * WIDTH)
   const int first_query = peel(&slot, p.tiles) * WIDTH, shared_head = peel(&slot, c->shared_heads);
   const int sample = c->first_sample + slot;
-  const struct Extent extent = extent_of(c, common, site, AT(char, lasts), sample);
+  struct Extent extent;
+  find_extent(&extent, c, common, site, AT(char, lasts), sample);
 
   int steps[WIDTH], heads[WIDTH];
   float lanes[WIDTH];
   EACH_LANE steps[i] = step_of(c, first_query + i, shared_head, &heads[i]);
   const int lowest = first_seen(c, extent, steps[0]), highest = end_of_seen(c, extent, steps[WIDTH - 1]);
-  const int span = (uint)(highest - lowest + p.parts * GROUP - 1) / (uint)(p.parts * GROUP) * GROUP;
-  const int begin = lowest + part * span, end = p.stage == add_parts ? 0 : min(begin + span, highest);
+  // Each turn's keys then lie in one block.
+  const int start = lowest & -GROUP;
+  const int span = (uint)(highest - start + p.parts * GROUP - 1) / (uint)(p.parts * GROUP) * GROUP;
+  const int begin = start + part * span, end = p.stage == add_parts ? 0 : min(begin + span, highest);
   for (int k = item; k < c->size && begin < end; k += GROUP) {
     EACH_LANE lanes[i] = AT(float, queries)[sample * p.query_steps[0] + steps[i] * p.query_steps[1] +
                                             heads[i] * p.query_steps[2] + k * p.query_steps[3]];
@@ -47,11 +50,11 @@ KERNEL attend_to_cache(PARAMETERS AttendToCache p, COMMON, OPERAND(lasts), OPERA
   Vector peak = -INFINITY, total = 0, sums[most_head_size / GROUP];
   FOR_OWN(j) sums[j] = 0;
   for (int done = begin; done < end; done += GROUP) {
-    const int count = min(end - done, GROUP), key = min(done + item, end - 1);
-    GLOBAL const char *block = block_at(c, AT(char, cache), slot, key);
-    Vector score = 0;
-#pragma unroll 8
-    for (int k = 0; k < c->size; ++k) score += queries[k] * cached_element(c, block, cache_index(c, shared_head, 0, key, k));
+    // Only the keys from `lowest` to `end` need have been written.
+    const int skipped = max(lowest - done, 0), count = min(end - done, GROUP);
+    const int key = done + min(max(item, skipped), count - 1);
+    GLOBAL const char *block = block_at(c, AT(char, cache), slot, done);
+    Vector score = sum_cached(c, queries, block, cache_index(c, shared_head, 0, key, 0), cache_block, c->size);
     to_lanes(score * p.scale, lanes);
     EACH_LANE {
       if (p.cap > 0) lanes[i] = p.cap * tanh(lanes[i] / p.cap);
@@ -64,22 +67,17 @@ KERNEL attend_to_cache(PARAMETERS AttendToCache p, COMMON, OPERAND(lasts), OPERA
     scores[item] = score = from_lanes(lanes);
     await_group();
     const Vector old = peak;
-    for (int i = 0; i < count; ++i) peak = LARGER(peak, scores[i]);
+    for (int i = skipped; i < count; ++i) peak = LARGER(peak, scores[i]);
     weights[item] = weight_of(score, peak);
     await_group();
 
     const Vector shrink = weight_of(old, peak);
     Vector more = 0;
-    for (int i = 0; i < count; ++i) more += weights[i];
+    for (int i = skipped; i < count; ++i) more += weights[i];
     total = total * shrink + more;
     FOR_OWN(j) {
-      more = 0;
-#pragma unroll 8
-      for (int i = 0; i < count; ++i) {
-        more += weights[i] * cached_element(c, block_at(c, AT(char, cache), slot, done + i),
-                                            cache_index(c, shared_head, 1, done + i, OWN(j)));
-      }
-      sums[j] = sums[j] * shrink + more;
+      const int first = cache_index(c, shared_head, 1, done + skipped, OWN(j));
+      sums[j] = sums[j] * shrink + sum_cached(c, weights + skipped, block, first, c->size, count - skipped);
     }
     await_group();
   }

@@ -2,23 +2,23 @@
 
 struct Extent {
   int past, all;
-  bool is_valid;  ///< if not, it has no keys
 };
 
-INLINE struct Extent extent_of(const struct Cached *p, GLOBAL struct Common *common, int site,
-                               GLOBAL const char *lasts, int sample) {
+/// Leaves `extent` empty, and reports why, if the sample's length does not fit.
+INLINE bool find_extent(struct Extent *extent, const struct Cached *p, GLOBAL struct Common *common, int site,
+                        GLOBAL const char *lasts, int sample) {
   const long last = load_index(lasts, sample, p->last_bytes);
-  struct Extent extent = {0, 0, false};
+  extent->past = extent->all = 0;
   if (last < -1 || last >= p->most) {
     report(common, site, fault_last_key, last, p->most);
   } else if (last + 1 - p->steps > p->past_length && !p->evicts) {
     report(common, site, fault_past, last + 1 - p->steps, p->past_length);
   } else {
-    extent.all = (int)last + 1;
-    extent.past = max(extent.all - p->steps, 0);
-    extent.is_valid = true;
+    extent->all = (int)last + 1;
+    extent->past = max(extent->all - p->steps, 0);
+    return true;
   }
-  return extent;
+  return false;
 }
 
 INLINE int end_of_seen(const struct Cached *p, struct Extent extent, int step) {
@@ -41,7 +41,19 @@ INLINE int cache_index(const struct Cached *p, int head, int kind, uint position
   return (2 * head + kind) * cache_block * p->size + (kind == 0 ? k * cache_block + token : token * p->size + k);
 }
 
-INLINE float cached_element(const struct Cached *p, GLOBAL const char *block, int index) {
-  if (p->element.kind == element_float) return ((GLOBAL const float *)block)[index];
-  return float_from_bits(((GLOBAL const ushort *)block)[index], p->element.kind);
+/// The sum of `count` factors times as many elements of a block, which lie `step` apart from `first` on. Each
+/// type has its own loop, so that many loads are under way at once.
+INLINE Vector sum_cached(const struct Cached *p, LOCAL const Vector *factors, GLOBAL const char *block, int first,
+                         int step, int count) {
+  Vector sum = 0;
+#define SUM(type, kind) \
+  _Pragma("unroll 8") for (int i = 0; i < count; ++i) sum += factors[i] * float_from_bits(((GLOBAL const type *)block)[first + i * step], kind)
+  if (p->element.kind == element_half) {
+    SUM(ushort, element_half);
+  } else if (p->element.kind == element_bfloat) {
+    SUM(ushort, element_bfloat);
+  } else {
+    SUM(uint, element_float);
+  }
+  return sum;
 }

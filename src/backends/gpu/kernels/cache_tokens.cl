@@ -32,8 +32,8 @@ KERNEL cache_tokens(PARAMETERS CacheTokens p, COMMON, OPERAND(lasts), OPERAND(ca
     const int slot = peel(&sample, p.slots);
     at.head = peel(&sample, c->shared_heads);
     at.sample = c->first_sample + sample;
-    const struct Extent extent = extent_of(c, common, site, AT(char, lasts), at.sample);
-    if (!extent.is_valid) return;
+    struct Extent extent;
+    if (!find_extent(&extent, c, common, site, AT(char, lasts), at.sample)) return;
     const int position = slot + (HAS(present_keys) ? first_seen(c, extent, 0) : extent.past);
     const int held = slot + first_held(c, extent.all), end_of_held = c->evicts ? extent.all : extent.past + c->steps;
 #pragma unroll

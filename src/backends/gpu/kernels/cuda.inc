@@ -91,12 +91,12 @@ INLINE float first_lane(Vector value) { return value.lanes[0]; }
 INLINE void to_lanes(Vector value, float *to) { EACH_LANE to[i] = value.lanes[i]; }
 
 // One instruction moves 16 bytes only if they are aligned.
-INLINE Vector load_vector(const float *from) {
-  return (ulong)from % 16 == 0 ? *(const Vector *)from : from_lanes(from);
-}
+INLINE bool is_aligned(const float *at) { return (ulong)at % 16 == 0; }
+INLINE Vector load_aligned(const float *from) { return *(const Vector *)from; }
+INLINE Vector load_vector(const float *from) { return is_aligned(from) ? load_aligned(from) : from_lanes(from); }
 
 INLINE void store_vector(Vector value, float *to) {
-  if ((ulong)to % 16 != 0) return to_lanes(value, to);
+  if (!is_aligned(to)) return to_lanes(value, to);
   *(Vector *)to = value;
 }
 

@@ -11,9 +11,14 @@
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 #define PARAMETERS const struct
 #define GLOBAL global
-// SHARED declares a work-group's own memory, and LOCAL points into it.
+// SHARED declares a work-group's own memory, and LOCAL points into it. A group of one needs no local memory.
+#if GROUP > 1
 #define SHARED local
 #define LOCAL local
+#else
+#define SHARED
+#define LOCAL
+#endif
 
 #define item_number() ((int)get_local_id(0))
 #define place_in_grid() ((int)(get_group_id(1) * get_num_groups(0) + get_group_id(0)))
@@ -28,11 +33,13 @@ typedef int4 Offsets;
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
 typedef JOIN(float, WIDTH) Vector;
-// The first two are for global memory, and the next for a work-item's own array.
+// The first three are for global memory, and the next two for a work-item's own array.
 #define load_vector(from) JOIN(vload, WIDTH)(0, from)
 #define store_vector(value, to) JOIN(vstore, WIDTH)(value, 0, to)
+#define load_aligned load_vector
 #define from_lanes load_vector
 #define to_lanes store_vector
+#define is_aligned(at) true
 #define copy_words(from, to) store_vector(load_vector(from), to)
 #define first_lane(value) ((value).s0)
 // Lane by lane, or between two floats.

@@ -22,7 +22,6 @@ KERNEL product(PARAMETERS Product p, COMMON, OPERAND(left), OPERAND(right), OPER
   const int count = p.columns - column;
 
   GLOBAL const float *left = AT(float, left) + at.s0, *right = AT(float, right) + at.s1 + panel * p.right.words;
-  const Vector bias = HAS(bias) ? load(AT(float, bias) + batch * p.columns + column, 1, count) : (Vector)(0);
   GLOBAL const float *residual =
       HAS(residual) ? AT(float, residual) + at.s2 + column * p.epilogue.residual_column_step : 0;
   for (int tile = block; tile < min(block + p.block_rows, p.rows); tile += SIDE * ROWS) {
@@ -30,7 +29,7 @@ KERNEL product(PARAMETERS Product p, COMMON, OPERAND(left), OPERAND(right), OPER
     Vector sums[ROWS], done[ROWS];
     EACH_ROW(i) sums[i] = done[i] = 0;
 #if GROUP > 1
-    sum_tile(&p, left, right, &tiles, first, begin, end, sums, done);
+    sum_tile(&p, left, right, &tiles, tile, begin, end, sums, done);
     for (int each = 0; p.stage == add_parts && each < p.parts; ++each) {
       EACH_ROW(i) sums[i] += load_vector(PART(each, i));
     }
@@ -45,6 +44,7 @@ KERNEL product(PARAMETERS Product p, COMMON, OPERAND(left), OPERAND(right), OPER
       continue;
     }
 #endif
+    const Vector bias = HAS(bias) ? load(AT(float, bias) + batch * p.columns + column, 1, count) : (Vector)(0);
 #pragma unroll 1
     for (int i = 0; i < min(p.rows - first, ROWS); ++i) {
       finish(&p.epilogue, done[i], bias, residual, AT(float, out) + at.s3 + column, first + i, count);

@@ -1,28 +1,35 @@
-// A product's tile for a GPU: SIDE by SIDE work-items stage SIDE steps of the sum in local memory. Neighbours
-// read neighbouring channels, and neighbouring vectors of the panel.
+// A product's tile for a GPU: SIDE by SIDE work-items stage SIDE steps of the sum in local memory. Each reads
+// one vector of either factor, while the steps before are being summed. ROWS is WIDTH.
 
-// One more column keeps a column's elements in different banks.
+// A vector holds neighbouring rows on the left, and neighbouring columns on the right. One more keeps the steps
+// of a row in different banks.
 struct Tiles {
-  float left[SIDE * ROWS][SIDE + 1];
-  Vector right[SIDE][SIDE];
+  Vector left[SIDE][SIDE + 1], right[SIDE][SIDE];
 };
 
-/// Sums the steps from `begin`, a multiple of SIDE, to `end`.
+/// Sums the steps from `begin`, a multiple of SIDE, to `end`. `tile` is the group's first row.
 INLINE void sum_tile(const struct Product *p, GLOBAL const float *left, GLOBAL const float *panel,
-                     LOCAL struct Tiles *tiles, int first, int begin, int end, Vector *sums, Vector *totals) {
+                     LOCAL struct Tiles *tiles, int tile, int begin, int end, Vector *sums, Vector *totals) {
   const int u = item_across(), v = item_down();
-  Corner corners[ROWS];
-  EACH_ROW(i) corners[i] = corner_of(p, first + i);
+  const int row = (uint)item_number() / (SIDE / WIDTH), step = (uint)item_number() % (SIDE / WIDTH) * WIDTH;
+  struct Cursor cursor = {corner_of(p, tile + row), 0, 0};
+  Vector steps = next_steps(&cursor, p, left, begin + step, SIDE, end);
+  struct Words words = {0};
+  if (begin + v < end) read_words(&words, &p->right, panel + u * WIDTH, begin + v);
   for (int done = begin; done < end; done += SIDE) {
     if (done > 0 && done % LONGEST_RUNNING_SUM == 0) carry(sums, totals);
-    const struct Tap tap = tap_at(&p->left, done + u);
-    EACH_ROW(i) tiles->left[v * ROWS + i][u] = done + u < end ? left_at(&p->left, left, corners[i], tap) : 0;
-    tiles->right[v][u] = done + v < end ? weights_at(&p->right, panel + u * WIDTH, done + v) : (Vector)(0);
+    float lanes[WIDTH];
+    to_lanes(steps, lanes);
+    EACH_LANE ((LOCAL float *)tiles->left[step + i])[row] = lanes[i];
+    tiles->right[v][u] = done + v < end ? weights_in(&words, (uint)(done + v) % WORD_STEPS) : (Vector)(0);
     await_group();
-#pragma unroll 4
+    steps = next_steps(&cursor, p, left, done + SIDE + step, SIDE, end);
+    if (done + SIDE + v < end) read_words(&words, &p->right, panel + u * WIDTH, done + SIDE + v);
+#pragma unroll
     for (int k = 0; k < SIDE; ++k) {
-      const Vector right = tiles->right[k][u];
-      EACH_ROW(i) sums[i] += tiles->left[v * ROWS + i][k] * right;
+      const Vector right = tiles->right[k][u], rows = tiles->left[k][v];
+      to_lanes(rows, lanes);
+      EACH_ROW(i) sums[i] += lanes[i] * right;
     }
     await_group();
   }

@@ -1,6 +1,8 @@
 // A product of few rows on a GPU, as in decoding, which only the reading of its weights limits. A work-group
 // takes ROWS rows and one panel. Its lines of work-items take the rows of words in turn, and read each once.
 
+#define EACH_STEP(step) _Pragma("unroll") for (int step = 0; step < WORD_STEPS; ++step)
+
 KERNEL thin(PARAMETERS Product p, COMMON, OPERAND(left), OPERAND(right), OPERAND(bias), OPERAND(residual),
             OPERAND(out), OPERAND(parts)) {
   SHARED Vector shares[ROWS][SIDE][SIDE];
@@ -15,16 +17,27 @@ KERNEL thin(PARAMETERS Product p, COMMON, OPERAND(left), OPERAND(right), OPERAND
 
   Vector sums[ROWS];
   EACH_ROW(i) sums[i] = 0;
-#pragma unroll 2
-  for (int k = begin + v * WORD_STEPS; k < end; k += SIDE * WORD_STEPS) {
-    const struct Words words = words_at(&p.right, columns, k);
-#pragma unroll
-    for (int index = 0; index < WORD_STEPS; ++index) {
-      if (k + index >= end) continue;
-      const Vector weights = weights_in(&words, index);
-      EACH_ROW(i) {
-        if (i < rows) sums[i] += left[i * p.left.width.step + k + index] * weights;
+  // The next words are under way while these are used.
+  int k = begin + v * WORD_STEPS;
+  struct Words next = {0};
+  if (k < end) read_words(&next, &p.right, columns, k);
+  for (; k < end; k += SIDE * WORD_STEPS) {
+    const struct Words words = next;
+    if (k + SIDE * WORD_STEPS < end) read_words(&next, &p.right, columns, k + SIDE * WORD_STEPS);
+    Vector weights[WORD_STEPS];
+    EACH_STEP(j) weights[j] = k + j < end ? weights_in(&words, j) : (Vector)(0);
+    EACH_ROW(i) {
+      if (i >= rows) continue;
+      GLOBAL const float *steps = left + i * p.left.width.step + k;
+#if WORD_STEPS >= WIDTH
+      float lanes[WORD_STEPS];
+      EACH_STEP(j) {
+        if (j % WIDTH == 0) to_lanes(load(steps + j, 1, end - k - j), lanes + j);
+        sums[i] += lanes[j] * weights[j];
       }
+#else
+      EACH_STEP(j) sums[i] += (k + j < end ? steps[j] : 0) * weights[j];
+#endif
     }
   }
   EACH_ROW(i) shares[i][v][u] = sums[i];

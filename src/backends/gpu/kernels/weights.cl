@@ -10,16 +10,14 @@ struct Words {
 #endif
 };
 
-/// Those that hold the step `k`. `columns` points at them in a panel's first row.
-INLINE struct Words words_at(const struct Panels *layout, GLOBAL const float *columns, uint k) {
-  struct Words words;
-  to_lanes(load_vector(columns + k / WORD_STEPS * PANEL), words.bits);
+/// Reads those that hold the step `k`. `columns` points at them in a panel's first row.
+INLINE void read_words(struct Words *words, const struct Panels *layout, GLOBAL const float *columns, uint k) {
+  to_lanes(load_aligned(columns + k / WORD_STEPS * PANEL), words->bits);
 #if BITS < 16
   columns += (k >> layout->block_shift) * PANEL;
-  words.scale = load_vector(columns + layout->scales);
-  words.zero = layout->zeros > 0 ? load_vector(columns + layout->zeros) : (Vector)((float)(1 << (BITS - 1)));
+  words->scale = load_aligned(columns + layout->scales);
+  words->zero = layout->zeros > 0 ? load_aligned(columns + layout->zeros) : (Vector)((float)(1 << (BITS - 1)));
 #endif
-  return words;
 }
 
 /// `index` counts the steps within a word.
@@ -44,10 +42,7 @@ INLINE Vector weights_in(const struct Words *words, uint index) {
 }
 
 INLINE Vector weights_at(const struct Panels *layout, GLOBAL const float *columns, uint k) {
-#if BITS == 32
-  return load_vector(columns + k * PANEL);
-#else
-  const struct Words words = words_at(layout, columns, k);
+  struct Words words;
+  read_words(&words, layout, columns, k);
   return weights_in(&words, k % WORD_STEPS);
-#endif
 }

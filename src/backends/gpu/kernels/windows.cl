@@ -46,3 +46,46 @@ INLINE float left_at(const struct Images *in, GLOBAL const float *left, Corner c
   const bool reads = reads_image(in, corner, tap.down, tap.across);
   return reads ? left[pixel_offset(in, corner, tap.down, tap.across) + tap.channel] : 0;
 }
+
+/// Reads one row's steps, a vector at a time. Within a tap, that takes only a pointer.
+struct Cursor {
+  Corner corner;
+  GLOBAL const float *at;  ///< null in the padding
+  int ahead;               ///< the steps from there that lie side by side, and are aligned
+};
+
+/// WIDTH steps from `step`, a multiple of WIDTH, with zeros from `end` on.
+INLINE Vector seek(struct Cursor *cursor, const struct Product *p, GLOBAL const float *left, int step, int end) {
+  const struct Images *in = &p->left;
+  const Corner corner = cursor->corner;
+  if (step >= end) return (Vector)(0);
+  struct Tap tap = tap_at(in, step);
+  const int ahead = min(in->channels - tap.channel, end - step);
+  if (ahead >= WIDTH) {
+    const bool reads = reads_image(in, corner, tap.down, tap.across);
+    cursor->at = reads ? left + pixel_offset(in, corner, tap.down, tap.across) + tap.channel : 0;
+    cursor->ahead = is_aligned(cursor->at) ? ahead : 0;
+    return reads ? load_vector(cursor->at) : (Vector)(0);
+  }
+  float lanes[WIDTH];
+  EACH_LANE {
+    lanes[i] = step + i < end ? left_at(in, left, corner, tap) : 0;
+    if (++tap.channel < in->channels) continue;
+    tap.channel = 0;
+    tap.across += in->width.dilation;
+    if (tap.across < in->width.taps * in->width.dilation) continue;
+    tap.across = 0;
+    tap.down += in->height.dilation;
+  }
+  return from_lanes(lanes);
+}
+
+/// The same, where `step` is `stride` more in each call. The cursor starts with nothing ahead.
+INLINE Vector next_steps(struct Cursor *cursor, const struct Product *p, GLOBAL const float *left, int step,
+                         int stride, int end) {
+  cursor->ahead -= stride;
+  if (cursor->ahead < WIDTH) return seek(cursor, p, left, step, end);
+  if (cursor->at == 0) return (Vector)(0);
+  cursor->at += stride;
+  return load_aligned(cursor->at);
+}

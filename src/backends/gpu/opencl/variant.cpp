@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "backends/gpu/kernels/parameters.h"
 #include "base/error.hpp"
 
 namespace plait::gpu::opencl {
@@ -12,7 +13,9 @@ constexpr const Variant* variants[] = {&tiles_16, &tiles_8, &registers_12, &regi
 
 bool fits(const Variant& variant, const DeviceInfo& device) {
   const int64_t items = variant.side * variant.side;
-  const int64_t tile_floats = variant.side * variant.rows * (variant.side + 1) + items * variant.width;
+  // The most that a kernel needs: a product of few rows, or attention over a cache.
+  const int64_t tile_floats =
+      variant.width * std::max(items * variant.rows, parameters::most_head_size + 2 * variant.group);
   return static_cast<size_t>(std::max(items, variant.group)) <= device.group_size &&
          (items == 1 || tile_floats * sizeof(float) <= device.local_bytes);
 }

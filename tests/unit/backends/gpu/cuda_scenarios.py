@@ -54,7 +54,7 @@ def first_calls_at_once():
     with ThreadPoolExecutor(16) as pool:
         for number, found in enumerate(pool.map(work, range(16))):
             expect_right(found, number)
-    assert (driver["retains"], driver["modules"]) == (1, 3)
+    assert (driver["retains"], driver["modules"]) == (1, 4)
     context = ctypes.c_void_p(1)
     scores(load())
     assert driver.library.cuCtxGetCurrent(ctypes.byref(context)) == 0
@@ -130,7 +130,7 @@ def tensor_cores_keep_what_the_precision_promises():
         check(family.__name__, seeds=25, most=70, error=2.0**-14, precision="high")
     # With positive terms, a sum's relative error is at most that of its products.
     for precision, bits in (("high", 16), ("medium", 8)):
-        for rows, depth in ((70, 100), (3, 4100)):
+        for rows, depth in ((70, 100), (17, 4100)):
             x, w = np.abs(normal(rows, depth)), np.abs(normal(depth, 70, seed=1))
             model = load(encode("(float[m, k] x) => (y) { y = MatMul(x, w) }", w=w), precision=precision)
             found = model.run({"x": x})["y"]

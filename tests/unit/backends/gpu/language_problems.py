@@ -68,7 +68,7 @@ def rotation_by_positions(net):
 
 
 def cached_attention(net):
-    """The result and both presents, end to end. Samples differ in length, and may cross a block of the cache."""
+    """The result and both presents, end to end. Samples differ in length, and may pass a block."""
     net.declares_sizes = True
     batch, shared, size = net.pick(1, 2, 2, 17), net.between(1, 2), net.pick(2, 16, 2 * net.size())
     heads, steps = shared * net.between(1, 3), net.pick(1, net.between(1, 9))

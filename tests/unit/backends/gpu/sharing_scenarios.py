@@ -179,7 +179,8 @@ def sessions_run_on_cuda_when_it_comes_first():
 
     in_child(check_in_child)  # Asking has not started the driver.
     assert not runs_on_cuda(ort.InferenceSession(NET, providers=[CPU, CUDA]))
-    assert not runs_on_cuda(session := ort.InferenceSession(NET))
+    session = ort.InferenceSession(NET)
+    assert not runs_on_cuda(session)
     session.set_providers([CUDA, CPU], [{"device_id": "0", "user_compute_stream": new_stream()}, {}])
     assert runs_on_cuda(session)
     twin = pickle.loads(pickle.dumps(session))

@@ -18,8 +18,9 @@ import sharing_scenarios as sharing
 
 HERE = Path(__file__).parent
 NVRTC, RUNTIME = (Path(package.__path__[0]) for package in (nvidia.cuda_nvrtc, nvidia.cuda_runtime))
-# Each kind of kernel that CUDA uses, and two more kinds of product.
-PROGRAMS = 15
+# 17 kinds of kernel read no packed weights. Each of 6 formats of those has a product of few rows, and one
+# each at "highest" and "high". At "medium" only float32 is simulated.
+PROGRAMS = 17 + 6 * 3 + 1
 
 
 @pytest.fixture(scope="module")
@@ -89,14 +90,9 @@ def test_every_kernel_gives_right_values_and_stays_in_bounds(kernels):
     assert len(kernels) == PROGRAMS
 
 
-def real_log(folder, architecture):
+def real_log(source, options, architecture):
     nvrtc, program = ctypes.CDLL(NVRTC / "lib/libnvrtc.so.12"), ctypes.c_void_p()
-    options = [
-        f"-arch=sm_{architecture}",
-        "--ptxas-options=-v",
-        *(folder / "options").read_text().split()[1:],
-    ]
-    source = (folder / "source").read_bytes()
+    options = [f"-arch=sm_{architecture}", "--ptxas-options=-v", *options.split()]
     assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source, b"kernel", 0, None, None) == 0
     result = nvrtc.nvrtcCompileProgram(
         program, len(options), (ctypes.c_char_p * len(options))(*map(str.encode, options))
@@ -111,15 +107,17 @@ def real_log(folder, architecture):
 
 @pytest.mark.parametrize("architecture", [75, 80, 90, 100])
 def test_the_real_nvrtc_compiles_every_kernel_without_spilling_registers(kernels, architecture):
-    wanted = [
-        folder
+    wanted = {
+        ((folder / "source").read_bytes(), options.partition("\n")[2])
         for folder in kernels
-        if architecture >= 80 or not re.search("PIECES=[12]", (folder / "options").read_text())
-    ]
-    assert len(wanted) >= PROGRAMS - 2
+        for kept in [(folder / "options").read_text()]
+        for options in (kept, kept.replace("PIECES=2", "PIECES=1"))
+        if architecture >= 80 or not re.search("PIECES=[12]", options)
+    }
+    assert len(wanted) == 17 + 6 * (4 if architecture >= 80 else 2)
     with ThreadPoolExecutor(2) as pool:
-        for folder, log in zip(wanted, pool.map(real_log, wanted, [architecture] * PROGRAMS), strict=False):
-            assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}, f"{folder.name}: {log}"
+        for log in pool.map(lambda program: program[1] + real_log(*program, architecture), wanted):
+            assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}, log
             assert "warning" not in log
 
 

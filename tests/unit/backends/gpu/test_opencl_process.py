@@ -157,7 +157,8 @@ def test_programs_compile_once_and_a_bad_cache_only_costs_a_compile(run, layer, 
     flipped.write_bytes(flipped.read_bytes()[:-100] + bytes(byte ^ 1 for byte in flipped.read_bytes()[-100:]))
     assert compilations() == PROGRAMS
     assert compilations() == 0
-    assert compilations(OCL_ICD_VENDORS=OCLGRIND) == PROGRAMS
+    # It calls itself a GPU, which also has a product of few rows.
+    assert compilations(OCL_ICD_VENDORS=OCLGRIND) == PROGRAMS + 1
     assert compilations(tmp_path / "net.onnx" / "not a folder") == PROGRAMS
 
 
