@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from plait import _core
 from plait._arrays import dtype_named, plain
-from plait._errors import Error, InputError, UnsupportedError
+from plait._errors import InputError, UnsupportedError
 
 # DLPack's numbers.
 CPU, CUDA, OPENCL = 1, 2, 4
@@ -97,13 +97,15 @@ def shared(name: str, value: Any, stream: int) -> _core.Tensor | None:
     try:
         if value.__dlpack_device__()[0] != CUDA:
             return None
-        return _core.Tensor.from_capsule(value.__dlpack__(stream=stream or DEFAULT_STREAM), stream)
+    except (AttributeError, TypeError, ValueError, BufferError, RuntimeError):
+        return None  # Such as an Arrow column of lists, which numpy may still convert.
+    try:
+        capsule = value.__dlpack__(stream=stream or DEFAULT_STREAM)
     except (TypeError, ValueError, BufferError, RuntimeError) as error:
-        if isinstance(error, Error):
-            raise
         raise InputError(
             f"'{name}' ({type(value).__name__}) cannot be shared through DLPack: {error}"
         ) from error
+    return _core.Tensor.from_capsule(capsule, stream)
 
 
 def shared_for_output(name: str, value: Any, stream: int) -> _core.Tensor | None:

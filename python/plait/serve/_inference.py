@@ -135,7 +135,9 @@ def _infer(
         raise Refusal(400, f"the model has no output '{unknown[0][:200]}'; its outputs are {list(known)}")
     as_binary = [bool(_parameters(entry).get("binary_data", are_binary)) for entry in asked.values()]
 
-    values = served.graph._native.run_for([known[name][0] for name in asked], inputs, cancel, None, None)
+    values = served.graph._native.run_for(
+        [known[name][0] for name in asked], inputs, cancel, None, None, "", 0
+    )
     outputs = []
     for name, value, is_binary in zip(asked, values, as_binary, strict=True):
         array, parameters = as_tensor(name, value, known[name][1])

@@ -12,6 +12,8 @@ namespace {
 
 /// It does not wait for the default stream, on which the program's other libraries may work.
 constexpr unsigned non_blocking = 1;
+/// About 100 microseconds of staging, beside which a call to the driver costs little.
+constexpr size_t piece_bytes = size_t{1} << 20;
 /// The driver refuses rows that lie further apart.
 constexpr size_t most_pitch = std::numeric_limits<int>::max();
 
@@ -85,8 +87,13 @@ class CudaStream final : public Channel {
   void write(DevicePointer to, const std::byte* from, CopyRows rows) override {
     const Current current(context_);
     std::byte* staged = stage(rows, nullptr);
-    std::memcpy(staged, from, rows.count * rows.bytes);
-    copy_rows(device_side(to, rows.pitch), host_side(staged, rows), rows);
+    // The card fetches each piece while the host stages the next.
+    const size_t piece = rows.count == 1 ? piece_bytes : rows.bytes;
+    for (size_t done = 0; done < rows.bytes; done += piece) {
+      const CopyRows part{rows.count, std::min(piece, rows.bytes - done), rows.pitch};
+      std::memcpy(staged + done, from + done, part.count * part.bytes);
+      copy_rows(device_side({to.handle, to.offset + done}, rows.pitch), host_side(staged + done, part), part);
+    }
   }
 
   void read(std::byte* to, DevicePointer from, CopyRows rows) override {

@@ -162,6 +162,42 @@ def each_call_on_tensors_fails_in_turn():
     print(*fail_in_turn(copy_and_run))
 
 
+def a_failure_while_the_cache_grows_leaves_the_state_as_it_was():
+    model = load(ROOT / "tests/models/language/llama/int4/model.onnx", last_token_only=True)
+    full = model.state()
+    model.run({"input_ids": [range(128)]}, state=full)
+    expected = model.run({"input_ids": [[7]]}, state=full.clone())["logits"]
+
+    def step():
+        state = full.clone()
+        try:
+            model.run({"input_ids": [[9]]}, state=state)
+            state.rewind(128)
+        finally:
+            countdown, driver["countdown"] = driver["countdown"], 0
+            np.testing.assert_equal(model.run({"input_ids": [[7]]}, state=state)["logits"], expected)
+            driver["countdown"] = countdown
+
+    assert {"cuMemAlloc", "cuMemcpyDtoDAsync"} <= fail_in_turn(step).keys()
+
+
+def the_c_interface_takes_tensors_on_cuda():
+    library, x = ctypes.CDLL(plait._core.__file__), normal(3, 4)
+    library.plait_value_device.restype = library.plait_last_error.restype = ctypes.c_char_p
+    library.plait_value_data.restype = c_void_p
+    given, value, copy = Foreign(x, new_stream()), c_void_p(), c_void_p()
+    capsule = given.__dlpack__(given.stream)
+    assert library.plait_value_from_dlpack(tensor_in(capsule), byref(value)) == 0
+    assert (library.plait_value_device(value), library.plait_value_data(value)) == (b"cuda", given.address)
+    assert library.plait_value_copy_to(value, b"cpu", c_void_p(given.stream), byref(copy)) == 0
+    assert library.plait_value_device(copy) == b"cpu"
+    assert ctypes.string_at(library.plait_value_data(copy), x.nbytes) == x.tobytes()
+    given.view = given.view.T
+    strided = given.__dlpack__(given.stream)
+    assert library.plait_value_from_dlpack(tensor_in(strided), byref(copy)) != 0
+    assert b"make it contiguous" in library.plait_last_error()
+
+
 def sessions_run_on_cuda_when_it_comes_first():
     assert (ort.get_available_providers(), ort.get_device()) == ([CUDA, CPU], "GPU")
     feed = {"image": normal(1, 3, 8, 9)}

@@ -155,6 +155,8 @@ def test_a_plan_that_runs_again_is_one_graph_from_the_callers_thread(run):
         sharing.an_output_that_a_stream_still_reads_is_not_overwritten,
         sharing.any_layout_and_type_is_read_but_only_a_dense_one_is_written,
         sharing.a_decoding_step_is_one_graph_that_copies_no_cache,
+        sharing.a_failure_while_the_cache_grows_leaves_the_state_as_it_was,
+        sharing.the_c_interface_takes_tensors_on_cuda,
         sharing.sessions_run_on_cuda_when_it_comes_first,
         sharing.values_and_bindings_stay_on_cuda,
     ],

@@ -1,6 +1,7 @@
 """Decoders and tensors that stay on the GPU, on GPU_DEVICE or else OpenCL's first."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
@@ -221,6 +222,17 @@ def test_outputs_outlive_their_model_and_their_memory_is_used_again():
     assert_close(kept.numpy(), plait.load(layered()).run({"image": image})["scores"])
     del kept
     assert live() == before
+
+
+def test_threads_keep_their_own_outputs():
+    model = on_device(encode("(float[n] x) => (float[n] y) { y = Neg(x) }"))
+
+    def negate_twice(number):
+        once = model.run({"x": np.full(1 + number % 3, number, np.float32)}, output_device=DEVICE)["y"]
+        return model.run({"x": once})["y"].numpy().tolist()
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(negate_twice, range(200))) == [[i] * (1 + i % 3) for i in range(200)]
 
 
 def test_wrong_arguments_say_why():
