@@ -46,8 +46,9 @@ INLINE int cache_index(const struct Cached *p, int head, int kind, uint position
 INLINE Vector sum_cached(const struct Cached *p, LOCAL const Vector *factors, GLOBAL const char *block, int first,
                          int step, int count) {
   Vector sum = 0;
-#define SUM(type, kind) \
-  _Pragma("unroll 8") for (int i = 0; i < count; ++i) sum += factors[i] * float_from_bits(((GLOBAL const type *)block)[first + i * step], kind)
+#define SUM(type, kind)                               \
+  _Pragma("unroll 8") for (int i = 0; i < count; ++i) \
+      sum += factors[i] * float_from_bits(((GLOBAL const type *)block)[first + i * step], kind)
   if (p->element.kind == element_half) {
     SUM(ushort, element_half);
   } else if (p->element.kind == element_bfloat) {

@@ -5,7 +5,8 @@ INLINE void accumulate(const struct Product *p, Vector *sums, GLOBAL const float
                        int begin, int count) {
 #pragma unroll 4
   for (size_t k = 0; k < (size_t)count; ++k) {
-    const Vector right = BITS == 32 ? load_vector(panel + (begin + k) * PANEL) : weights_at(&p->right, panel, begin + k);
+    const Vector right =
+        BITS == 32 ? load_vector(panel + (begin + k) * PANEL) : weights_at(&p->right, panel, begin + k);
     EACH_ROW(i) sums[i] += rows[i][k] * right;
   }
 }

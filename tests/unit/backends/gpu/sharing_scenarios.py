@@ -23,6 +23,8 @@ from plait.ort.capi.onnxruntime_pybind11_state import InvalidArgument
 
 CUDA, CPU, DEFAULT_STREAM = "CUDAExecutionProvider", "CPUExecutionProvider", 1
 NEGATION = encode("(float[m, n] x) => (float[m, n] y) { y = Neg(x) }")
+# Freeing memory waits for every stream, which would hide a missing wait.
+KEPT = []
 
 
 @contextlib.contextmanager
@@ -52,6 +54,7 @@ class Foreign:
     """An array of a library such as PyTorch, which has yet to fill it on its current stream."""
 
     def __init__(self, array, stream=DEFAULT_STREAM, source=None):
+        KEPT.append(self)
         self.stream, self.memory, self.source = (
             stream,
             plait.to_device(np.zeros_like(array)),
