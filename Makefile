@@ -222,7 +222,7 @@ bench-engine: build $(call installed,test)  ## Time the engine's tasks, idle CPU
 	$(WITH_PLAIT) -m bench.engine $(ARGS)
 
 bench-gpu: build $(call installed,test)  ## Test and time the OpenCL backend on the first device, a GPU if there is one
-	$(WITH_PLAIT) -m pytest tests/unit/backends/gpu/test_gpu_kernels.py
+	$(WITH_PLAIT) -m pytest tests/unit/backends/gpu/test_gpu_*.py
 	$(WITH_PLAIT) -m bench.opencl $(ARGS)
 
 gpu-kit: program  ## Fill build-gpu-kit, which tests and times plait on a GPU machine that has only PyTorch
