@@ -31,8 +31,9 @@ endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   plait_simd_target(avx2 HWY_AVX2)
-  # A sanitizer sees only code that runs, and this is the slowest to instrument.
-  if(PLAIT_SANITIZE AND NOT PLAIT_FUZZ)
+  # A sanitizer sees only code that runs, and this is the slowest to instrument. ThreadSanitizer has no need
+  # of it, since the code that shares work among threads is the same for every target.
+  if(PLAIT_SANITIZE MATCHES "address" AND NOT PLAIT_FUZZ)
     file(STRINGS /proc/cpuinfo has_avx512 REGEX "avx512f" LIMIT_COUNT 1)
   endif()
   if(PLAIT_SANITIZE AND NOT has_avx512)

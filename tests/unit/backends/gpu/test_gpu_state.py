@@ -9,17 +9,19 @@ import pytest
 from onnx import TensorProto, numpy_helper
 
 import plait
-from gpu_problems import DEVICE, VARIANTS, assert_close
+from gpu_problems import DEVICE, IS_OPENCL, assert_close
 from graphs import ROOT, encode, layered, normal
 from plait import _core
 from random_net import MICROSOFT, Net
 
 LANGUAGE = ROOT / "tests/models/language"
 TOKENS = np.random.default_rng(0).integers(0, 320, (2, 140))
+# The one whose programs the kernels' tests compile too.
+VARIANT = "tiles-8" if IS_OPENCL else "tiles-16"
 
 pytestmark = [
     pytest.mark.usefixtures("variant"),
-    pytest.mark.parametrize("variant", VARIANTS[:1], indirect=True),
+    pytest.mark.parametrize("variant", [VARIANT], indirect=True),
 ]
 
 

@@ -178,7 +178,8 @@ def test_oclgrind_finds_no_race_uninitialised_read_or_stray_access(variant, laye
     settings |= {"PLAIT_GUARD": "exact", "OPENCL_LAYERS": layer, "KEEP_BUFFERS": "1"}
     # Simulating a large work-group is slow.
     seeds = {"tiles-16": "3", "tiles-8": "6"}.get(variant, "15")
-    families = gpu_problems.families_for(variant)
+    # That one is large, and has the programs of narrow_dense and the windows of convolution.
+    families = [each for each in gpu_problems.families_for(variant) if each != "narrow_convolution"]
     result = python(gpu_problems.__file__, seeds, *families, OCL_ICD_VENDORS=OCLGRIND, **settings)
     assert "Oclgrind" in result.stdout
     assert not result.stderr, result.stderr[:4000]
