@@ -44,7 +44,8 @@ KnownWeights known_weights(Trial& trial, int64_t depth) {
   const int64_t columns = trial.size, panel = trial.routine.variant().panel();
   if (!format.is_quantized()) {
     const Tensor tensor(format.type, {columns, depth});
-    Floats numbers = trial.numbers(columns * depth, 256);
+    // 16-bit floats must hold them exactly.
+    Floats numbers = format.bits == 32 ? trial.numbers(columns * depth) : trial.numbers(columns * depth, 256);
     for (int64_t i = 0; i < columns * depth; ++i) write<double>(view_of(tensor), i, numbers[i]);
     return {pack_matrices({tensor, 1, 1, depth, columns, 1, depth}, panel), std::move(numbers)};
   }
