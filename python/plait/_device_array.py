@@ -126,7 +126,7 @@ def to_device(array: Any, device: str = "cuda", stream: Any = None) -> DeviceArr
     if not isinstance(device, str) or device.partition(":")[0] == "cpu":
         raise InputError(f"the device is {device!r}; it must name a GPU, such as 'cuda'")
     handle = stream_handle(stream)
-    source = shared("array", array, handle) if hasattr(array, "__dlpack_device__") else None
+    source = shared("array", array, handle)
     if source is None:
         dense, type_number = plain(array if hasattr(array, "__dlpack__") else np.asarray(array))
         source = borrowed(dense, type_number)

@@ -53,7 +53,7 @@ def _load(
     source: str | os.PathLike[str] | bytes, options: SessionOptions, keywords: dict[str, Any]
 ) -> plait.Model:
     arrays = {name: value.numpy() for name, value in (options._external | options._shared).items()}
-    try:
+    with _errors.translating():
         try:
             model = plait.load(source, initializers=arrays, **keywords)
         except UnknownInitializers as error:
@@ -63,8 +63,6 @@ def _load(
                 raise _errors.Fail(str(UnknownInitializers(external))) from None
             known = {name: array for name, array in arrays.items() if name not in unknown}
             model = plait.load(source, initializers=known, **keywords)
-    except plait.Error as error:
-        raise _errors.translated(error) from None
     if options._is_load_cancelled:
         raise _errors.ModelLoadCanceled("the load was cancelled by set_load_cancellation_flag")
     return model

@@ -183,10 +183,8 @@ class InferenceSession:
 
     def end_profiling(self) -> str:
         """Writes the profile and returns its name, which is empty if the session is not profiling."""
-        try:
+        with _errors.translating():
             name = self._plait_profile.close() if self._plait_profile else ""
-        except plait.Error as error:
-            raise _errors.translated(error) from None
         self._plait_profile = None
         return name
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from plait._arrays import STRING_NUMBER, TYPE_NUMBERS, dtype_named, type_number
-from plait._device_array import CUDA, DeviceArray, borrowed, shared, to_device
+from plait._device_array import DeviceArray, borrowed, shared, to_device
 from plait.ort import _errors
 from plait.ort._devices import OrtMemoryInfo, device_named
 
@@ -85,7 +85,7 @@ class OrtValue:
     @classmethod
     def from_dlpack(cls, data: Any, /) -> "OrtValue":
         with _errors.translating():
-            native = shared("data", data, 0) if data.__dlpack_device__()[0] == CUDA else None
+            native = shared("data", data, 0)
         return cls(DeviceArray(native)) if native else cls.ortvalue_from_numpy(np.from_dlpack(data))
 
     def _tensor(self) -> NDArray[Any] | DeviceArray:

@@ -160,7 +160,7 @@ const Program& Programs::get_exactly(Source source, const Variant& variant, Weig
   if (program.fits && traits.needs_widest_grid_first) launch_widest_grid(port_, program, recipe);
   if (program.fits && is_new) {
     // So the cache also remembers that this device and driver have passed.
-    try_out(port_, source, program);
+    try_out(port_, program);
     cached.write(program.code->binary());
   }
   entry.program = std::move(program);

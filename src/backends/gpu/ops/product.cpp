@@ -105,8 +105,9 @@ parameters::Images plain_rows(int64_t rows, int64_t depth, int64_t row_step) {
   return {.height = line(1, 0), .width = line(narrow(rows), narrow(row_step)), .channels = narrow(depth)};
 }
 
-void cut_into_tiles(parameters::Product& product, const Variant& variant, int64_t batches, bool is_thin) {
-  const int64_t tile_rows = (is_thin ? 1 : variant.side) * variant.rows;
+void cut_into_tiles(parameters::Product& product, const Routine& routine, int64_t batches) {
+  const Variant& variant = routine.variant();
+  const int64_t tile_rows = (routine.source() == Source::thin ? 1 : variant.side) * variant.rows;
   const int64_t tiles = ceil_div(product.rows, tile_rows);
   const int64_t block_tiles =
       variant.side > 1 ? 1 : ceil_div(tiles, ceil_div(tiles, most_block_rows / tile_rows));
@@ -147,7 +148,7 @@ void emit_product(Lowering& lowering, const Routine& routine, std::string_view n
       .epilogue = target.epilogue()};
   product.right =
       step.panels.value_or(parameters::Panels{narrow(depth_of(product) * routine.variant().panel())});
-  cut_into_tiles(product, routine.variant(), batch.size(), routine.source() == Source::thin);
+  cut_into_tiles(product, routine, batch.size());
   const std::vector<parameters::Product> stages = stages_of(product, part_depth_for(product, routine));
   Place parts;
   if (stages.size() > 1)

@@ -48,8 +48,8 @@ struct ProductStep {
 /// A matrix whose rows are whole, as images.
 parameters::Images plain_rows(int64_t rows, int64_t depth, int64_t row_step);
 
-/// Shares out the rows and columns of `batches` products among work-groups; `is_thin` for Source::thin.
-void cut_into_tiles(parameters::Product& product, const Variant& variant, int64_t batches, bool is_thin);
+/// Shares out the rows and columns of `batches` products among work-groups.
+void cut_into_tiles(parameters::Product& product, const Routine& routine, int64_t batches);
 void cut_into_tiles(parameters::Attention& attention, const Variant& variant, int64_t batches);
 
 /// The launches of a product in which a work-group sums `part_depth` steps: all, or a multiple of 32.

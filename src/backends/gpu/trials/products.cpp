@@ -63,8 +63,7 @@ KnownWeights known_weights(Trial& trial, int64_t depth) {
           })};
 }
 
-/// With `is_thin`, the program is that of Source::thin.
-void try_product_of(Trial& trial, const parameters::Images& in, bool is_thin) {
+void try_product_of(Trial& trial, const parameters::Images& in) {
   const Variant& variant = trial.routine.variant();
   const int rows = in.height.output * in.width.output, columns = trial.size, count = rows * columns;
   const int depth = in.height.taps * in.width.taps * in.channels;
@@ -76,7 +75,7 @@ void try_product_of(Trial& trial, const parameters::Images& in, bool is_thin) {
                               .rows = rows,
                               .columns = columns,
                               .epilogue = rectifying(columns)};
-  cut_into_tiles(product, variant, 1, is_thin);
+  cut_into_tiles(product, trial.routine, 1);
   const std::vector<parameters::Product> stages = stages_of(product, variant.side > 1 ? 32 : depth);
   const DevicePointer out = trial.room(count);
   const std::vector operands{trial.given(left),
@@ -101,13 +100,12 @@ void try_product_of(Trial& trial, const parameters::Images& in, bool is_thin) {
 
 /// The larger size spans two tiles each way, and the smaller splits its depth.
 void try_product(Trial& trial) {
-  try_product_of(trial, trial.size > 64 ? padded_image(trial.size / 2, 2) : plain_rows(Trial::rows, 70, 70),
-                 false);
+  try_product_of(trial, trial.size > 64 ? padded_image(trial.size / 2, 2) : plain_rows(Trial::rows, 70, 70));
 }
 
 void try_thin(Trial& trial) {
   const int depth = trial.size > 64 ? 31 : 70;
-  try_product_of(trial, plain_rows(5, depth, depth), true);
+  try_product_of(trial, plain_rows(5, depth, depth));
 }
 
 void try_pack(Trial& trial) {

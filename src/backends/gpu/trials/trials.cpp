@@ -153,7 +153,8 @@ void try_one(Trial& trial, Source source) {
 
 }  // namespace
 
-void try_out(Port& port, Source source, const Program& program) {
+void try_out(Port& port, const Program& program) {
+  const Source source = program.source;
   // A copy must not outlive the vectors here.
   const ScopedCheck unstoppable(nullptr);
   // Less than two vectors, and more than a tile or than one turn of a work-group.

@@ -7,6 +7,6 @@
 namespace plait::gpu {
 
 /// Throws DeviceError if a value is wrong.
-void try_out(Port& port, Source source, const Program& program);
+void try_out(Port& port, const Program& program);
 
 }  // namespace plait::gpu
